@@ -1,0 +1,124 @@
+//! Which examples each step sees: shuffling, batch boundaries, augmentation and label noise.
+
+use std::ops::Range;
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use crate::random::{Purpose, Stream};
+use crate::recipe::Recipe;
+
+/// A crop moves the image by up to this many pixels each way, and fills the gap with black.
+const MAX_SHIFT: i32 = 4;
+
+/// One image as a step sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pick {
+    pub(crate) index: usize,
+    /// Where the crop's top left corner lies in the image: x, then y.
+    pub(crate) corner: [i32; 2],
+    /// Whether the crop is then mirrored left to right.
+    pub(crate) mirrored: bool,
+}
+
+/// `count` images in their own order, unchanged.
+pub(crate) fn in_order(count: usize) -> Vec<Pick> {
+    let whole = |index: usize| Pick { index, corner: [0, 0], mirrored: false };
+    (0..count).map(whole).collect()
+}
+
+/// Each of `count` images once, as `epoch` of this recipe sees them.
+pub(crate) fn epoch_picks(recipe: &Recipe, epoch: usize, count: usize) -> Vec<Pick> {
+    let rng = |purpose: Purpose| Stream::new(recipe.seed, purpose, epoch as u64).rng();
+    let mut picks = in_order(count);
+    if recipe.augment {
+        let mut rng = rng(Purpose::Augmentation);
+        for pick in &mut picks {
+            pick.corner = [(); 2].map(|()| rng.random_range(-MAX_SHIFT..=MAX_SHIFT));
+            pick.mirrored = rng.random();
+        }
+    }
+    if recipe.shuffle {
+        picks.shuffle(&mut rng(Purpose::BatchOrder));
+    }
+    picks
+}
+
+/// Cuts `count` examples into batches. The last may be short, but one example left over joins the
+/// batch before it: alone, it would be normalised by its own statistics and get a whole step.
+pub(crate) fn batches(count: usize, size: usize) -> Vec<Range<usize>> {
+    let lone = count > size && count % size == 1;
+    let total = count.div_ceil(size) - usize::from(lone);
+    let end = |batch: usize| if batch + 1 == total { count } else { (batch + 1) * size };
+    (0..total).map(|batch| batch * size..end(batch)).collect()
+}
+
+/// `labels` with the recipe's fraction of them, rounded, each moved to a different class.
+pub(crate) fn noisy_labels(recipe: &Recipe, labels: &[u32], classes: usize) -> Vec<u32> {
+    let mut rng = Stream::new(recipe.seed, Purpose::LabelNoise, 0).rng();
+    let mut order: Vec<usize> = (0..labels.len()).collect();
+    order.shuffle(&mut rng);
+    let moved = (recipe.label_noise * labels.len() as f64).round() as usize;
+    let mut noisy = labels.to_vec();
+    for &index in &order[..moved] {
+        noisy[index] = (labels[index] + rng.random_range(1..classes as u32)) % classes as u32;
+    }
+    noisy
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn indices(recipe: &Recipe, epoch: usize) -> Vec<usize> {
+        epoch_picks(recipe, epoch, 50).iter().map(|pick| pick.index).collect()
+    }
+
+    #[test]
+    fn each_epoch_shows_every_image_once_in_an_order_of_its_own() {
+        let recipe = Recipe::default();
+        let mut sorted = indices(&recipe, 0);
+        sorted.sort_unstable();
+        assert_eq!(sorted, (0..50).collect::<Vec<_>>());
+        assert_ne!(indices(&recipe, 0), indices(&recipe, 1));
+        assert_ne!(indices(&recipe, 0), indices(&Recipe { seed: 1, ..recipe.clone() }, 0));
+        assert_eq!(indices(&Recipe { shuffle: false, ..recipe }, 3), sorted);
+    }
+
+    #[test]
+    fn the_order_depends_on_neither_method_nor_augmentation() {
+        let other = Recipe { method: "sam".into(), augment: true, ..Recipe::default() };
+        assert_eq!(indices(&Recipe::default(), 2), indices(&other, 2));
+    }
+
+    #[test]
+    fn augmentation_is_off_by_default_and_covers_every_crop_and_flip_when_on() {
+        let variants = |augment| -> BTreeSet<_> {
+            let picks = epoch_picks(&Recipe { augment, ..Recipe::default() }, 0, 5000);
+            picks.iter().map(|pick| (pick.corner, pick.mirrored)).collect()
+        };
+        assert_eq!(variants(Recipe::default().augment), BTreeSet::from([([0, 0], false)]));
+        assert_eq!(variants(true).len(), 9 * 9 * 2);
+        assert_eq!(variants(true).first(), Some(&([-4, -4], false)));
+    }
+
+    #[test]
+    fn a_lone_last_example_joins_the_batch_before_it() {
+        assert_eq!(batches(9, 4), [0..4, 4..9]);
+        assert_eq!(batches(10, 4), [0..4, 4..8, 8..10]);
+        assert_eq!(batches(2, 1), [0..1, 1..2]);
+        assert_eq!(batches(1, 4).first(), Some(&(0..1)));
+    }
+
+    #[test]
+    fn label_noise_moves_exactly_its_share_to_other_classes() {
+        let labels: Vec<u32> = (0..200).map(|i| i % 3).collect();
+        for (label_noise, expected) in [(0.0, 0), (0.17, 34), (1.0, 200)] {
+            let noisy = noisy_labels(&Recipe { label_noise, ..Recipe::default() }, &labels, 3);
+            assert_eq!(noisy.iter().zip(&labels).filter(|(a, b)| a != b).count(), expected);
+            assert!(noisy.iter().all(|&label| label < 3));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The crate's one error type.
+
+/// Why a computation was refused, or failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The caller's settings, data or weights are at fault; the text says how.
+    #[error("{0}")]
+    Invalid(String),
+    /// The device failed to carry out its work.
+    #[error("the device failed: {0}")]
+    Device(String),
+}
+
+/// A value, or this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns [`Error::Invalid`] with the formatted text unless the condition holds.
+macro_rules! require {
+    ($holds:expr, $($text:tt)+) => {{
+        let holds: bool = $holds;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($text)+)));
+        }
+    }};
+}
+pub(crate) use require;
+
+/// Finds `name` among `known`, in any letter case and with or without dashes (`ResNet-18`).
+pub(crate) fn find_by_name<T: Copy>(
+    kind: &str,
+    name: &str,
+    known: &[T],
+    name_of: impl Fn(T) -> &'static str,
+) -> Result<T> {
+    let plain = |text: &str| text.to_lowercase().replace(['-', '_'], "");
+    let found = known.iter().find(|&&it| plain(name_of(it)) == plain(name));
+    found.copied().ok_or_else(|| {
+        let names: Vec<&str> = known.iter().map(|&it| name_of(it)).collect();
+        Error::Invalid(format!("there is no {kind} `{name}`; choose from {}", names.join(", ")))
+    })
+}

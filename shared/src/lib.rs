@@ -1,0 +1,31 @@
+//! The arithmetic of flatlab: networks, training methods, the FSFP probe and metrics.
+//!
+//! Nothing here touches a file, a clock or global random state, so the same code runs natively and
+//! in wasm32. The modules that need burn sit behind the `tensor` feature.
+
+// Without burn, the host-side halves of training have no caller.
+#![cfg_attr(not(feature = "tensor"), allow(dead_code))]
+
+pub mod data;
+mod error;
+pub mod metrics;
+pub mod network;
+pub mod probe;
+mod random;
+pub mod recipe;
+
+#[cfg(feature = "tensor")]
+pub mod evaluation;
+#[cfg(feature = "tensor")]
+mod kernels;
+#[cfg(feature = "tensor")]
+pub mod method;
+#[cfg(feature = "tensor")]
+pub mod training;
+#[cfg(feature = "tensor")]
+mod transfer;
+
+#[cfg(all(test, feature = "tensor"))]
+mod test_device;
+
+pub use error::{Error, Result};

@@ -1,0 +1,171 @@
+//! A network's layers, and where each one's numbers lie in the flat buffers.
+//!
+//! All parameters form one vector, so an optimiser step, a norm or a perturbation is one operation.
+//! Names, shapes and order are torchvision's.
+
+use std::ops::Range;
+
+use super::Architecture;
+use crate::data::{CHANNELS, SIDE};
+
+/// A bottleneck block puts out this many times its inner channels.
+const EXPANSION: usize = 4;
+
+/// What a parameter does, which decides how it starts and how ASAM scales it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Kernel,
+    NormWeight,
+    NormBias,
+    ClassifierWeight,
+    ClassifierBias,
+}
+
+/// One named tensor's place in a flat buffer.
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    pub(crate) name: String,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) range: Range<usize>,
+}
+
+/// A convolution and the batch norm after it. The numbers are indices into the blueprint's lists.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Unit {
+    pub(super) kernel: usize,
+    pub(super) weight: usize,
+    pub(super) bias: usize,
+    pub(super) norm: usize,
+    pub(super) stride: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Block {
+    pub(super) branch: Vec<Unit>,
+    /// Present where the shortcut has to change the resolution or the channels.
+    pub(super) projection: Option<Unit>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Blueprint {
+    pub(crate) parameters: Vec<Slot>,
+    /// One for each parameter.
+    pub(crate) roles: Vec<Role>,
+    /// One for each batch norm, in the order in which the forward pass meets them.
+    pub(crate) norms: Vec<Slot>,
+    pub(super) stem: Unit,
+    pub(super) blocks: Vec<Block>,
+    /// The classifier's weight and bias.
+    pub(super) classifier: [usize; 2],
+    pub(super) activations: usize,
+}
+
+impl Blueprint {
+    pub(crate) fn of(architecture: &Architecture) -> Self {
+        let Architecture { family, width, classes } = *architecture;
+        let mut draft = Draft::default();
+        let mut map = FeatureMap { channels: CHANNELS, side: SIDE };
+        let stem = draft.unit(["conv1", "bn1"].map(String::from), &mut map, [width, 3, 1]);
+        let mut blocks = Vec::new();
+        for (stage, &count) in family.stages.iter().enumerate() {
+            for index in 0..count {
+                let (inner, stride) = (width << stage, if stage > 0 && index == 0 { 2 } else { 1 });
+                let convolutions: &[Convolution] = if family.bottleneck {
+                    &[[inner, 1, 1], [inner, 3, stride], [inner * EXPANSION, 1, 1]]
+                } else {
+                    &[[inner, 3, stride], [inner, 3, 1]]
+                };
+                let name = format!("layer{}.{index}", stage + 1);
+                blocks.push(draft.block(&name, &mut map, convolutions));
+            }
+        }
+        let classifier = [
+            draft.parameter(
+                "fc.weight".into(),
+                vec![classes, map.channels],
+                Role::ClassifierWeight,
+            ),
+            draft.parameter("fc.bias".into(), vec![classes], Role::ClassifierBias),
+        ];
+        let Draft { parameters, roles, norms, activations } = draft;
+        Self { parameters, roles, norms, stem, blocks, classifier, activations }
+    }
+
+    pub(crate) fn parameter_count(&self) -> usize {
+        end_of(&self.parameters)
+    }
+
+    /// The channels of all batch norms together.
+    pub(super) fn norm_channels(&self) -> usize {
+        end_of(&self.norms)
+    }
+}
+
+/// Output channels, kernel size and stride.
+type Convolution = [usize; 3];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct FeatureMap {
+    channels: usize,
+    side: usize,
+}
+
+#[derive(Default)]
+struct Draft {
+    parameters: Vec<Slot>,
+    roles: Vec<Role>,
+    norms: Vec<Slot>,
+    activations: usize,
+}
+
+impl Draft {
+    fn block(&mut self, name: &str, map: &mut FeatureMap, convolutions: &[Convolution]) -> Block {
+        let mut input = *map;
+        let branch = (1..).zip(convolutions).map(|(number, &convolution): (u32, _)| {
+            let names = ["conv", "bn"].map(|kind| format!("{name}.{kind}{number}"));
+            self.unit(names, map, convolution)
+        });
+        let branch = branch.collect();
+        let projection = (input != *map).then(|| {
+            let names = [0, 1].map(|part| format!("{name}.downsample.{part}"));
+            let stride = input.side / map.side;
+            self.unit(names, &mut input, [map.channels, 1, stride])
+        });
+        Block { branch, projection }
+    }
+
+    fn unit(
+        &mut self,
+        [conv, norm]: [String; 2],
+        map: &mut FeatureMap,
+        convolution: Convolution,
+    ) -> Unit {
+        let [channels, size, stride] = convolution;
+        let kernel_shape = vec![channels, map.channels, size, size];
+        *map = FeatureMap { channels, side: map.side / stride };
+        self.activations += channels * map.side * map.side;
+        Unit {
+            kernel: self.parameter(format!("{conv}.weight"), kernel_shape, Role::Kernel),
+            weight: self.parameter(format!("{norm}.weight"), vec![channels], Role::NormWeight),
+            bias: self.parameter(format!("{norm}.bias"), vec![channels], Role::NormBias),
+            norm: append(&mut self.norms, norm, vec![channels]),
+            stride,
+        }
+    }
+
+    fn parameter(&mut self, name: String, shape: Vec<usize>, role: Role) -> usize {
+        self.roles.push(role);
+        append(&mut self.parameters, name, shape)
+    }
+}
+
+fn append(slots: &mut Vec<Slot>, name: String, shape: Vec<usize>) -> usize {
+    let start = end_of(slots);
+    let range = start..start.saturating_add(shape.iter().product());
+    slots.push(Slot { name, shape, range });
+    slots.len() - 1
+}
+
+fn end_of(slots: &[Slot]) -> usize {
+    slots.last().map_or(0, |slot| slot.range.end)
+}

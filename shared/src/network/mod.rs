@@ -1,0 +1,18 @@
+//! The ResNets: what they are made of, their numbers on the host, and their forward pass.
+
+mod architecture;
+mod blueprint;
+#[cfg(feature = "tensor")]
+mod forward;
+mod model;
+mod state_dict;
+
+pub use architecture::{Architecture, Family};
+#[cfg(feature = "tensor")]
+pub(crate) use blueprint::{Blueprint, Role};
+#[cfg(feature = "tensor")]
+pub(crate) use forward::{Norm, Statistics};
+pub use model::Model;
+pub use state_dict::{Array, StateDict};
+#[cfg(feature = "tensor")]
+pub(crate) use state_dict::{join, split, take};

@@ -1,0 +1,128 @@
+//! Named random streams, each a pure function of (seed, purpose, step).
+//!
+//! No generator state is carried from one use to the next. So two methods with one seed share their
+//! initial weights and batches, and a resumed run draws what the unbroken run would have drawn.
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+
+/// What a stream is for. The numbers are part of every stored run: never change or reuse one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose {
+    InitialWeights = 1,
+    BatchOrder = 2,
+    Augmentation = 3,
+    LabelNoise = 4,
+    ProbeNoise = 5,
+}
+
+/// An endless sequence of random numbers, any of which can be computed without the others.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stream {
+    pub(crate) key: [u32; 2],
+}
+
+impl Stream {
+    pub(crate) fn new(seed: u64, purpose: Purpose, step: u64) -> Self {
+        let halves = |value: u64| [value as u32, (value >> 32) as u32];
+        let purpose_key = threefry(halves(seed), [purpose as u32, 0]);
+        Self { key: threefry(purpose_key, halves(step)) }
+    }
+
+    /// A generator for shuffles and other draws that are made on the host.
+    pub(crate) fn rng(self) -> Pcg64Mcg {
+        Pcg64Mcg::seed_from_u64(u64::from(self.key[0]) | u64::from(self.key[1]) << 32)
+    }
+
+    /// The stream's first `count` standard normal draws, by the Box–Muller transform.
+    ///
+    /// libm stands in for the platform's own functions, whose last bits differ between systems.
+    pub(crate) fn normals(self, count: usize) -> Vec<f32> {
+        let mut draws = Vec::with_capacity(count + 1);
+        for pair in 0..count.div_ceil(2) as u32 {
+            let [u, v] = threefry(self.key, [pair, 0]).map(open_unit_interval);
+            let radius = (-2.0 * libm::logf(u)).sqrt();
+            let (sin, cos) = libm::sincosf(std::f32::consts::TAU * (v - 0.5));
+            draws.extend([radius * cos, radius * sin]);
+        }
+        draws.truncate(count);
+        draws
+    }
+}
+
+/// The spacing of uniform draws: 23 random bits leave room for a half step, which keeps 0 and 1 out.
+pub(crate) const UNIFORM_STEP: f32 = 1.0 / (1 << 23) as f32;
+
+fn open_unit_interval(bits: u32) -> f32 {
+    ((bits >> 9) as f32 + 0.5) * UNIFORM_STEP
+}
+
+pub(crate) const THREEFRY_PARITY: u32 = 0x1BD1_1BDA;
+pub(crate) const THREEFRY_ROTATIONS: [u32; 8] = [13, 15, 26, 6, 17, 29, 16, 24];
+
+/// Threefry-2×32 with 20 rounds (Salmon et al. 2011).
+///
+/// It needs only 32-bit sums, rotations and xor, which every GPU computes exactly.
+fn threefry(key: [u32; 2], counter: [u32; 2]) -> [u32; 2] {
+    let keys = [key[0], key[1], key[0] ^ key[1] ^ THREEFRY_PARITY];
+    let mut a = counter[0].wrapping_add(keys[0]);
+    let mut b = counter[1].wrapping_add(keys[1]);
+    for group in 0..5 {
+        for round in 0..4 {
+            a = a.wrapping_add(b);
+            b = b.rotate_left(THREEFRY_ROTATIONS[group % 2 * 4 + round]) ^ a;
+        }
+        a = a.wrapping_add(keys[(group + 1) % 3]);
+        b = b.wrapping_add(keys[(group + 2) % 3].wrapping_add(group as u32 + 1));
+    }
+    [a, b]
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+
+    #[test]
+    fn threefry_gives_its_authors_known_answers() {
+        // From Random123's known-answer vectors.
+        assert_eq!(threefry([0, 0], [0, 0]), [0x6b20_0159, 0x99ba_4efe]);
+        assert_eq!(threefry([!0, !0], [!0, !0]), [0x1cb9_96fc, 0xbb00_2be7]);
+        assert_eq!(
+            threefry([0x1319_8a2e, 0x0370_7344], [0x243f_6a88, 0x85a3_08d3]),
+            [0xc492_3a9c, 0x483d_f7a0]
+        );
+    }
+
+    #[test]
+    fn draws_follow_the_standard_normal_distribution() {
+        let draws = Stream::new(0, Purpose::ProbeNoise, 0).normals(200_001);
+        assert_eq!(draws.len(), 200_001);
+        // Φ at -2, -1, 0, 1 and 2; the tolerance is four standard errors.
+        let table = [0.022_75, 0.158_66, 0.5, 0.841_34, 0.977_25];
+        for (x, phi) in [-2.0, -1.0, 0.0, 1.0, 2.0].into_iter().zip(table) {
+            let below = draws.iter().filter(|&&draw| draw < x).count() as f64 / 200_001.0;
+            assert_abs_diff_eq!(below, phi, epsilon = 4.0 * (phi * (1.0 - phi) / 2e5f64).sqrt());
+        }
+    }
+
+    #[test]
+    fn another_seed_purpose_or_step_gives_uncorrelated_draws() {
+        let base = Stream::new(1, Purpose::ProbeNoise, 1).normals(10_000);
+        for other in [
+            Stream::new(2, Purpose::ProbeNoise, 1),
+            Stream::new(1 + (1 << 32), Purpose::ProbeNoise, 1),
+            Stream::new(1, Purpose::InitialWeights, 1),
+            Stream::new(1, Purpose::ProbeNoise, 2),
+        ] {
+            let dot: f32 = other.normals(10_000).iter().zip(&base).map(|(a, b)| a * b).sum();
+            assert!(dot.abs() / 1e4 < 0.04, "{other:?}");
+        }
+    }
+
+    #[test]
+    fn uniform_draws_never_reach_zero_or_one() {
+        assert!(open_unit_interval(0) > 0.0 && open_unit_interval(u32::MAX) < 1.0);
+    }
+}

@@ -1,0 +1,13 @@
+//! Training, one step at a time. The caller owns the loop, and with it clocks, files and signals.
+
+mod loss_scale;
+mod snapshot;
+mod step;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod trainer;
+
+pub use snapshot::Snapshot;
+pub(crate) use step::{Step, norm, one_hot};
+pub use trainer::Trainer;

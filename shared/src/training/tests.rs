@@ -1,0 +1,114 @@
+//! Properties of whole steps. Agreement with PyTorch is tested end to end, in `tests/`.
+
+use approx::assert_relative_eq;
+use pollster::block_on;
+use rand::RngExt;
+
+use super::snapshot::LOSS_SCALE;
+use super::*;
+use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
+use crate::method::Method;
+use crate::network::{Architecture, Model};
+use crate::random::{Purpose, Stream};
+use crate::recipe::{Precision, Recipe};
+use crate::test_device::{device, values};
+use crate::transfer::upload;
+
+fn images(count: usize) -> DeviceImages {
+    let mut rng = Stream::new(9, Purpose::Augmentation, 0).rng();
+    let pixels = (0..count * IMAGE_BYTES).map(|_| rng.random()).collect();
+    let images = Images::new(pixels, (0..count as u32).map(|i| i % 3).collect(), 3).unwrap();
+    DeviceImages::new(images, &Normalisation { mean: [0.5; 3], std: [0.3; 3] }, &device())
+}
+
+fn recipe(method: &str) -> Recipe {
+    Recipe { batch_size: 4, epochs: 3, ..method.parse::<Method>().unwrap().recipe(3) }
+}
+
+fn start(recipe: &Recipe, count: usize) -> Trainer {
+    let architecture = Architecture::new("resnet8".parse().unwrap(), 2, 3).unwrap();
+    Trainer::new(recipe, &Model::initial(architecture, 0), images(count)).unwrap()
+}
+
+fn after(mut trainer: Trainer, steps: usize) -> Snapshot {
+    (0..steps).for_each(|_| trainer.step());
+    block_on(trainer.snapshot()).unwrap()
+}
+
+#[test]
+fn fsfp_without_its_penalty_and_sam_without_a_radius_are_sgd() {
+    let model = |recipe: Recipe| after(start(&recipe, 12), 5).model;
+    let sgd = model(recipe("sgd"));
+    assert_eq!(model(Recipe { lambda: 0.0, ..recipe("fsfp") }), sgd);
+    assert_eq!(model(Recipe { rho: 0.0, ..recipe("sam") }), sgd);
+    for method in ["fsfp", "sam", "asam"] {
+        assert_ne!(model(recipe(method)), sgd, "{method}");
+    }
+}
+
+#[test]
+fn sam_moves_the_running_statistics_once_at_the_unperturbed_weights() {
+    let sgd = after(start(&recipe("sgd"), 12), 1).model;
+    for method in ["sam", "asam"] {
+        for (name, array) in after(start(&recipe(method), 12), 1).model {
+            let is_statistic = name.contains("running") || name.contains("tracked");
+            assert_eq!(array == sgd[&name], is_statistic, "{method}: {name}");
+        }
+    }
+}
+
+#[test]
+fn resuming_after_any_step_restores_momentum_order_noise_and_sums() {
+    for (method, precision) in [("fsfp", Precision::F32), ("asam", Precision::Mixed)] {
+        let recipe = Recipe { augment: true, label_noise: 0.25, precision, ..recipe(method) };
+        let unbroken = after(start(&recipe, 12), 5);
+        for stop in 0..5 {
+            let resumed = Trainer::resume(&recipe, after(start(&recipe, 12), stop), images(12));
+            assert_eq!(after(resumed.unwrap(), 5 - stop), unbroken, "{method} at {stop}");
+        }
+    }
+}
+
+#[test]
+fn an_overflowing_step_is_skipped_and_counted() {
+    let recipe = Recipe { precision: Precision::Mixed, ..recipe("sam") };
+    let mut before = after(start(&recipe, 12), 1);
+    before.state.get_mut(LOSS_SCALE).unwrap().values[0] = 2f32.powi(24);
+    let skipped = after(Trainer::resume(&recipe, before.clone(), images(12)).unwrap(), 1);
+
+    let figures = skipped.figures();
+    assert_eq!((figures["skipped_steps"], figures["loss_scale"]), (1.0, 2f64.powi(23)));
+    assert!(!skipped.has_diverged());
+    let unchanged = |name: &String| name != LOSS_SCALE && !name.ends_with("tracked");
+    for (old, new) in [(&before.model, &skipped.model), (&before.state, &skipped.state)] {
+        for name in old.keys().filter(|name| unchanged(name) && !name.starts_with("tally")) {
+            assert_eq!(old[name], new[name], "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_lone_last_example_and_batches_of_one_train() {
+    for (count, batch_size, steps) in [(5, 4, 1), (2, 1, 2)] {
+        let trainer = start(&Recipe { batch_size, ..recipe("fsfp") }, count);
+        assert_eq!(trainer.steps_per_epoch(), steps as u64);
+        let snapshot = after(trainer, steps);
+        assert!(!snapshot.has_diverged());
+        assert_eq!(snapshot.state["tally.train_loss"].values[1], count as f32);
+    }
+}
+
+#[test]
+fn without_noise_nothing_flips_and_every_trial_ties() {
+    let figures = after(start(&Recipe { noise: 0.0, ..recipe("fsfp") }, 12), 3).figures();
+    let found = ["flip_rate", "r_flat", "tie_share", "gradient_ratio"].map(|name| figures[name]);
+    assert_eq!(found, [0.0, 0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_norm_over_resnet50s_parameters_keeps_its_digits() {
+    let draws = Stream::new(0, Purpose::ProbeNoise, 0).normals(23_705_252);
+    let exact = draws.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>().sqrt();
+    let found = values(norm(upload(&draws, &device())))[0];
+    assert_relative_eq!(f64::from(found), exact, max_relative = 1e-4);
+}

@@ -1,0 +1,208 @@
+//! The state of a run on its device, and the step that advances it.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use burn::tensor::{Bool, Int, Tensor, TensorData};
+
+use super::loss_scale::LossScale;
+use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX, VELOCITY_SUFFIX};
+use super::step::Step;
+use super::tally::Tally;
+use crate::Result;
+use crate::data::{DeviceImages, order};
+use crate::error::require;
+use crate::method::Method;
+use crate::network::{
+    Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
+};
+use crate::recipe::{Precision, Recipe};
+use crate::transfer::{download, upload};
+
+/// FSFP holds trials × batch × classes draws at once.
+const MAX_NOISE_DRAWS: u64 = 1 << 28;
+
+/// Trains one network on the device that holds its data.
+pub struct Trainer {
+    recipe: Recipe,
+    method: Method,
+    architecture: Architecture,
+    blueprint: Blueprint,
+    biases: OnceCell<Tensor<1, Bool>>,
+    images: DeviceImages,
+    /// After label noise.
+    labels: Vec<u32>,
+    batches: Vec<Range<usize>>,
+    /// The current epoch's picks and labels, in the order in which it meets them.
+    queue: Option<(Tensor<2, Int>, Tensor<2, Int>)>,
+    steps: u64,
+    batches_tracked: u64,
+    weights: Tensor<1>,
+    velocity: Tensor<1>,
+    statistics: Statistics,
+    loss_scale: Option<LossScale>,
+    tally: Tally,
+}
+
+impl Trainer {
+    /// Starts training `model` on `images`.
+    pub fn new(recipe: &Recipe, model: &Model, images: DeviceImages) -> Result<Self> {
+        recipe.check()?;
+        let method: Method = recipe.method.parse()?;
+        let (architecture, count) = (model.architecture, images.labels().len());
+        require!(
+            architecture.classes == images.classes(),
+            "the model has {} classes, but the data has {}",
+            architecture.classes,
+            images.classes()
+        );
+        let sizes = [recipe.trials, recipe.batch_size.min(count), architecture.classes];
+        let draws: u64 = sizes.iter().map(|&size| size as u64).product();
+        require!(
+            draws <= MAX_NOISE_DRAWS || !method.settings().contains(&"trials"),
+            "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
+        );
+        let device = images.device();
+        let weights = upload(&model.weights, &device);
+        let mixed = recipe.precision == Precision::Mixed;
+        Ok(Self {
+            recipe: recipe.clone(),
+            method,
+            architecture,
+            blueprint: Blueprint::of(&architecture),
+            biases: OnceCell::new(),
+            labels: order::noisy_labels(recipe, images.labels(), images.classes()),
+            images,
+            batches: order::batches(count, recipe.batch_size),
+            queue: None,
+            steps: 0,
+            batches_tracked: model.batches_tracked,
+            velocity: weights.zeros_like(),
+            weights,
+            statistics: Statistics::of(model, &device),
+            loss_scale: mixed.then(|| LossScale::new(LossScale::INITIAL, &device)),
+            tally: Tally::default(),
+        })
+    }
+
+    /// Carries on from `snapshot`, which must come from the same recipe and images.
+    pub fn resume(recipe: &Recipe, snapshot: Snapshot, images: DeviceImages) -> Result<Self> {
+        let Snapshot { steps, model, mut state } = snapshot;
+        let device = images.device();
+        let mut trainer = Self::new(recipe, &Model::from_state_dict(model)?, images)?;
+        trainer.steps = steps;
+        let velocity = join(&trainer.blueprint.parameters, VELOCITY_SUFFIX, &mut state)?;
+        trainer.velocity = upload(&velocity, &device);
+        if let Some(loss_scale) = &mut trainer.loss_scale {
+            let stored = take(&mut state, LOSS_SCALE, &[LossScale::INITIAL.len()])?;
+            *loss_scale = LossScale::new(std::array::from_fn(|index| stored[index]), &device);
+        }
+        for (name, array) in &state {
+            if let (Some(name), &[above, below]) =
+                (name.strip_prefix(TALLY_PREFIX), &array.values[..])
+            {
+                trainer.tally.add_ratio(name, upload(&[above], &device), upload(&[below], &device));
+            }
+        }
+        Ok(trainer)
+    }
+
+    /// The steps taken since training began.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The steps in one pass over the images.
+    pub fn steps_per_epoch(&self) -> u64 {
+        self.batches.len() as u64
+    }
+
+    /// Trains on the next batch. Nothing is read back, so on a GPU this only queues the work.
+    pub fn step(&mut self) {
+        let epoch = (self.steps / self.steps_per_epoch()) as usize;
+        let batch = (self.steps % self.steps_per_epoch()) as usize;
+        if batch == 0 {
+            self.start_epoch();
+        }
+        let (images, labels) = self.batch(epoch, batch);
+        let mut figures = Tally::default();
+        let mut step = Step {
+            recipe: &self.recipe,
+            weights: &self.weights,
+            tally: &mut figures,
+            blueprint: &self.blueprint,
+            biases: &self.biases,
+            loss_scale: self.loss_scale.as_mut(),
+            number: self.steps,
+            images,
+            labels,
+            batch_statistics: Vec::new(),
+        };
+        let gradient = (self.method.gradient)(&mut step);
+        let statistics = self.statistics.clone().moved_towards(step.batch_statistics);
+        self.update(gradient, statistics, self.recipe.lr_at(epoch));
+        self.tally.absorb(figures, self.loss_scale.is_some());
+        self.steps += 1;
+        self.batches_tracked = self.batches_tracked.saturating_add(1);
+    }
+
+    fn start_epoch(&mut self) {
+        self.queue = None;
+        self.tally = Tally::default();
+        if let Some(loss_scale) = &mut self.loss_scale {
+            loss_scale.start_epoch();
+        }
+    }
+
+    fn batch(&mut self, epoch: usize, batch: usize) -> (Tensor<4>, Tensor<2, Int>) {
+        let (picks, labels) = self.queue.get_or_insert_with(|| {
+            let picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
+            let labels = picks.iter().map(|pick| self.labels[pick.index] as i32).collect();
+            let labels = TensorData::new(labels, [picks.len(), 1]);
+            (self.images.queue(&picks), Tensor::from_data(labels, &self.images.device()))
+        });
+        let range = &self.batches[batch];
+        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range.clone()))
+    }
+
+    /// `torch.optim.SGD`'s update, which a mask on the device undoes if the step overflowed.
+    fn update(&mut self, gradient: Tensor<1>, statistics: Statistics, lr: f64) {
+        let overflowed = self.loss_scale.as_mut().map(LossScale::settle);
+        let unless_overflowed = |new: Tensor<1>, old: &Tensor<1>| match &overflowed {
+            Some(mask) => new.mask_where(mask.clone().expand(old.dims()), old.clone()),
+            None => new,
+        };
+        let decayed = gradient + self.weights.clone() * self.recipe.weight_decay;
+        let velocity = decayed + self.velocity.clone() * self.recipe.momentum;
+        let weights = velocity.clone() * -lr + self.weights.clone();
+        self.weights = unless_overflowed(weights, &self.weights);
+        self.velocity = unless_overflowed(velocity, &self.velocity);
+        self.statistics = Statistics {
+            means: unless_overflowed(statistics.means, &self.statistics.means),
+            variances: unless_overflowed(statistics.variances, &self.statistics.variances),
+        };
+    }
+
+    /// Reads the whole state back from the device.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let model = Model {
+            architecture: self.architecture,
+            weights: download(self.weights.clone()).await?,
+            means: download(self.statistics.means.clone()).await?,
+            variances: download(self.statistics.variances.clone()).await?,
+            batches_tracked: self.batches_tracked,
+        };
+        let velocity = download(self.velocity.clone()).await?;
+        let mut state: StateDict =
+            split(&self.blueprint.parameters, VELOCITY_SUFFIX, &velocity).collect();
+        let sums = self.tally.sums.iter();
+        let sums = sums
+            .map(|(name, sums)| (format!("{TALLY_PREFIX}{name}"), Tensor::cat(sums.to_vec(), 0)));
+        let loss_scale = self.loss_scale.as_ref().map(|it| (LOSS_SCALE.into(), it.state()));
+        for (name, tensor) in sums.chain(loss_scale) {
+            let values = download(tensor).await?;
+            state.insert(name, Array { shape: vec![values.len()], values });
+        }
+        Ok(Snapshot { steps: self.steps, model: model.to_state_dict(), state })
+    }
+}

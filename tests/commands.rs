@@ -1,0 +1,63 @@
+//! `demo`, `devices`, `bench`, and what all commands share.
+
+use serde_json::Value;
+
+use crate::harness::{Lab, TINY, json_of, number, stderr_of};
+
+#[test]
+fn the_demo_trains_three_methods_well_past_chance() {
+    let lab = Lab::new();
+    let results = lab.json("demo --device cpu --out demo")["results"].clone();
+    let table = lab.command("demo --device cpu --out demo").output().unwrap().stdout;
+    let table = String::from_utf8(table).unwrap();
+    for (index, method) in ["sgd", "fsfp", "sam"].into_iter().enumerate() {
+        let accuracy = number(&results[index]["test_accuracy"]);
+        assert!(accuracy > 0.5, "{results}");
+        assert_eq!(
+            number(
+                &lab.metrics(&format!("demo/runs/{method}-seed0")).pop().unwrap()["test_accuracy"]
+            ),
+            accuracy
+        );
+        let row = table.lines().find(|line| line.starts_with(method)).unwrap();
+        assert!(row.contains(&format!("{:.2}%", 100.0 * accuracy)), "{table}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_a_gpu_auto_says_so_and_uses_the_cpu() {
+    let lab = Lab::with_data();
+    let run = |line: &str| {
+        let no_drivers =
+            ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name, lab.path("none.json")));
+        lab.command(line).envs(no_drivers).output().unwrap()
+    };
+    let log = stderr_of(0, run(&format!("{} --epochs 1", TINY.replace("--device cpu", ""))));
+    assert!(log.contains("no usable GPU") && log.contains("device: cpu"), "{log}");
+    let listed = json_of(run("devices --json"));
+    assert_eq!((&listed["auto"], &listed["devices"][0]["id"]), (&"cpu".into(), &"cpu".into()));
+    stderr_of(2, run("check --data data"));
+}
+
+#[test]
+fn bench_reports_each_method_asked_for() {
+    let report = Lab::new().json(
+        "bench --device cpu --model resnet8 --width 2 --batch-size 4 --steps 2 --method asam,sgd",
+    );
+    let results = report["results"].as_array().unwrap();
+    assert!(results.iter().map(|it| &it["method"]).eq(["asam", "sgd"].map(Value::from).iter()));
+    assert!(
+        results
+            .iter()
+            .all(|it| number(&it["images_per_second"]) > 0.0
+                && it.get("launches_per_step").is_none())
+    );
+}
+
+#[test]
+fn with_json_a_failure_is_one_object_too() {
+    let output = Lab::new().command("eval absent --json").output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(stderr_of(2, output).contains(report["error"].as_str().unwrap()));
+}

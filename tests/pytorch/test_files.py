@@ -1,0 +1,62 @@
+"""Files cross between flatlab and the real torchvision, torch and pickle."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from safetensors.torch import load_file
+
+from resnet import resnet
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_a_trained_model_loads_strictly_into_torchvision(flatlab, records, inputs, name):
+    flatlab(f"train --device cpu --data data --model {name} --lr 0.001 --epochs 3 --out run")
+    scores = flatlab("eval run --device cpu --save-logits logits.npy")
+
+    model = torchvision.models.get_model(name, num_classes=100)
+    model.conv1 = torch.nn.Conv2d(3, 64, 3, padding=1, bias=False)
+    model.maxpool = torch.nn.Identity()
+    model.load_state_dict(load_file("run/model.safetensors"), strict=True)
+    logits = model.eval()(inputs).detach()
+
+    assert logits.std(0).mean() > 0.003, "the logits should depend on the image"
+    np.testing.assert_allclose(np.load("logits.npy"), logits, rtol=0, atol=1e-3)
+    nll = torch.nn.functional.cross_entropy(logits, torch.tensor(records[:, 1]).long())
+    assert scores["nll"] == pytest.approx(nll.item(), abs=1e-4)
+
+
+WRAPPERS = {
+    "plain": lambda state: state,
+    "parallel": lambda state: {f"module.{name}": it for name, it in state.items()},
+    "checkpoint": lambda state: {"state_dict": state, "epoch": 3, "rng": torch.get_rng_state()},
+    "both": lambda state: {"net": WRAPPERS["parallel"](state), "acc": torch.tensor(0.5)},
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_pytorchs_checkpoints_give_pytorchs_logits(flatlab, inputs, wrapper):
+    torch.manual_seed(0)
+    model = resnet("resnet20", 4, 100).to(memory_format=torch.channels_last)
+    model(inputs)
+    torch.save(WRAPPERS[wrapper](model.state_dict()), "model.pth")
+    flatlab("eval model.pth --device cpu --data data --save-logits logits.npy")
+    np.testing.assert_allclose(np.load("logits.npy"), model.eval()(inputs).detach(), atol=1e-4)
+
+
+def test_an_imagenet_stem_is_refused_by_name(flatlab, records):
+    torch.save(torchvision.models.resnet18(num_classes=100).state_dict(), "model.pt")
+    assert "7 × 7 stem" in flatlab("eval model.pt --data data", status=2)["error"]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_cifar_pickled_again_by_python_3_reads_the_same(flatlab, records, protocol, order):
+    batch = {"data": records[:, 2:].copy(order), "fine_labels": records[:, 1].tolist()}
+    Path("python").mkdir()
+    for name in ("train", "test"):
+        Path("python", name).write_bytes(pickle.dumps(batch, protocol))
+    assert flatlab("data info python")["digest"] == flatlab("data info data")["digest"]

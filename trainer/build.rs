@@ -1,0 +1,18 @@
+//! Records the commit that the binary is built from, for each run's `config.toml`.
+
+use std::process::Command;
+
+fn git(arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git").args(arguments).output().ok()?;
+    let text = String::from_utf8(output.stdout).ok()?;
+    output.status.success().then(|| text.trim().to_owned())
+}
+
+fn main() {
+    let commit = git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]);
+    println!("cargo::rustc-env=FLATLAB_COMMIT={}", commit.as_deref().unwrap_or("unknown"));
+    let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
+    for path in ["src", "../shared/src", "../Cargo.lock"].into_iter().chain(log.as_deref()) {
+        println!("cargo::rerun-if-changed={path}");
+    }
+}

@@ -1,0 +1,174 @@
+//! Times training steps: flatlab's, and PyTorch's beside them.
+
+mod pytorch;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
+use flatlab_shared::method::Method;
+use flatlab_shared::network::{Architecture, Model};
+use flatlab_shared::recipe::Precision;
+use flatlab_shared::training::Trainer;
+use rand::{RngExt, SeedableRng};
+use serde::Serialize;
+
+use crate::console::table;
+use crate::device::{Compute, Kind, count_launches};
+use crate::progress::Progress;
+
+/// The synthetic data holds about this many images, so that few steps begin an epoch.
+const IMAGES: usize = 4096;
+
+pub struct Plan {
+    pub architecture: Architecture,
+    pub methods: Vec<Method>,
+    pub batch_size: usize,
+    /// Timed steps for each method.
+    pub steps: usize,
+    pub precision: Precision,
+    pub seed: u64,
+}
+
+#[derive(Serialize)]
+pub struct Timing {
+    pub method: &'static str,
+    pub images_per_second: f64,
+    /// The median over the rounds of this method's time over SGD's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_relative_to_sgd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    launches_per_step: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pytorch_images_per_second: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speed_relative_to_pytorch: Option<f64>,
+}
+
+/// Random pixels and labels: a step's cost does not depend on them.
+pub fn synthetic_images(count: usize, classes: usize, seed: u64) -> Result<Images> {
+    let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut pixels = vec![0u8; count * IMAGE_BYTES];
+    rng.fill(&mut pixels[..]);
+    Ok(Images::new(
+        pixels,
+        (0..count).map(|_| rng.random_range(0..classes as u32)).collect(),
+        classes,
+    )?)
+}
+
+impl Plan {
+    /// Times the very step that `train` takes. Methods take turns, so that drift hits all alike.
+    pub fn time(&self, compute: &Compute) -> Result<Vec<Timing>> {
+        let mut trainers = self.trainers(compute)?;
+        // A GPU is timed over several steps at once, to keep its queue as full as in training.
+        let burst = if compute.listing.kind == Kind::Gpu { self.steps.min(10) } else { 1 };
+        let rounds = self.steps.div_ceil(burst);
+        let run = |trainer: &mut Trainer| -> Result<f64> {
+            let start = Instant::now();
+            (0..burst).for_each(|_| trainer.step());
+            compute.device.sync()?;
+            Ok(start.elapsed().as_secs_f64() / burst as f64)
+        };
+        // A GPU needs a second round to settle on its fused kernels.
+        let warm_up = if compute.listing.kind == Kind::Cpu { 1 } else { 2 };
+        let count = trainers.len();
+        let mut progress = Progress::new("timing flatlab", 0, ((warm_up + rounds) * count) as u64);
+        let (mut seconds, mut launches) = (vec![Vec::new(); count], vec![0; count]);
+        for round in 0..warm_up + rounds {
+            for index in (0..count).map(|turn| (turn + round) % count) {
+                let (time, launched) = count_launches(|| run(&mut trainers[index]));
+                let time = time?;
+                if round >= warm_up {
+                    seconds[index].push(time);
+                    launches[index] += launched;
+                }
+                progress.advance(1);
+            }
+        }
+        let sgd = self.methods.iter().position(|method| method.name() == "sgd");
+        let timing = |index: usize| Timing {
+            method: self.methods[index].name(),
+            images_per_second: self.batch_size as f64 / median(seconds[index].clone()),
+            cost_relative_to_sgd: sgd.map(|sgd| {
+                median(
+                    seconds[index].iter().zip(&seconds[sgd]).map(|(own, sgd)| own / sgd).collect(),
+                )
+            }),
+            launches_per_step: (compute.listing.kind != Kind::Cpu)
+                .then(|| launches[index] as f64 / (rounds * burst) as f64),
+            pytorch_images_per_second: None,
+            speed_relative_to_pytorch: None,
+        };
+        Ok((0..count).map(timing).collect())
+    }
+
+    fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {
+        let classes = self.architecture.classes;
+        let mut recipes = Vec::new();
+        for method in &self.methods {
+            let mut recipe = method.recipe(classes);
+            (recipe.seed, recipe.batch_size, recipe.precision) =
+                (self.seed, self.batch_size, self.precision);
+            recipe.check()?;
+            recipes.push(recipe);
+        }
+        compute.check_fits(&self.architecture, self.batch_size)?;
+        let images =
+            synthetic_images(IMAGES.next_multiple_of(self.batch_size), classes, self.seed)?;
+        let normalisation = Normalisation::of(&images);
+        let images = DeviceImages::new(images, &normalisation, &compute.device);
+        let model = Model::initial(self.architecture, self.seed);
+        recipes.iter().map(|recipe| Ok(Trainer::new(recipe, &model, images.clone())?)).collect()
+    }
+
+    /// Adds PyTorch's speed to `timings`, and returns a description of that peer.
+    pub fn time_pytorch(
+        &self,
+        python: &Path,
+        compute: &Compute,
+        timings: &mut [Timing],
+    ) -> Result<String> {
+        let peer = pytorch::time(python, self, compute)?;
+        for timing in timings {
+            let theirs = peer.images_per_second.get(timing.method).copied();
+            timing.pytorch_images_per_second = theirs;
+            timing.speed_relative_to_pytorch =
+                theirs.map(|theirs| timing.images_per_second / theirs);
+        }
+        Ok(peer.description)
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+/// The timings as a table, without the columns that nothing fills.
+pub fn timing_table(timings: &[Timing]) -> String {
+    type Cell = fn(&Timing) -> Option<String>;
+    let columns: [(&str, Cell); 6] = [
+        ("method", |it| Some(it.method.into())),
+        ("images/s", |it| Some(format!("{:.1}", it.images_per_second))),
+        ("cost vs SGD", |it| Some(format!("{:.3}×", it.cost_relative_to_sgd?))),
+        ("launches/step", |it| Some(format!("{:.0}", it.launches_per_step?))),
+        ("PyTorch images/s", |it| Some(format!("{:.1}", it.pytorch_images_per_second?))),
+        ("speed vs PyTorch", |it| Some(format!("{:.2}×", it.speed_relative_to_pytorch?))),
+    ];
+    let filled =
+        columns.into_iter().filter(|(_, cell)| timings.iter().any(|it| cell(it).is_some()));
+    let (header, cells): (Vec<&str>, Vec<Cell>) = filled.unzip();
+    table(
+        &header,
+        1,
+        timings.iter().map(|it| cells.iter().map(|cell| cell(it).unwrap_or_default()).collect()),
+    )
+}
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, batch {}, {}", self.architecture, self.batch_size, self.precision.name())
+    }
+}

@@ -1,0 +1,58 @@
+//! Runs the PyTorch twin in `pytorch/`, which the binary carries so that it can travel alone.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+
+use super::Plan;
+use crate::console;
+use crate::device::{Compute, Kind};
+
+const SCRIPTS: [(&str, &str); 4] = [
+    ("bench.py", include_str!("../../../pytorch/bench.py")),
+    ("fsfp.py", include_str!("../../../pytorch/fsfp.py")),
+    ("methods.py", include_str!("../../../pytorch/methods.py")),
+    ("resnet.py", include_str!("../../../pytorch/resnet.py")),
+];
+
+#[derive(Deserialize)]
+pub(super) struct Peer {
+    pub(super) description: String,
+    pub(super) images_per_second: BTreeMap<String, f64>,
+}
+
+pub(super) fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
+    let folder = tempfile::tempdir()?;
+    for (name, text) in SCRIPTS {
+        std::fs::write(folder.path().join(name), text)?;
+    }
+    let settings = serde_json::json!({
+        "model": plan.architecture.family.name(),
+        "width": plan.architecture.width,
+        "classes": plan.architecture.classes,
+        "batch_size": plan.batch_size,
+        "steps": plan.steps,
+        "methods": plan.methods.iter().map(|method| method.name()).collect::<Vec<_>>(),
+        "threads": rayon::current_num_threads(),
+        "card": (compute.listing.kind == Kind::Gpu).then_some(&compute.listing.name),
+        "mixed": plan.precision == flatlab_shared::recipe::Precision::Mixed,
+    });
+    console::note("timing PyTorch");
+    // Leave the card's memory to the peer.
+    compute.device.memory_cleanup();
+    let output =
+        Command::new(python).arg(folder.path().join("bench.py")).arg(settings.to_string()).output();
+    let output = output.with_context(|| format!("cannot run {}", python.display()))?;
+    if !output.status.success() {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        bail!(
+            "{} could not time PyTorch: {}\n  It needs torch and torchvision.",
+            python.display(),
+            complaint.lines().last().unwrap_or("it gave no reason")
+        );
+    }
+    serde_json::from_slice(&output.stdout).context("cannot read PyTorch's timings")
+}

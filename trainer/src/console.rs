@@ -1,0 +1,66 @@
+//! What commands print: one result on stdout, everything else on stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use comfy_table::{CellAlignment, Table};
+use serde_json::Value;
+
+use crate::failure::FAILED;
+
+/// A command's result, for programs and for people.
+pub struct Report {
+    json: Value,
+    text: String,
+    passed: bool,
+}
+
+impl Report {
+    pub fn new(json: Value, text: String) -> Self {
+        Self { json, text, passed: true }
+    }
+
+    /// For a command whose result is a verdict.
+    pub fn passing_if(self, passed: bool) -> Self {
+        Self { passed, ..self }
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        if self.passed { 0 } else { FAILED }
+    }
+
+    pub fn print(&self, as_json: bool) -> Result<()> {
+        let output: &dyn Display = if as_json { &self.json } else { &self.text };
+        match writeln!(io::stdout(), "{output}") {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot print the result"),
+        }
+    }
+}
+
+/// A line on stderr. Unlike `eprintln!`, it does not end a run whose log has filled up or closed.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A plain table whose first `text_columns` are aligned left, and the rest, its numbers, right.
+pub fn table(
+    header: &[&str],
+    text_columns: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 3));
+        if index >= text_columns {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.2}%", 100.0 * fraction)
+}

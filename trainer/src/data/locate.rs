@@ -1,0 +1,77 @@
+//! Works out what a `--data` path holds.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::cifar::{self, Layout};
+use super::{Splits, archive, folders, is_hidden};
+use crate::failure::{OrRefuse, refuse};
+
+/// Reads an archive, a data folder, or the parent of one.
+pub(super) fn read(path: &Path) -> Result<Splits> {
+    if !path.is_dir() {
+        return archive::read(path);
+    }
+    if let Some(splits) = read_cifar(path)? {
+        return Ok(splits);
+    }
+    if folders::looks_like(path) {
+        return folders::read(path);
+    }
+    let children: Vec<PathBuf> = visible(path)?.into_iter().filter(|it| it.is_dir()).collect();
+    let mut found: Option<(&Path, Splits)> = None;
+    for child in &children {
+        match (read_cifar(child)?, &found) {
+            (Some(splits), None) => found = Some((child, splits)),
+            (Some(splits), Some((first, same))) if splits != *same => return several(first, child),
+            _ => {}
+        }
+    }
+    if let Some((_, splits)) = found {
+        return Ok(splits);
+    }
+    match children.iter().filter(|child| folders::looks_like(child)).collect::<Vec<_>>()[..] {
+        [only] => folders::read(only),
+        [first, second, ..] => several(first, second),
+        [] => refuse!(
+            "{} {}\n  Expected CIFAR's binary or Python files, or train/ and test/ folders with a folder \
+             of images for each class.",
+            path.display(),
+            if visible(path)?.is_empty() { "is empty" } else { "holds no data set" }
+        ),
+    }
+}
+
+fn several(first: &Path, second: &Path) -> Result<Splits> {
+    refuse!(
+        "{} and {} are different data sets\n  Give --data the one that you mean.",
+        first.display(),
+        second.display()
+    )
+}
+
+fn read_cifar(folder: &Path) -> Result<Option<Splits>> {
+    // A neighbour that cannot be listed, such as lost+found, is not the data.
+    let files: Vec<PathBuf> =
+        visible(folder).unwrap_or_default().into_iter().filter(|it| it.is_file()).collect();
+    let Some(layout) = Layout::among(files.iter().map(PathBuf::as_path)) else { return Ok(None) };
+    let read = |path: &Path| {
+        let describe = || format!("cannot read {}", path.display());
+        let file = fs::File::open(path).or_refuse(describe)?;
+        let size = file.metadata().or_refuse(describe)?.len();
+        cifar::read_limited(file, size).or_refuse(describe)
+    };
+    layout.read(folder, &files, read).map(Some)
+}
+
+/// A folder's entries in name order, without the hidden ones.
+pub(super) fn visible(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let entries = entries.or_refuse(|| format!("cannot list {}", folder.display()))?;
+    let shown = entries.iter().filter(|entry| !is_hidden(&entry.file_name()));
+    let mut paths: Vec<PathBuf> = shown.map(fs::DirEntry::path).collect();
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,121 @@
+//! Data sets by name or path, read whole and checked before anything trains.
+
+mod archive;
+mod cifar;
+pub mod download;
+mod fashion;
+mod folders;
+mod locate;
+mod pickle;
+
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_shared::data::{Images, Normalisation};
+use sha2::{Digest, Sha256};
+
+use crate::failure::{OrRefuse, refuse};
+
+const DEFAULT: &str = "cifar100";
+pub const FASHION: &str = "fashion";
+
+/// The flags that choose data.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataFlags {
+    /// cifar100, cifar10, fashion, or a path: CIFAR's files, or train/ and test/ image folders [default: cifar100]
+    #[arg(long, value_name = "NAME|PATH")]
+    pub data: Option<String>,
+    /// Use a fixed, class-balanced subset of N training images
+    #[arg(long, value_name = "N")]
+    pub train_limit: Option<usize>,
+    /// Use a fixed, class-balanced subset of N test images
+    #[arg(long, value_name = "N")]
+    pub test_limit: Option<usize>,
+}
+
+/// Both splits, as a reader found them.
+#[derive(PartialEq)]
+struct Splits {
+    train: Images,
+    test: Images,
+}
+
+pub struct Dataset {
+    /// A name or an absolute path, which finds this data again from any folder.
+    pub source: String,
+    pub train_limit: Option<usize>,
+    pub test_limit: Option<usize>,
+    pub train: Images,
+    pub test: Images,
+    /// Of the whole training split, whatever the limits.
+    pub normalisation: Normalisation,
+}
+
+impl DataFlags {
+    pub fn load(&self) -> Result<Dataset> {
+        let (source, Splits { train, test }) = read(self.data.as_deref().unwrap_or(DEFAULT))?;
+        let limit = |images: Images, flag: &str, limit: Option<usize>| match limit {
+            Some(count) => images.balanced_subset(count).or_refuse(|| format!("--{flag} {count}")),
+            None => Ok(images),
+        };
+        Ok(Dataset {
+            source,
+            train_limit: self.train_limit,
+            test_limit: self.test_limit,
+            normalisation: Normalisation::of(&train),
+            train: limit(train, "train-limit", self.train_limit)?,
+            test: limit(test, "test-limit", self.test_limit)?,
+        })
+    }
+}
+
+/// `CIFAR-100` as `cifar100`.
+pub fn plain_name(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_'], "")
+}
+
+/// A name wins over a folder of that name, which `./cifar100` reaches.
+fn read(data: &str) -> Result<(String, Splits)> {
+    let path = Path::new(data);
+    let name = plain_name(data);
+    // Another spelling of a name, such as CIFAR-100, counts only if nothing is stored under it.
+    if name == data || !path.exists() {
+        if name == FASHION {
+            return Ok((name, fashion::read()?));
+        }
+        if let Some(remote) = download::find(&name) {
+            return Ok((name, locate::read(&remote.fetch()?)?));
+        }
+    }
+    if !path.exists() {
+        refuse!(
+            "there is no data at `{data}`\n  --data takes cifar100, cifar10, fashion, or a path."
+        );
+    }
+    Ok((std::path::absolute(path)?.to_string_lossy().into_owned(), locate::read(path)?))
+}
+
+impl Dataset {
+    /// SHA-256 of the images and labels in use, in their order, whatever files they came from.
+    pub fn digest(&self) -> String {
+        let mut hash = Sha256::new();
+        for split in [&self.train, &self.test] {
+            let sizes = [split.classes() as u32, split.labels().len() as u32];
+            sizes.iter().chain(split.labels()).for_each(|number| hash.update(number.to_le_bytes()));
+            hash.update(split.pixels());
+        }
+        hex::encode(hash.finalize())
+    }
+
+    pub fn summary(&self) -> String {
+        let [train, test] = [&self.train, &self.test].map(|split| split.labels().len());
+        let classes = self.train.classes();
+        format!("data: {}; {train} training and {test} test images, {classes} classes", self.source)
+    }
+}
+
+/// Hidden files, and what archivers leave behind.
+fn is_hidden(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX"
+}

@@ -1,0 +1,150 @@
+//! Finding and opening GPUs through wgpu.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Once};
+
+use anyhow::{Context, Result, anyhow};
+use burn::cubecl::config::autotune::AutotuneLevel;
+use burn::cubecl::config::cache::CacheConfig;
+use burn::cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
+use burn::cubecl::logging::{LaunchObservation, LaunchObserver};
+use burn::tensor::wgpu::{WgpuBackend, wgpu};
+use burn::tensor::{Device, DeviceKind, Tensor};
+
+use super::{Compute, Kind, Listing};
+use crate::failure::refuse;
+use crate::{cache, console};
+
+const API: (WgpuBackend, wgpu::Backends) = if cfg!(target_os = "macos") {
+    (WgpuBackend::Metal, wgpu::Backends::METAL)
+} else {
+    (WgpuBackend::Vulkan, wgpu::Backends::VULKAN)
+};
+
+struct Adapter {
+    listing: Listing,
+    selector: DeviceKind,
+}
+
+fn adapters() -> Vec<Adapter> {
+    let descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends: API.1, ..descriptor });
+    let found = pollster::block_on(instance.enumerate_adapters(API.1));
+    rank(found.iter().map(wgpu::Adapter::get_info).map(|info| {
+        let details = format!("{:?}, {} {}", info.backend, info.driver, info.driver_info);
+        (info.device_type, info.name, details.trim_end_matches([' ', ',']).to_owned())
+    }))
+}
+
+/// Numbers real GPUs best first. burn selects an adapter by its place among those of its own type.
+fn rank(found: impl Iterator<Item = (wgpu::DeviceType, String, String)> + Clone) -> Vec<Adapter> {
+    use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu, VirtualGpu};
+    let mut adapters = Vec::new();
+    for wanted in [DiscreteGpu, VirtualGpu, IntegratedGpu, Cpu] {
+        for (place, (_, name, details)) in found.clone().filter(|it| it.0 == wanted).enumerate() {
+            let gpu =
+                |selector: DeviceKind| (format!("gpu:{}", adapters.len()), Kind::Gpu, selector);
+            let (id, kind, selector) = match wanted {
+                DiscreteGpu => gpu(DeviceKind::DiscreteGpu(place)),
+                VirtualGpu => gpu(DeviceKind::VirtualGpu(place)),
+                IntegratedGpu => gpu(DeviceKind::IntegratedGpu(place)),
+                _ if place == 0 => ("software".into(), Kind::Software, DeviceKind::Cpu),
+                _ => continue,
+            };
+            adapters.push(Adapter { listing: Listing { id, kind, name, details }, selector });
+        }
+    }
+    adapters
+}
+
+pub fn list() -> Vec<Listing> {
+    adapters().into_iter().map(|adapter| adapter.listing).collect()
+}
+
+/// The first real GPU that starts.
+pub fn open_best() -> Result<Compute> {
+    let mut outcome = Err(anyhow!("{:?} found none", API.0));
+    for adapter in adapters().into_iter().filter(|it| it.listing.kind == Kind::Gpu) {
+        outcome = outcome.or_else(|_| start(adapter));
+    }
+    outcome
+}
+
+pub fn open(id: &str) -> Result<Compute> {
+    match adapters().into_iter().find(|adapter| adapter.listing.id == id) {
+        Some(adapter) => start(adapter),
+        None => refuse!(
+            "there is no device `{id}`\n  `flatlab devices` lists those here. A GPU needs its {:?} driver.",
+            API.0
+        ),
+    }
+}
+
+fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
+    static CONFIGURED: Once = Once::new();
+    CONFIGURED.call_once(|| configure(listing.kind));
+    let attempt = || -> Result<Device> {
+        let device = Device::wgpu_options().device_kind(selector).graphics_api(API.0).init()?;
+        // A driver can hand out a device and then fail at its first kernel.
+        let sum = Tensor::<1>::ones([1], &device) + 1.0;
+        device.sync()?;
+        drop(sum);
+        Ok(device)
+    };
+    let device = attempt().with_context(|| format!("{listing} does not start"))?;
+    console::note(
+        "the first steps of a new network size tune their kernels, which can take minutes",
+    );
+    Ok(Compute { device, listing })
+}
+
+/// Keeps autotune's results in the user's cache. `CUBECL_*` variables still have the last word.
+fn configure(kind: Kind) {
+    let mut config = CubeClRuntimeConfig::default();
+    config.environment.path = match cache::folder() {
+        Ok(folder) => CacheConfig::Directory(folder.join("kernels")),
+        Err(_) => CacheConfig::Global,
+    };
+    if kind == Kind::Software {
+        config.autotune.level = AutotuneLevel::Minimal;
+    }
+    CubeClRuntimeConfig::set(config.override_from_env());
+}
+
+#[derive(Default)]
+struct Launches(AtomicU64);
+
+impl LaunchObserver for Launches {
+    fn launched(&self, _kernel: &'static str) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+/// Runs `work`, and counts the kernels that the runtime launches meanwhile.
+pub fn count_launches<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let launches = Arc::new(Launches::default());
+    let _observation = LaunchObservation::new(launches.clone());
+    (work(), launches.0.load(Relaxed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discrete_cards_come_first_and_software_is_never_a_gpu() {
+        use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu};
+        let found =
+            [(Cpu, "llvmpipe"), (IntegratedGpu, "igpu"), (DiscreteGpu, "a"), (DiscreteGpu, "b")];
+        let ranked = rank(found.iter().map(|&(kind, name)| (kind, name.into(), String::new())));
+        let ranked: Vec<_> =
+            ranked.into_iter().map(|it| (it.listing.to_string(), it.selector)).collect();
+        let expected = [
+            ("gpu:0 (a)", DeviceKind::DiscreteGpu(0)),
+            ("gpu:1 (b)", DeviceKind::DiscreteGpu(1)),
+            ("gpu:2 (igpu)", DeviceKind::IntegratedGpu(0)),
+            ("software (llvmpipe)", DeviceKind::Cpu),
+        ];
+        assert_eq!(ranked, expected.map(|(id, selector)| (id.to_owned(), selector)));
+    }
+}

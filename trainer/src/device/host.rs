@@ -1,0 +1,39 @@
+//! This machine's processor and memory.
+
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::{Kind, Listing};
+
+pub fn listing() -> Listing {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
+    let threads = rayon::current_num_threads();
+    Listing {
+        id: "cpu".into(),
+        kind: Kind::Cpu,
+        name: brand.unwrap_or(std::env::consts::ARCH).into(),
+        details: format!(
+            "{threads} thread{}, {}",
+            if threads == 1 { "" } else { "s" },
+            vector_instructions()
+        ),
+    }
+}
+
+/// The widest set on this processor. The matrix kernels make the same check when they run.
+fn vector_instructions() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") {
+        return "AVX-512";
+    } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        return "AVX2";
+    }
+    if cfg!(target_arch = "aarch64") { "NEON" } else { "baseline instructions" }
+}
+
+/// Physical memory, where the system tells.
+pub fn memory_bytes() -> Option<u64> {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    Some(System::new_with_specifics(memory).total_memory()).filter(|&bytes| bytes > 0)
+}

@@ -1,0 +1,174 @@
+//! Choosing where to compute.
+
+#[cfg(feature = "gpu")]
+mod gpu;
+#[cfg(not(feature = "gpu"))]
+#[path = "no_gpu.rs"]
+mod gpu;
+pub mod host;
+
+use std::str::FromStr;
+
+use anyhow::Result;
+use burn::tensor::{Device, FloatDType};
+use flatlab_shared::network::Architecture;
+use flatlab_shared::recipe::Precision;
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+pub use gpu::count_launches;
+
+use crate::console;
+use crate::failure::refuse;
+
+/// GPUs commonly stop at 2 GiB a buffer; no one layer's output is a quarter of a step's.
+const MAX_GPU_ACTIVATIONS: u64 = 1 << 31;
+
+/// The flags of every command that computes.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceFlags {
+    /// auto (the best real GPU, else the CPU), cpu, gpu, gpu:N or software
+    #[arg(long, default_value = "auto")]
+    pub device: Choice,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Fixes the initial weights, the batch order and every other draw
+    #[arg(long, value_name = "S", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Auto,
+    Cpu,
+    Gpu(usize),
+    Software,
+}
+
+impl FromStr for Choice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "gpu" => Ok(Self::Gpu(0)),
+            "software" => Ok(Self::Software),
+            other => other
+                .strip_prefix("gpu:")
+                .and_then(|index| index.parse().ok())
+                .map(Self::Gpu)
+                .ok_or("choose auto, cpu, gpu, gpu:N or software; `flatlab devices` lists them"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Cpu,
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
+    Gpu,
+    /// A Vulkan adapter that runs on the CPU: good for tests, useless for timing.
+    Software,
+}
+
+/// A device as `flatlab devices` lists it.
+#[derive(Clone, Serialize)]
+pub struct Listing {
+    /// What `--device` calls it.
+    pub id: String,
+    pub kind: Kind,
+    pub name: String,
+    pub details: String,
+}
+
+impl std::fmt::Display for Listing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.id, self.name)
+    }
+}
+
+/// Real GPUs, best first, then a software adapter if there is one, then the CPU.
+pub fn list() -> Vec<Listing> {
+    let mut listings = gpu::list();
+    listings.push(host::listing());
+    listings
+}
+
+/// An open device.
+pub struct Compute {
+    pub device: Device,
+    pub listing: Listing,
+}
+
+impl DeviceFlags {
+    /// Opens the chosen device, and says which it is. Call it once.
+    pub fn open(&self) -> Result<Compute> {
+        let threads = self.threads.map_or(0, usize::from);
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        let compute = match self.device {
+            Choice::Cpu => Compute::cpu(),
+            Choice::Gpu(index) => gpu::open(&format!("gpu:{index}"))?,
+            Choice::Software => gpu::open("software")?,
+            Choice::Auto => gpu::open_best().unwrap_or_else(|reason| {
+                console::note(format!("no usable GPU ({reason:#}), so this runs on the CPU"));
+                Compute::cpu()
+            }),
+        };
+        console::note(format!("device: {}; {}", compute.listing, compute.listing.details));
+        Ok(compute)
+    }
+}
+
+impl Compute {
+    pub fn cpu() -> Self {
+        Self { device: Device::flex(), listing: host::listing() }
+    }
+
+    pub fn has_f16(&self) -> bool {
+        self.device.supports_dtype(FloatDType::F16)
+    }
+
+    /// `wanted` if the device can do it; by default mixed on a real GPU, whose tensor cores take
+    /// nothing else, and f32 elsewhere.
+    pub fn precision(&self, wanted: Option<Precision>) -> Result<Precision> {
+        match wanted {
+            Some(Precision::Mixed) if !self.has_f16() => {
+                refuse!("{} has no f16 arithmetic\n  Use --precision f32.", self.listing)
+            }
+            Some(precision) => Ok(precision),
+            None if self.listing.kind == Kind::Gpu && self.has_f16() => Ok(Precision::Mixed),
+            None => Ok(Precision::F32),
+        }
+    }
+
+    /// Refuses a training step that cannot fit, which would otherwise end in a killed process.
+    pub fn check_fits(&self, architecture: &Architecture, batch_size: usize) -> Result<()> {
+        let activations = architecture.activations() as u64 * batch_size as u64;
+        // At the least: each unit's output before and after its norm; weights, momentum, gradient.
+        let bytes = 4 * (2 * activations + 3 * architecture.parameters() as u64);
+        let (needed, limit) = match (self.listing.kind, host::memory_bytes()) {
+            (Kind::Gpu, _) if activations > MAX_GPU_ACTIVATIONS => (
+                format!("{activations} activations"),
+                format!("a GPU's limit of {MAX_GPU_ACTIVATIONS}"),
+            ),
+            (Kind::Cpu | Kind::Software, Some(memory)) if bytes > memory => (
+                format!("over {}", HumanBytes(bytes)),
+                format!("this machine's {}", HumanBytes(memory)),
+            ),
+            _ => return Ok(()),
+        };
+        refuse!(
+            "a {architecture} at batch size {batch_size} needs {needed}, which is past {limit}\n  \
+             Lower --batch-size or --width."
+        )
+    }
+
+    /// The bytes that live tensors occupy on a GPU.
+    pub fn bytes_in_use(&self) -> Option<u64> {
+        self.device.memory_pool_usage().map(|usage| usage.bytes_in_use)
+    }
+}

@@ -1,0 +1,41 @@
+//! The `flatlab` command: files, devices, clocks and signals around `flatlab-shared`.
+
+mod atomic;
+mod bench;
+mod cache;
+mod commands;
+mod console;
+mod data;
+mod device;
+mod failure;
+mod interrupt;
+mod parity;
+mod predict;
+mod progress;
+mod run;
+mod weights;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Do flat minima and stable predictions explain why a network generalises? Train, and find out.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = "Start with: flatlab demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// Print one JSON object on stdout; progress stays on stderr
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = interrupt::install().and_then(|()| cli.command.run());
+    let printed = outcome.and_then(|report| {
+        report.print(cli.json)?;
+        Ok(report.exit_status())
+    });
+    ExitCode::from(printed.unwrap_or_else(|error| failure::report(&error, cli.json)))
+}

@@ -1,0 +1,69 @@
+//! Progress with time left: a bar on a terminal, occasional plain lines elsewhere.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+
+use crate::console;
+
+const PLAIN_LINE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    bar: ProgressBar,
+    total: u64,
+    label: String,
+    /// When and where the first piece of work ended. The pace is measured from there, because that
+    /// piece may include minutes of kernel tuning.
+    paced_from: Option<(Instant, u64)>,
+    last_line: Instant,
+}
+
+impl Progress {
+    /// `done` and `total` are in any unit that is roughly proportional to time.
+    pub fn new(label: impl Into<String>, done: u64, total: u64) -> Self {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(total).with_style(style).with_position(done);
+        let mut progress =
+            Self { bar, total, label: String::new(), paced_from: None, last_line: Instant::now() };
+        progress.set_label(label);
+        progress
+    }
+
+    pub fn set_label(&mut self, label: impl Into<String>) {
+        self.label = label.into();
+        self.bar.set_prefix(self.label.clone());
+    }
+
+    pub fn advance(&mut self, work: u64) {
+        self.bar.inc(work);
+        let done = self.bar.position();
+        self.paced_from.get_or_insert((Instant::now(), done));
+        let Some(time_left) = self.time_left() else { return };
+        if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_LINE_INTERVAL {
+            self.line(format!("{}: {}% done, {time_left}", self.label, 100 * done / self.total));
+        }
+        self.bar.set_message(time_left);
+    }
+
+    /// Such as "5 minutes left", once there is a pace and until the end.
+    pub fn time_left(&self) -> Option<String> {
+        let ((start, from), done) = (self.paced_from?, self.bar.position());
+        (from < done && done < self.total).then(|| {
+            let left = start.elapsed().mul_f64((self.total - done) as f64 / (done - from) as f64);
+            format!("{} left", HumanDuration(left))
+        })
+    }
+
+    /// Prints a line that stays, above the bar.
+    pub fn line(&mut self, line: String) {
+        self.bar.suspend(|| console::note(line));
+        self.last_line = Instant::now();
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

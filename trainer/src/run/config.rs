@@ -1,0 +1,113 @@
+//! `config.toml`: every setting of a run, resolved, and where it ran.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use flatlab_shared::data::Normalisation;
+use flatlab_shared::recipe::Recipe;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT;
+use crate::device::Compute;
+use crate::failure::OrRefuse;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Config {
+    pub format: u32,
+    pub data: String,
+    pub train_limit: Option<usize>,
+    pub test_limit: Option<usize>,
+    pub data_digest: String,
+    pub classes: usize,
+    #[serde(flatten)]
+    pub normalisation: Normalisation,
+    pub model: String,
+    pub width: usize,
+    pub init: Option<String>,
+    pub init_digest: Option<String>,
+    #[serde(flatten)]
+    pub recipe: Recipe,
+    /// Where the run began.
+    #[serde(flatten)]
+    pub environment: Environment,
+    /// Each later change of environment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resumed: Vec<Resumption>,
+}
+
+/// What may change when a run resumes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    version: String,
+    commit: String,
+    device: String,
+    threads: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Resumption {
+    epoch: usize,
+    #[serde(flatten)]
+    environment: Environment,
+}
+
+/// Keys that may differ between a run and its resumption. Paths may move: their digests count.
+const FREE_KEYS: &[&str] = &["data", "init", "version", "commit", "device", "threads", "resumed"];
+
+impl Environment {
+    pub fn of(compute: &Compute) -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            commit: env!("FLATLAB_COMMIT").into(),
+            device: compute.listing.to_string(),
+            threads: rayon::current_num_threads(),
+        }
+    }
+}
+
+impl Config {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => text,
+        };
+        let parse = || -> Result<Self> {
+            let table: toml::Table = text?.parse()?;
+            let format = table.get("format").and_then(toml::Value::as_integer).unwrap_or(0);
+            ensure!(
+                format <= i64::from(FORMAT),
+                "it has format {format}, and this flatlab reads up to {FORMAT}\n  Use a newer flatlab."
+            );
+            Ok(table.try_into()?)
+        };
+        parse()
+            .map(Some)
+            .or_refuse(|| format!("cannot read {} as a run's settings", path.display()))
+    }
+
+    /// One line for each setting in which `wanted` differs from this run.
+    pub fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
+        let (old, new) = (toml::Table::try_from(self)?, toml::Table::try_from(wanted)?);
+        let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+        let show =
+            |value: Option<&toml::Value>| value.map_or("not set".into(), toml::Value::to_string);
+        Ok(keys
+            .filter(|key| !FREE_KEYS.contains(&key.as_str()) && old.get(*key) != new.get(*key))
+            .map(|key| {
+                format!("{key} was {}, and is now {}", show(old.get(key)), show(new.get(key)))
+            })
+            .collect())
+    }
+
+    /// This run as it carries on at `epoch`, under the equal settings of `now`.
+    pub fn resumed(mut self, now: Self, epoch: usize) -> Self {
+        let latest = self.resumed.last().map_or(&self.environment, |it| &it.environment);
+        if *latest != now.environment {
+            self.resumed.push(Resumption { epoch, environment: now.environment });
+        }
+        Self { data: now.data, init: now.init, ..self }
+    }
+}

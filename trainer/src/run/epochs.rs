@@ -1,0 +1,175 @@
+//! The loop: step, evaluate, save, and stop cleanly when asked.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::metrics::{Scores, score};
+use flatlab_shared::network::Model;
+use flatlab_shared::recipe::Recipe;
+use flatlab_shared::training::{Snapshot, Trainer};
+use serde_json::Number;
+
+use super::EpochMetrics;
+use super::checkpoint::History;
+use super::folder::Folder;
+use crate::device::Compute;
+use crate::failure::Stop;
+use crate::interrupt::Deferral;
+use crate::predict;
+use crate::progress::Progress;
+
+/// Within a long epoch, `kill -9` loses at most this much work.
+const SAVE_INTERVAL: Duration = Duration::from_secs(300);
+/// For the progress bar: training on an image takes about as long as evaluating this many.
+const TRAINING_COST: u64 = 3;
+
+pub(super) struct Run<'a> {
+    pub(super) folder: Folder,
+    pub(super) recipe: Recipe,
+    pub(super) compute: &'a Compute,
+    pub(super) trainer: Trainer,
+    pub(super) test: DeviceImages,
+    pub(super) history: History,
+}
+
+impl Run<'_> {
+    /// Trains the epochs that remain, and returns the last: never the best, which would peek at the test set.
+    pub(super) fn finish(mut self) -> Result<EpochMetrics> {
+        let deferral = Deferral::begin();
+        let (first, epochs) = (self.history.epochs.len(), self.recipe.epochs);
+        if self.trainer.steps() == 0 {
+            self.folder.write_checkpoint(&self.snapshot()?, &self.history)?;
+        } else if self.trainer.steps() == self.steps_before(first) {
+            // The last process may have died between its checkpoint and these files.
+            self.folder.publish(&self.snapshot()?, &self.history)?;
+        }
+        let work = |steps: u64, evaluations: usize| {
+            steps * self.step_work() + (evaluations * self.test.labels().len()) as u64
+        };
+        let mut progress = Progress::new(
+            "",
+            work(self.trainer.steps(), first),
+            work(self.steps_before(epochs), epochs),
+        );
+        for epoch in first..epochs {
+            let label = format!("epoch {epoch} ({}/{epochs})", epoch + 1);
+            progress.set_label(&label);
+            let snapshot = self.train_epoch(epoch, &deferral, &mut progress)?;
+            let scores = self.evaluate(&snapshot, &deferral, &mut progress)?;
+            let metrics = self.record(epoch, &snapshot, scores)?;
+            let time_left = progress.time_left().map(|left| format!(" | {left}"));
+            progress.line(format!("{label}: {metrics}{}", time_left.unwrap_or_default()));
+            if let Some(diagnostics) = metrics.diagnostics_line() {
+                progress.line(format!("  {diagnostics}"));
+            }
+        }
+        Ok(self.history.epochs.pop().expect("a recipe has at least one epoch"))
+    }
+
+    fn steps_before(&self, epoch: usize) -> u64 {
+        epoch as u64 * self.trainer.steps_per_epoch()
+    }
+
+    fn step_work(&self) -> u64 {
+        TRAINING_COST * self.recipe.batch_size as u64
+    }
+
+    /// Steps to the end of `epoch`, in stretches with a checkpoint between them.
+    fn train_epoch(
+        &mut self,
+        epoch: usize,
+        deferral: &Deferral,
+        progress: &mut Progress,
+    ) -> Result<Snapshot> {
+        let end = self.steps_before(epoch + 1);
+        loop {
+            let start = Instant::now();
+            while self.trainer.steps() < end
+                && start.elapsed() < SAVE_INTERVAL
+                && !deferral.requested()
+            {
+                self.trainer.step();
+                progress.advance(self.step_work());
+            }
+            self.compute.device.sync()?;
+            self.history.seconds += start.elapsed().as_secs_f64();
+            let snapshot = self.snapshot()?;
+            if deferral.requested() {
+                return Err(self.save_and_stop(&snapshot));
+            }
+            if snapshot.steps >= end {
+                return Ok(snapshot);
+            }
+            self.folder.write_checkpoint(&snapshot, &self.history)?;
+        }
+    }
+
+    /// The trainer's state, unless it has diverged.
+    fn snapshot(&self) -> Result<Snapshot> {
+        let snapshot = pollster::block_on(self.trainer.snapshot())?;
+        if snapshot.has_diverged() {
+            return Err(self.folder.diverged(self.history.epochs.len()));
+        }
+        Ok(snapshot)
+    }
+
+    fn save_and_stop(&self, snapshot: &Snapshot) -> anyhow::Error {
+        let saved = self.folder.write_checkpoint(snapshot, &self.history);
+        saved.err().unwrap_or_else(|| {
+            let (path, steps) = (self.folder.path().display(), snapshot.steps);
+            Stop::Interrupted(format!("saved {path} after {steps} steps; the same command resumes"))
+                .into()
+        })
+    }
+
+    /// Scores the weights as they will be saved, exactly as `eval` would.
+    fn evaluate(
+        &self,
+        snapshot: &Snapshot,
+        deferral: &Deferral,
+        progress: &mut Progress,
+    ) -> Result<Scores> {
+        let model = Model::from_state_dict(snapshot.model.clone())?;
+        let logits = predict::logits_with(&model, &self.test, |size| {
+            progress.advance(size);
+            if deferral.requested() { Err(self.save_and_stop(snapshot)) } else { Ok(()) }
+        })?;
+        Ok(score(&logits, self.test.labels())?)
+    }
+
+    /// Commits a finished epoch.
+    fn record(
+        &mut self,
+        epoch: usize,
+        snapshot: &Snapshot,
+        scores: Scores,
+    ) -> Result<EpochMetrics> {
+        if !scores.nll.is_finite() {
+            return Err(self.folder.diverged(epoch));
+        }
+        let mut figures = snapshot.figures();
+        let mut take = |name: &str| figures.remove(name).expect("every step reports it");
+        let (train_loss, train_accuracy) = (take("train_loss"), take("train_accuracy"));
+        let number = |(name, value): (String, f64)| match name.as_str() {
+            "skipped_steps" => Some((name, Number::from(value as u64))),
+            _ => Some((name, Number::from_f64(value)?)),
+        };
+        let memory = self.compute.bytes_in_use().map(|bytes| ("device_bytes".into(), bytes.into()));
+        let metrics = EpochMetrics {
+            epoch,
+            lr: self.recipe.lr_at(epoch),
+            train_loss,
+            train_accuracy,
+            test_accuracy: scores.accuracy,
+            test_nll: scores.nll,
+            test_ece: scores.ece,
+            seconds: std::mem::take(&mut self.history.seconds),
+            diagnostics: figures.into_iter().filter_map(number).chain(memory).collect(),
+        };
+        self.history.epochs.push(metrics.clone());
+        self.folder.write_checkpoint(snapshot, &self.history)?;
+        self.folder.publish(snapshot, &self.history)?;
+        Ok(metrics)
+    }
+}

@@ -1,0 +1,143 @@
+//! A run's folder, held by one process, with every file replaced atomically.
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use flatlab_shared::training::Snapshot;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT;
+use super::checkpoint::{self, History};
+use super::config::Config;
+use crate::failure::{OrRefuse, refuse};
+use crate::{atomic, weights};
+
+pub const CONFIG: &str = "config.toml";
+pub const MODEL: &str = "model.safetensors";
+const METRICS: &str = "metrics.jsonl";
+const CHECKPOINT: &str = "checkpoint.safetensors";
+const DIVERGED: &str = "diverged.json";
+
+pub struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Divergence {
+    epoch: usize,
+}
+
+impl Folder {
+    /// Creates the folder if need be, and holds it until dropped.
+    pub fn lock(path: &Path) -> Result<Self> {
+        let lock = atomic::lock_file(path).or_refuse(|| "--out".into())?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
+            Err(TryLockError::WouldBlock) => refuse!(
+                "{} is in use: another flatlab process is running there\n  Wait for it, stop it, or choose another --out.",
+                path.display()
+            ),
+            Err(TryLockError::Error(cause)) => {
+                Err(cause).context(format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The settings of the run that is here already, if one is.
+    pub fn config(&self) -> Result<Option<Config>> {
+        let config = Config::read(&self.path.join(CONFIG))?;
+        let stranger =
+            [MODEL, METRICS, CHECKPOINT].into_iter().find(|name| self.path.join(name).exists());
+        if let (None, Some(name)) = (&config, stranger) {
+            refuse!(
+                "{} has a {name} but no {CONFIG}, and a run would overwrite it\n  Choose another --out.",
+                self.path.display()
+            );
+        }
+        Ok(config)
+    }
+
+    pub fn write_config(&self, config: &Config) -> Result<()> {
+        self.write(CONFIG, toml::to_string(config)?.as_bytes())
+    }
+
+    pub fn checkpoint(&self) -> Result<Option<(Snapshot, History)>> {
+        let path = self.path.join(CHECKPOINT);
+        let decoded = match fs::read(&path) {
+            // Without a model, no epoch has ended, and starting over loses nothing.
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && !self.path.join(MODEL).exists() =>
+            {
+                return Ok(None);
+            }
+            bytes => bytes.map_err(Into::into).and_then(|bytes| checkpoint::decode(&bytes)),
+        };
+        match decoded {
+            Ok(checkpoint) => Ok(Some(checkpoint)),
+            Err(cause) => refuse!(
+                "cannot resume from {}, which is missing or damaged: {cause:#}\n  \
+                 Restore it from a copy, or start again with another --out.",
+                path.display()
+            ),
+        }
+    }
+
+    pub fn write_checkpoint(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
+        self.write(CHECKPOINT, &checkpoint::encode(snapshot, history)?)
+    }
+
+    /// Writes the files that follow from a checkpoint taken at the end of an epoch.
+    pub fn publish(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
+        let tensors = snapshot.model.iter().map(|(name, array)| (name.clone(), array));
+        self.write(MODEL, &weights::encode(tensors, ("flatlab_format", FORMAT.to_string()))?)?;
+        let mut lines = String::new();
+        for epoch in &history.epochs {
+            lines += &(serde_json::to_string(epoch)? + "\n");
+        }
+        self.write(METRICS, lines.as_bytes())
+    }
+
+    /// Marks the run as diverged, and returns the error that says so.
+    pub fn diverged(&self, epoch: usize) -> anyhow::Error {
+        let marked = serde_json::to_vec(&Divergence { epoch }).map_err(Into::into);
+        marked
+            .and_then(|bytes| self.write(DIVERGED, &bytes))
+            .err()
+            .unwrap_or_else(|| self.divergence(epoch))
+    }
+
+    /// Fails if the run diverged before: the same steps would only diverge again.
+    pub fn check_not_diverged(&self) -> Result<()> {
+        let mark = fs::read(self.path.join(DIVERGED)).ok();
+        match mark.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            Some(Divergence { epoch }) => Err(self.divergence(epoch)),
+            None => Ok(()),
+        }
+    }
+
+    fn divergence(&self, epoch: usize) -> anyhow::Error {
+        anyhow!(
+            "training diverged in epoch {epoch} (counted from 0): its numbers are no longer finite\n  \
+             {} keeps the last good checkpoint. Try a lower --lr, with another --out.",
+            self.path.display()
+        )
+    }
+
+    /// Leaves a file alone if it is up to date, so that a finished run can be run again for its result.
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(name);
+        if name != CHECKPOINT && fs::read(&path).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        atomic::write(&path, bytes).map_err(|cause| {
+            anyhow!("{cause:#}\n  What was saved before is intact. Mend the cause, and the same command resumes.")
+        })
+    }
+}

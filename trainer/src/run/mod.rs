@@ -1,0 +1,27 @@
+//! A training run: its settings, its folder, and the loop that fills that folder.
+
+mod checkpoint;
+mod config;
+mod epochs;
+mod flags;
+mod folder;
+mod metrics;
+mod source;
+mod start;
+
+use std::path::{Path, PathBuf};
+
+use flatlab_shared::method::Method;
+
+pub use flags::{NetworkFlags, TrainFlags};
+pub use metrics::EpochMetrics;
+pub use source::{NormalisationFlags, Source};
+pub use start::train;
+
+/// The version of the run folder's format, which covers every file in it.
+const FORMAT: u32 = 1;
+
+/// Where a run goes within a folder of several.
+pub fn usual_folder(method: Method, seed: u64) -> PathBuf {
+    Path::new("runs").join(format!("{}-seed{seed}", method.name()))
+}

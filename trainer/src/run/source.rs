@@ -1,0 +1,96 @@
+//! A MODEL argument: a run folder or a weights file, and the normalisation that goes with it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_shared::data::Normalisation;
+use flatlab_shared::network::Model;
+
+use super::config::Config;
+use super::folder::{CONFIG, MODEL};
+use crate::data::{DataFlags, Dataset};
+use crate::failure::refuse;
+use crate::{console, weights};
+
+pub struct Source {
+    pub model: Model,
+    /// Present if the model came from a run folder.
+    run: Option<Config>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            return Ok(Self { model: weights::read_model(path)?, run: None });
+        }
+        let Some(config) = Config::read(&path.join(CONFIG))? else {
+            refuse!(
+                "{} is not a run folder: it has no {CONFIG}\n  Give a run folder or a weights file.",
+                path.display()
+            );
+        };
+        if !path.join(MODEL).exists() {
+            refuse!("{} has no {MODEL}: the run has not finished an epoch", path.display());
+        }
+        Ok(Self { model: weights::read_model(&path.join(MODEL))?, run: Some(config) })
+    }
+
+    /// Loads the data that `flags` name or, if they name none, the run's own, with its limits.
+    pub fn load_data(&self, flags: &DataFlags) -> Result<Dataset> {
+        let dataset = match (&self.run, &flags.data) {
+            (Some(run), None) => DataFlags {
+                data: Some(run.data.clone()),
+                train_limit: flags.train_limit.or(run.train_limit),
+                test_limit: flags.test_limit.or(run.test_limit),
+            }
+            .load()?,
+            _ => flags.load()?,
+        };
+        let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
+        if expected != found {
+            refuse!(
+                "the model has {expected} classes (the rows of `fc.weight`), but {} has {found}",
+                dataset.source
+            );
+        }
+        Ok(dataset)
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct NormalisationFlags {
+    /// Input means, for pixels in [0, 1]; a run folder brings its own [default: the training split's]
+    #[arg(long, value_name = "R,G,B", value_parser = three_numbers, requires = "std")]
+    mean: Option<[f64; 3]>,
+    /// Input standard deviations, likewise
+    #[arg(long, value_name = "R,G,B", value_parser = three_numbers, requires = "mean")]
+    std: Option<[f64; 3]>,
+}
+
+fn three_numbers(text: &str) -> Result<[f64; 3], &'static str> {
+    let parts =
+        text.trim_matches(['(', ')', '[', ']', ' ']).split([',', ' ']).filter(|it| !it.is_empty());
+    match parts.map(str::parse).collect::<Result<Vec<f64>, _>>().as_deref() {
+        Ok(&[all]) => Ok([all; 3]),
+        Ok(&[red, green, blue]) => Ok([red, green, blue]),
+        _ => Err("give three numbers, such as 0.507,0.487,0.441, or one for all channels"),
+    }
+}
+
+impl NormalisationFlags {
+    /// The run's, else these flags', else the data's.
+    pub fn resolve(&self, source: Option<&Source>, dataset: &Dataset) -> Result<Normalisation> {
+        let given = self.mean.zip(self.std).map(|(mean, std)| Normalisation { mean, std });
+        let stored = source.and_then(|it| it.run.as_ref()).map(|run| run.normalisation);
+        if given.is_some() && stored.is_some() {
+            console::note("--mean and --std are ignored: a run folder brings its own");
+        } else if source.is_some() && stored.or(given).is_none() {
+            console::note(
+                "inputs are normalised by this data's training split; --mean and --std give other constants",
+            );
+        }
+        let normalisation = stored.or(given).unwrap_or(dataset.normalisation);
+        normalisation.check()?;
+        Ok(normalisation)
+    }
+}

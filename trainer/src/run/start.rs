@@ -1,0 +1,135 @@
+//! From flags to a trainer that is ready to step. Every refusal comes before the first step.
+
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::network::Model;
+use flatlab_shared::training::Trainer;
+use sha2::{Digest, Sha256};
+
+use super::checkpoint::History;
+use super::config::{Config, Environment};
+use super::epochs::Run;
+use super::folder::Folder;
+use super::{EpochMetrics, FORMAT, Source, TrainFlags};
+use crate::console;
+use crate::data::Dataset;
+use crate::device::Compute;
+use crate::failure::refuse;
+
+/// Trains the run that `flags` describe in `out`, or finishes it, and returns its last epoch.
+pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Result<EpochMetrics> {
+    let (mut config, model, dataset) = resolve(flags, seed, compute)?;
+    let recipe = &mut config.recipe;
+    compute
+        .check_fits(&model.architecture(), recipe.batch_size.min(dataset.train.labels().len()))?;
+
+    let folder = Folder::lock(out)?;
+    let stored = folder.config()?;
+    let kept_precision = stored.as_ref().map(|stored| stored.recipe.precision);
+    recipe.precision = compute.precision(flags.training.precision.or(kept_precision))?;
+    if let Some(stored) = &stored {
+        check_same(stored, &config, out)?;
+        folder.check_not_diverged()?;
+    }
+    announce(flags, &config, &model, &dataset)?;
+
+    let [train, test] = [dataset.train, dataset.test]
+        .map(|images| DeviceImages::new(images, &config.normalisation, &compute.device));
+    let (trainer, history) = match folder.checkpoint()? {
+        Some((snapshot, history)) => (Trainer::resume(&config.recipe, snapshot, train)?, history),
+        None => (Trainer::new(&config.recipe, &model, train)?, History::default()),
+    };
+    drop(model);
+    let finished = history.epochs.len();
+    if finished >= config.recipe.epochs {
+        console::note(format!("{} has finished already", out.display()));
+    } else if let Some(stored) = stored {
+        console::note(format!(
+            "resuming {} in epoch {finished}, after {} steps",
+            out.display(),
+            trainer.steps()
+        ));
+        folder.write_config(&stored.resumed(config.clone(), finished))?;
+    } else {
+        folder.write_config(&config)?;
+    }
+    Run { folder, recipe: config.recipe, compute, trainer, test, history }.finish()
+}
+
+fn resolve(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<(Config, Model, Dataset)> {
+    // A nonsensical setting should not have to wait for a download.
+    flags.recipe(flags.network.architecture(2)?, seed)?;
+    let init = flags.init.as_deref().map(Source::read).transpose()?;
+    let dataset = match &init {
+        Some(init) => {
+            flags.network.check_against(init.model.architecture())?;
+            init.load_data(&flags.data)?
+        }
+        None => flags.data.load()?,
+    };
+    let normalisation = flags.normalisation.resolve(init.as_ref(), &dataset)?;
+    let init_digest = init.as_ref().map(|init| digest(&init.model));
+    let model = match init {
+        Some(init) => init.model,
+        None => Model::initial(flags.network.architecture(dataset.train.classes())?, seed),
+    };
+    let architecture = model.architecture();
+    let config = Config {
+        format: FORMAT,
+        data: dataset.source.clone(),
+        train_limit: dataset.train_limit,
+        test_limit: dataset.test_limit,
+        data_digest: dataset.digest(),
+        classes: architecture.classes,
+        normalisation,
+        model: architecture.family.name().into(),
+        width: architecture.width,
+        init: flags.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        init_digest,
+        recipe: flags.recipe(architecture, seed)?,
+        environment: Environment::of(compute),
+        resumed: Vec::new(),
+    };
+    Ok((config, model, dataset))
+}
+
+fn digest(model: &Model) -> String {
+    let mut hash = Sha256::new();
+    for array in model.to_state_dict().values() {
+        hash.update(bytemuck::cast_slice(&array.values));
+    }
+    hex::encode(hash.finalize())
+}
+
+fn check_same(stored: &Config, wanted: &Config, out: &Path) -> Result<()> {
+    let differences = stored.differences(wanted)?;
+    if !differences.is_empty() {
+        refuse!(
+            "{} holds a run with other settings:\n    {}\n  Repeat its settings to resume it, or choose another --out.",
+            out.display(),
+            differences.join("\n    ")
+        );
+    }
+    Ok(())
+}
+
+fn announce(flags: &TrainFlags, config: &Config, model: &Model, dataset: &Dataset) -> Result<()> {
+    let (recipe, architecture) = (&config.recipe, model.architecture());
+    console::note(dataset.summary());
+    console::note(format!("model: {architecture}; {} parameters", architecture.parameters()));
+    let values = toml::Table::try_from(recipe)?;
+    let names = flags.method()?.settings().iter().chain(&["epochs", "batch-size", "lr", "seed"]);
+    let settings: Vec<String> = names.map(|&name| format!("{name} {}", values[name])).collect();
+    console::note(format!(
+        "method: {}; {}, precision {}",
+        recipe.method,
+        settings.join(", "),
+        recipe.precision.name()
+    ));
+    for name in flags.unused()? {
+        console::note(format!("warning: --{name} has no effect on {}", recipe.method));
+    }
+    Ok(())
+}
