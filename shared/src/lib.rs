@@ -13,6 +13,7 @@ pub mod network;
 pub mod probe;
 mod random;
 pub mod recipe;
+mod simd;
 
 #[cfg(feature = "tensor")]
 pub mod evaluation;

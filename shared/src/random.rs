@@ -3,6 +3,8 @@
 //! No generator state is carried from one use to the next. So two methods with one seed share their
 //! initial weights and batches, and a resumed run draws what the unbroken run would have drawn.
 
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, PI};
+
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
@@ -35,24 +37,57 @@ impl Stream {
     }
 
     /// The stream's first `count` standard normal draws, by the Box–Muller transform.
-    ///
-    /// libm stands in for the platform's own functions, whose last bits differ between systems.
     pub(crate) fn normals(self, count: usize) -> Vec<f32> {
-        let mut draws = Vec::with_capacity(count + 1);
-        for pair in 0..count.div_ceil(2) as u32 {
-            let [u, v] = threefry(self.key, [pair, 0]).map(open_unit_interval);
-            let radius = (-2.0 * libm::logf(u)).sqrt();
-            let (sin, cos) = libm::sincosf(std::f32::consts::TAU * (v - 0.5));
-            draws.extend([radius * cos, radius * sin]);
-        }
+        let mut pairs = vec![[0.0; 2]; count.div_ceil(2)];
+        crate::simd::vectorised(
+            #[inline(always)]
+            || {
+                for (index, pair) in pairs.iter_mut().enumerate() {
+                    let [u, v] = threefry(self.key, [index as u32, 0]);
+                    let radius = (-2.0 * logarithm(open_unit_interval(u))).sqrt();
+                    let [cos, sin] = circle(open_unit_interval(v) - 0.5);
+                    *pair = [radius * cos, radius * sin];
+                }
+            },
+        );
+        let mut draws = pairs.into_flattened();
         draws.truncate(count);
         draws
     }
 }
 
+// The two series below stand in for the platform's functions. They have no branches, so the loop
+// above vectorises, and they give the same bits on every system.
+
+/// ln x for a positive, normal x.
+#[inline(always)]
+fn logarithm(x: f32) -> f32 {
+    // x = m · 2^e with m between √½ and √2, where ln m = 2 artanh((m − 1)/(m + 1)) converges fast.
+    let exponent = (x.to_bits() as i32 - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let mantissa = f32::from_bits((x.to_bits() as i32 - (exponent << 23)) as u32);
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let t = s * s;
+    let series = 1.0 + t * (1.0 / 3.0 + t * (1.0 / 5.0 + t * (1.0 / 7.0 + t * (1.0 / 9.0))));
+    exponent as f32 * LN_2 + 2.0 * s * series
+}
+
+/// The cosine and sine of up to half a turn either way, from the Taylor series of half that angle.
+#[inline(always)]
+fn circle(turns: f32) -> [f32; 2] {
+    let half = PI * turns;
+    let series = |first: f32| {
+        let terms =
+            [10.0, 8.0, 6.0, 4.0, 2.0, 0.0].map(|k: f32| ((first + k) * (first + k + 1.0)).recip());
+        terms.iter().fold(1.0, |tail, factor| 1.0 - half * half * factor * tail)
+    };
+    let (cos, sin) = (series(1.0), half * series(2.0));
+    [(cos - sin) * (cos + sin), 2.0 * sin * cos]
+}
+
 /// The spacing of uniform draws: 23 random bits leave room for a half step, which keeps 0 and 1 out.
 pub(crate) const UNIFORM_STEP: f32 = 1.0 / (1 << 23) as f32;
 
+#[inline(always)]
 fn open_unit_interval(bits: u32) -> f32 {
     ((bits >> 9) as f32 + 0.5) * UNIFORM_STEP
 }
@@ -63,6 +98,7 @@ pub(crate) const THREEFRY_ROTATIONS: [u32; 8] = [13, 15, 26, 6, 17, 29, 16, 24];
 /// Threefry-2×32 with 20 rounds (Salmon et al. 2011).
 ///
 /// It needs only 32-bit sums, rotations and xor, which every GPU computes exactly.
+#[inline(always)]
 fn threefry(key: [u32; 2], counter: [u32; 2]) -> [u32; 2] {
     let keys = [key[0], key[1], key[0] ^ key[1] ^ THREEFRY_PARITY];
     let mut a = counter[0].wrapping_add(keys[0]);
@@ -118,6 +154,21 @@ mod tests {
         ] {
             let dot: f32 = other.normals(10_000).iter().zip(&base).map(|(a, b)| a * b).sum();
             assert!(dot.abs() / 1e4 < 0.04, "{other:?}");
+        }
+    }
+
+    #[test]
+    fn the_series_agree_with_the_standard_library() {
+        for bits in (0..=u32::MAX).step_by(65_537).chain([512, u32::MAX - 512]) {
+            let x = open_unit_interval(bits);
+            approx::assert_relative_eq!(
+                f64::from(logarithm(x)),
+                f64::from(x).ln(),
+                epsilon = 0.0,
+                max_relative = 3e-7
+            );
+            let (sin, cos) = (std::f64::consts::TAU * f64::from(x - 0.5)).sin_cos();
+            assert_abs_diff_eq!(circle(x - 0.5).map(f64::from)[..], [cos, sin][..], epsilon = 6e-7);
         }
     }
 

@@ -47,7 +47,7 @@ impl DeviceImages {
         gather::pack_picks(picks, &self.device())
     }
 
-    /// The normalised images for a stretch of the queue, as batch × channels × height × width.
+    /// The normalised images for a stretch of the queue, as batch × height × width × channels.
     pub(crate) fn batch(&self, queue: &Tensor<2, Int>, range: Range<usize>) -> Tensor<4> {
         let picks = queue.clone().slice_dim(0, range);
         gather::images(self.pixels.clone(), picks, self.table.clone())

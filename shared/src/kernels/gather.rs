@@ -22,7 +22,7 @@ pub(super) trait Gather: Backend {
 }
 
 pub(super) fn batch_shape(picks: &Shape) -> Shape {
-    Shape::new([picks[0], CHANNELS, SIDE, SIDE])
+    Shape::new([picks[0], SIDE, SIDE, CHANNELS])
 }
 
 impl Gather for Flex {
@@ -33,14 +33,13 @@ impl Gather for Flex {
         let mut batch = Vec::with_capacity(shape.num_elements());
         for &[index, left, top, mirrored] in &picks.storage::<i32>().as_chunks().0[..shape[0]] {
             let image = &pixels.bytes()[index as usize * IMAGE_BYTES..][..IMAGE_BYTES];
-            for (plane, table) in image.chunks_exact(SIDE * SIDE).zip(table.chunks_exact(256)) {
-                for y in 0..SIDE as i32 {
-                    batch.extend((0..SIDE as i32).map(|x| {
-                        let x = if mirrored == 1 { SIDE as i32 - 1 - x } else { x };
-                        let source = inside(top + y).zip(inside(left + x));
-                        table[usize::from(source.map_or(0, |(y, x)| plane[y * SIDE + x]))]
-                    }));
-                }
+            for (y, x) in (0..SIDE as i32).flat_map(|y| (0..SIDE as i32).map(move |x| (y, x))) {
+                let x = if mirrored == 1 { SIDE as i32 - 1 - x } else { x };
+                let source = inside(top + y).zip(inside(left + x));
+                batch.extend((0..CHANNELS).map(|channel| {
+                    let byte = source.map_or(0, |(y, x)| image[(channel * SIDE + y) * SIDE + x]);
+                    table[channel * 256 + usize::from(byte)]
+                }));
             }
         }
         FlexTensor::from_data(TensorData::new(batch, shape))
@@ -96,7 +95,8 @@ mod tests {
             let [x, y] = pick.corner.map(|at| (at + 4) as usize);
             let crop = padded.clone().narrow(0, pick.index, 1).narrow(2, y, 32).narrow(3, x, 32);
             let crop = if pick.mirrored { crop.flip([3]) } else { crop };
-            values((crop - per_channel(normalisation.mean)) / per_channel(normalisation.std))
+            let crop = (crop - per_channel(normalisation.mean)) / per_channel(normalisation.std);
+            values(crop.permute([0, 2, 3, 1]))
         });
 
         let images = Images::new(pixels.clone(), vec![0; 3], 2).unwrap();

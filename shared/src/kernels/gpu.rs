@@ -98,10 +98,10 @@ fn gather_kernel(
     }
     let side = comptime![SIDE as i32];
     let pick = ABSOLUTE_POS / IMAGE_BYTES * PICK_WORDS;
-    let channel = ABSOLUTE_POS / (SIDE * SIDE) % CHANNELS;
-    let column = i32::cast_from(ABSOLUTE_POS % SIDE);
+    let channel = ABSOLUTE_POS % CHANNELS;
+    let column = i32::cast_from(ABSOLUTE_POS / CHANNELS % SIDE);
     let x = picks[pick + 1] + select(picks[pick + 3] == 1, side - 1 - column, column);
-    let y = picks[pick + 2] + i32::cast_from(ABSOLUTE_POS / SIDE % SIDE);
+    let y = picks[pick + 2] + i32::cast_from(ABSOLUTE_POS / CHANNELS / SIDE % SIDE);
     let mut byte = 0u32;
     if x >= 0 && x < side && y >= 0 && y < side {
         let plane = usize::cast_from(picks[pick]) * CHANNELS + channel;

@@ -51,7 +51,7 @@ pub(crate) struct Blueprint {
     pub(crate) parameters: Vec<Slot>,
     /// One for each parameter.
     pub(crate) roles: Vec<Role>,
-    /// One for each batch norm, in the order in which the forward pass meets them.
+    /// One for each batch norm.
     pub(crate) norms: Vec<Slot>,
     pub(super) stem: Unit,
     pub(super) blocks: Vec<Block>,

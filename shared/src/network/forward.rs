@@ -1,19 +1,18 @@
-//! The forward pass, built on burn's functional operations.
+//! The forward pass, as a function of the parameters.
 //!
 //! burn's `BatchNorm` module is avoided: its running variance is biased, it takes its mode from the
 //! device, and its clones share their statistics.
 
-use burn::tensor::activation::relu;
-use burn::tensor::module::{batch_norm, batch_norm_train, conv2d};
-use burn::tensor::ops::ConvOptions;
+use std::collections::BTreeMap;
+
 use burn::tensor::{Device, FloatDType, Tensor};
 
 use super::Model;
 use super::blueprint::{Block, Blueprint, Unit};
+use crate::kernels::layers::{NormLayer, convolve};
 use crate::recipe::Precision;
 use crate::transfer::upload;
 
-const NORM_EPSILON: f64 = 1e-5;
 const NORM_MOMENTUM: f64 = 0.1;
 
 /// A mean and an unbiased variance for every batch-norm channel.
@@ -28,9 +27,9 @@ impl Statistics {
         Self { means: upload(&model.means, device), variances: upload(&model.variances, device) }
     }
 
-    /// These running statistics after one batch, whose own are given layer by layer.
-    pub(crate) fn moved_towards(self, layers: Vec<Self>) -> Self {
-        let (means, variances) = layers.into_iter().map(|it| (it.means, it.variances)).unzip();
+    /// These running statistics after one batch.
+    pub(crate) fn moved_towards(self, layers: BatchStatistics) -> Self {
+        let (means, variances) = layers.into_values().map(|it| (it.means, it.variances)).unzip();
         let blend = |running: Tensor<1>, batch: Vec<Tensor<1>>| {
             running * (1.0 - NORM_MOMENTUM) + Tensor::cat(batch, 0) * NORM_MOMENTUM
         };
@@ -38,12 +37,15 @@ impl Statistics {
     }
 }
 
+/// One batch's statistics, by the number of their batch norm.
+pub(crate) type BatchStatistics = BTreeMap<usize, Statistics>;
+
 /// Which statistics batch norm uses.
 pub(crate) enum Norm<'a> {
     /// Evaluation: the running ones.
     Running(&'a Statistics),
-    /// Training: the batch's own, which each layer appends here.
-    Batch(&'a mut Vec<Statistics>),
+    /// Training: the batch's own, which each layer leaves here.
+    Batch(&'a mut BatchStatistics),
 }
 
 impl Blueprint {
@@ -61,9 +63,9 @@ impl Blueprint {
         images: Tensor<4>,
     ) -> Tensor<2> {
         let mut layers = Layers { blueprint: self, parameters, norm, precision };
-        let stem = relu(layers.unit(self.stem, images));
+        let stem = layers.unit(self.stem, images, None, true);
         let features = self.blocks.iter().fold(stem, |x, block| layers.block(block, x));
-        let pooled = features.flatten::<3>(2, 3).mean_dim(2).squeeze_dim::<2>(2);
+        let pooled = features.flatten::<3>(1, 2).mean_dim(1).squeeze_dim::<2>(1);
         let [weight, bias] = self.classifier;
         pooled.matmul(layers.parameter::<2>(weight).transpose())
             + parameters[bias].clone().unsqueeze()
@@ -79,49 +81,50 @@ struct Layers<'a, 'n> {
 
 impl Layers<'_, '_> {
     fn block(&mut self, block: &Block, input: Tensor<4>) -> Tensor<4> {
-        let mut branch = self.unit(block.branch[0], input.clone());
-        for &unit in &block.branch[1..] {
-            branch = self.unit(unit, relu(branch));
-        }
+        let (&last, first) = block.branch.split_last().expect("a block has two units or more");
         let shortcut = match block.projection {
-            Some(unit) => self.unit(unit, input),
-            None => input,
+            Some(unit) => self.unit(unit, input.clone(), None, false),
+            None => input.clone(),
         };
-        relu(branch + shortcut)
+        let branch = first.iter().fold(input, |x, &unit| self.unit(unit, x, None, true));
+        self.unit(last, branch, Some(shortcut), true)
     }
 
-    fn unit(&mut self, unit: Unit, input: Tensor<4>) -> Tensor<4> {
+    fn unit(
+        &mut self,
+        unit: Unit,
+        input: Tensor<4>,
+        shortcut: Option<Tensor<4>>,
+        rectify: bool,
+    ) -> Tensor<4> {
         let kernel = self.parameter::<4>(unit.kernel);
-        let options = ConvOptions::new([unit.stride; 2], [kernel.dims()[2] / 2; 2], [1; 2], 1);
         let convolved = match self.precision {
-            Precision::F32 => conv2d(input, kernel, None, options),
+            Precision::F32 => convolve(input, kernel, unit.stride),
             // Back to f32 at once: batch norm takes its statistics in the type of its input.
             Precision::Mixed => {
                 let half = |tensor: Tensor<4>| tensor.cast(FloatDType::F16);
-                conv2d(half(input), half(kernel), None, options).cast(FloatDType::F32)
+                convolve(half(input), half(kernel), unit.stride).cast(FloatDType::F32)
             }
         };
-        self.normalise(unit, convolved)
-    }
-
-    fn normalise(&mut self, unit: Unit, input: Tensor<4>) -> Tensor<4> {
         let [weight, bias] = [unit.weight, unit.bias].map(|index| self.parameters[index].clone());
+        let layer = NormLayer { weight, bias, shortcut, rectify };
         match &mut self.norm {
-            Norm::Running(running) => {
+            Norm::Running(Statistics { means, variances }) => {
                 let channels = &self.blueprint.norms[unit.norm].range;
-                let mean = running.means.clone().slice(channels.clone());
-                let variance = running.variances.clone().slice(channels.clone());
-                batch_norm(input, weight, bias, mean, variance, NORM_EPSILON)
+                layer.by_moments(
+                    convolved,
+                    [means, variances].map(|all| all.clone().slice(channels.clone())),
+                )
             }
             Norm::Batch(seen) => {
                 // Even one image gives a channel 16 values or more, so this is never 1.
-                let values = (input.shape().num_elements() / input.dims()[1]) as f64;
-                let batch = batch_norm_train(input, weight, bias, NORM_EPSILON);
-                seen.push(Statistics {
-                    means: batch.mean.without_autodiff(),
-                    variances: batch.variance.without_autodiff() * (values / (values - 1.0)),
-                });
-                batch.output
+                let values = convolved.dims()[..3].iter().product::<usize>() as f64;
+                let (output, [means, biased]) = layer.by_batch(convolved);
+                seen.insert(
+                    unit.norm,
+                    Statistics { means, variances: biased * (values / (values - 1.0)) },
+                );
+                output
             }
         }
     }

@@ -11,7 +11,7 @@ pub use architecture::{Architecture, Family};
 #[cfg(feature = "tensor")]
 pub(crate) use blueprint::{Blueprint, Role};
 #[cfg(feature = "tensor")]
-pub(crate) use forward::{Norm, Statistics};
+pub(crate) use forward::{BatchStatistics, Norm, Statistics};
 pub use model::Model;
 pub use state_dict::{Array, StateDict};
 #[cfg(feature = "tensor")]

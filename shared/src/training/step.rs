@@ -7,7 +7,7 @@ use burn::tensor::{Bool, Int, Tensor};
 
 use super::loss_scale::LossScale;
 use super::tally::{TRAIN_LOSS, Tally};
-use crate::network::{Blueprint, Norm, Role, Statistics};
+use crate::network::{BatchStatistics, Blueprint, Norm, Role};
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
 
@@ -24,7 +24,7 @@ pub(crate) struct Step<'a> {
     /// Batch × 1.
     pub(super) labels: Tensor<2, Int>,
     /// The batch's statistics at the step's own weights, layer by layer.
-    pub(super) batch_statistics: Vec<Statistics>,
+    pub(super) batch_statistics: BatchStatistics,
 }
 
 /// A forward pass, ready to be differentiated by [`Step::backward`].
@@ -43,7 +43,7 @@ impl Step<'_> {
     /// The pass at the step's own weights. It alone counts towards the running statistics and the
     /// epoch's loss and accuracy, and a method makes it exactly once.
     pub(crate) fn forward(&mut self) -> Pass {
-        let mut statistics = Vec::new();
+        let mut statistics = BatchStatistics::new();
         let pass = self.pass(self.weights, &mut statistics);
         self.batch_statistics = statistics;
         let [rows, _] = pass.logits.dims();
@@ -55,10 +55,10 @@ impl Step<'_> {
 
     /// A pass at the weights plus `offset`, which leaves no trace.
     pub(crate) fn forward_displaced(&self, offset: Tensor<1>) -> Pass {
-        self.pass(&(offset + self.weights.clone()), &mut Vec::new())
+        self.pass(&(offset + self.weights.clone()), &mut BatchStatistics::new())
     }
 
-    fn pass(&self, weights: &Tensor<1>, statistics: &mut Vec<Statistics>) -> Pass {
+    fn pass(&self, weights: &Tensor<1>, statistics: &mut BatchStatistics) -> Pass {
         let track = |parameter: Tensor<1>| parameter.autodiff().require_grad();
         let tracked_parameters: Vec<_> =
             self.blueprint.unpack(weights).into_iter().map(track).collect();

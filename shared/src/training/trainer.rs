@@ -136,7 +136,7 @@ impl Trainer {
             number: self.steps,
             images,
             labels,
-            batch_statistics: Vec::new(),
+            batch_statistics: Default::default(),
         };
         let gradient = (self.method.gradient)(&mut step);
         let statistics = self.statistics.clone().moved_towards(step.batch_statistics);
