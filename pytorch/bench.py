@@ -90,11 +90,15 @@ def main() -> None:
     device = find_device(settings.card)
     torch.set_num_threads(settings.threads)
     torch.backends.cudnn.benchmark = True
+    layouts = [torch.contiguous_format]
+    # PyTorch 2.13 can loop for ever on a CPU, given channels-last with only a few channels.
+    if settings.width >= 16:
+        layouts.append(torch.channels_last)
     speeds: dict[str, float] = {}
     for method in KNOWN.intersection(settings.methods):
         seconds = min(
             seconds_per_step(make_step(settings, method, device, layout), settings.steps, device)
-            for layout in (torch.contiguous_format, torch.channels_last)
+            for layout in layouts
         )
         speeds[method] = settings.batch_size / seconds
     on_card = device.type == "cuda"

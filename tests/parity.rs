@@ -38,7 +38,8 @@ fn distance(update: &Tensors, reference: &Tensors) -> f64 {
     (errors[0] / TOLERANCES[0]).max(errors[1] / TOLERANCES[1])
 }
 
-pub fn assert_steps_match_pytorch(device: &str) {
+#[test]
+fn each_method_moves_weights_and_statistics_as_pytorch_does_and_no_planted_fault_does() {
     let folder =
         std::env::var_os("FLATLAB_PARITY_FIXTURE").map_or(fixture("parity"), PathBuf::from);
     let lab = Lab::new();
@@ -48,7 +49,7 @@ pub fn assert_steps_match_pytorch(device: &str) {
     for (index, Case { flags, init, update, faults, epochs }) in cases.into_iter().enumerate() {
         let run = format!("run{index}");
         lab.json(&format!(
-            "train --device {device} --data data --no-shuffle --init {init} {flags} --out {run}"
+            "train --device cpu --data data --no-shuffle --init {init} {flags} --out {run}"
         ));
         let start = tensors(&lab.path(&init));
         let mut ours = tensors(&lab.path(format!("{run}/model.safetensors")));
@@ -76,9 +77,4 @@ pub fn assert_steps_match_pytorch(device: &str) {
             }
         }
     }
-}
-
-#[test]
-fn each_method_moves_weights_and_statistics_as_pytorch_does_and_no_planted_fault_does() {
-    assert_steps_match_pytorch("cpu");
 }

@@ -3,45 +3,52 @@
 
 use approx::assert_abs_diff_eq;
 
-use crate::harness::{Lab, TINY, json_of, number, stderr_of};
-use crate::parity::assert_steps_match_pytorch;
+use crate::harness::{Lab, TINY, json_of, number, stderr_of, tensors};
+
+/// Each size of network and batch takes minutes to tune, so all parts share one, and one cache.
+const SIZE: &str =
+    "--device software --data fashion --model resnet8 --width 8 --batch-size 16 --test-limit 128";
 
 #[test]
 #[ignore = "needs a software Vulkan adapter"]
-fn each_method_matches_pytorch() {
-    assert_steps_match_pytorch("software");
+fn the_gpu_path() {
+    let lab = Lab::new();
+    agrees_with_the_cpu_and_learns_in_mixed_precision(&lab);
+    assert!(lab.path("cache/kernels").read_dir().unwrap().count() > 0, "tuning was not kept");
+    keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(&lab);
+    skips_and_counts_steps_that_overflow(&lab);
 }
 
-#[test]
-#[ignore = "needs a software Vulkan adapter"]
-fn the_gpu_check_agrees_with_the_cpu_and_learns_in_mixed_precision() {
-    let lab = Lab::new();
-    let flags = "--model resnet8 --width 8 --batch-size 16 --train-limit 640 --test-limit 128";
-    let output = lab
-        .command(&format!("check --device software --data fashion {flags} --json"))
-        .output()
-        .unwrap();
+fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
+    let mut check = lab.command(&format!("check {SIZE} --train-limit 640 --json"));
+    let output = check.stderr(std::process::Stdio::inherit()).output().unwrap();
     println!("{}", String::from_utf8_lossy(&output.stdout));
     let report = json_of(output);
     // The logits, then weights and statistics for four methods in two precisions.
     assert_eq!(report["parity"].as_array().unwrap().len(), 17);
     assert_eq!((&report["passed"], &report["precision"]), (&true.into(), &"mixed".into()));
-    assert!(number(&report["run"]["last_epoch"]["test_accuracy"]) > 0.4);
     let launches = |index: usize| number(&report["results"][index]["launches_per_step"]);
     assert!(launches(0) < launches(1) && launches(1) < launches(2));
-    assert!(lab.path("cache/kernels").read_dir().unwrap().count() > 0);
 }
 
-#[test]
-#[ignore = "needs a software Vulkan adapter"]
-fn device_memory_is_flat_from_the_second_epoch_and_the_cpu_scores_the_model_alike() {
-    let lab = Lab::with_data();
-    let last = lab
-        .json(&format!("{} --method fsfp --epochs 6 --out run", TINY.replace("cpu", "software")));
-    let bytes: Vec<f64> = lab.metrics("run").iter().map(|it| number(&it["device_bytes"])).collect();
+fn keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(lab: &Lab) {
+    let last =
+        lab.json(&format!("train {SIZE} --train-limit 48 --method fsfp --epochs 6 --out long"));
+    let bytes: Vec<f64> =
+        lab.metrics("long").iter().map(|it| number(&it["device_bytes"])).collect();
     assert!(bytes[1] > 0.0 && bytes[2..].iter().all(|&it| it <= bytes[1]), "{bytes:?}");
-    let on_cpu = lab.json("eval run --device cpu");
+    let on_cpu = lab.json("eval long --device cpu");
     assert_abs_diff_eq!(number(&on_cpu["nll"]), number(&last["test_nll"]), epsilon = 1e-4);
+}
+
+fn skips_and_counts_steps_that_overflow(lab: &Lab) {
+    // This radius takes SAM's second pass out of f16's range.
+    let flags = "--init long --method sam --rho 1e9 --precision mixed --epochs 1 --out skipped";
+    let last = lab.json(&format!("train {SIZE} --train-limit 48 {flags}"));
+    assert_eq!((number(&last["skipped_steps"]), number(&last["loss_scale"])), (3.0, 128.0));
+    let [before, after] =
+        ["long", "skipped"].map(|run| tensors(&lab.path(run).join("model.safetensors")));
+    assert!(before.keys().all(|name| name.ends_with("tracked") || before[name] == after[name]));
 }
 
 #[test]

@@ -15,7 +15,9 @@ def flatlab(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line, status=0):
-        done = subprocess.run([binary, *line.split(), "--json"], capture_output=True, text=True)
+        done = subprocess.run(
+            [binary, *line.split(), "--json"], capture_output=True, text=True, timeout=300
+        )
         assert done.returncode == status, done.stderr
         return json.loads(done.stdout)
 

@@ -39,7 +39,7 @@ def test_the_committed_fixture_is_what_pytorch_computes(tmp_path):
 
 
 def test_bench_times_pytorch_in_the_same_run(flatlab):
-    size = "--model resnet8 --width 2 --batch-size 4 --steps 2"
+    size = "--model resnet8 --batch-size 4 --steps 2"
     report = flatlab(f"bench --device cpu {size} --method fsfp,asam --pytorch {sys.executable}")
     assert torch.__version__ in report["pytorch"]
     for result in report["results"]:

@@ -42,7 +42,7 @@ impl<T, E: Display> OrRefuse<T> for std::result::Result<T, E> {
     }
 }
 
-pub fn exit_status(error: &Error) -> u8 {
+fn exit_status(error: &Error) -> u8 {
     match (error.downcast_ref(), error.downcast_ref()) {
         (Some(Stop::Interrupted(_)), _) => INTERRUPTED,
         (Some(Stop::BadInput(_)), _) | (_, Some(flatlab_shared::Error::Invalid(_))) => BAD_INPUT,

@@ -1,74 +1,101 @@
-//! Holds a device against the CPU: the same steps from the same weights, on a tiny network.
+//! Holds a device against the CPU: the same step from the same weights.
+//!
+//! It runs at the size that will be trained, because autotune picks other kernels for other sizes.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use flatlab_shared::data::{DeviceImages, Normalisation};
 use flatlab_shared::method::Method;
-use flatlab_shared::network::{Architecture, Model, StateDict};
+use flatlab_shared::network::{Model, StateDict};
 use flatlab_shared::recipe::Precision;
 use flatlab_shared::training::Trainer;
 use serde::Serialize;
 
-use crate::bench::synthetic_images;
+use crate::bench::{Plan, synthetic_images};
 use crate::device::Compute;
 use crate::predict;
 use crate::progress::Progress;
 
-const CLASSES: usize = 10;
-const BATCH_SIZE: usize = 16;
-const STEPS: usize = 3;
+const LOGIT_TOLERANCE: f64 = 1e-4;
+/// For the updates of the weights and of the running statistics. Rounding flips some ReLUs, which
+/// moves a gradient by about the square root of the rounding, and SAM's second pass by more.
+const F32_TOLERANCES: [f64; 2] = [0.1, 1e-4];
+const MIXED_TOLERANCES: [f64; 2] = [0.5, 0.01];
 
 #[derive(Serialize)]
 pub struct Agreement {
     pub what: String,
-    /// ‖device − CPU‖ / ‖CPU‖.
+    /// ‖device − CPU‖ / ‖CPU‖; for the weights, in the layer where that is largest.
     pub relative_error: f64,
     pub tolerance: f64,
     pub passed: bool,
 }
 
 impl Agreement {
-    fn new(what: String, found: &[f32], expected: &[f32], tolerance: f64) -> Self {
-        let squares = |(a, b): (&f32, &f32)| (f64::from(a - b).powi(2), f64::from(*b).powi(2));
-        let (error, size) = found
-            .iter()
-            .zip(expected)
-            .map(squares)
-            .fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-        let relative_error = (error / size).sqrt();
+    fn new(what: String, relative_error: f64, tolerance: f64) -> Self {
         Self { what, relative_error, tolerance, passed: relative_error <= tolerance }
     }
 }
 
-/// Compares the logits, and each method's updates to the weights and the running statistics.
-pub fn compare(compute: &Compute, seed: u64) -> Result<Vec<Agreement>> {
-    let model = Model::initial(Architecture::new("resnet8".parse()?, 8, CLASSES)?, seed);
-    let images = synthetic_images(BATCH_SIZE, CLASSES, seed)?;
+/// The sums of squares behind a relative error.
+#[derive(Default)]
+struct Distance {
+    error: f64,
+    size: f64,
+}
+
+impl Distance {
+    fn add(&mut self, found: f32, expected: f32) {
+        self.error += f64::from(found - expected).powi(2);
+        self.size += f64::from(expected).powi(2);
+    }
+
+    fn relative(&self) -> f64 {
+        let relative = (self.error / self.size).sqrt();
+        if relative.is_nan() { f64::INFINITY } else { relative }
+    }
+}
+
+/// Compares the logits, and each method's update in f32 and, if the plan's is mixed, in that too.
+pub fn compare(plan: &Plan, compute: &Compute) -> Result<Vec<Agreement>> {
+    let model = Model::initial(plan.architecture, plan.seed);
+    let images = synthetic_images(plan.batch_size, plan.architecture.classes, plan.seed)?;
     let normalisation = Normalisation::of(&images);
     let [on_device, on_cpu] = [compute, &Compute::cpu()]
         .map(|it| DeviceImages::new(images.clone(), &normalisation, &it.device));
 
     let (found, expected) =
         (predict::logits(&model, &on_device)?, predict::logits(&model, &on_cpu)?);
-    let mut agreements =
-        vec![Agreement::new("logits".into(), found.values(), expected.values(), 1e-4)];
-    let mut precisions = vec![(Precision::F32, [0.01, 1e-4])];
-    if compute.has_f16() {
-        precisions.push((Precision::Mixed, [0.1, 0.01]));
-    }
+    let mut logits = Distance::default();
+    found.values().iter().zip(expected.values()).for_each(|(&a, &b)| logits.add(a, b));
+    let mut agreements = vec![Agreement::new("logits".into(), logits.relative(), LOGIT_TOLERANCE)];
+
+    let mut precisions = vec![(Precision::F32, F32_TOLERANCES)];
+    precisions.extend(
+        (plan.precision == Precision::Mixed).then_some((Precision::Mixed, MIXED_TOLERANCES)),
+    );
     let mut progress =
         Progress::new("comparing with the CPU", 0, (Method::all().len() * precisions.len()) as u64);
+    let start = model.to_state_dict();
     for &method in Method::all() {
-        let expected = updates(method, Precision::F32, &model, &on_cpu, seed)?;
+        let step = |precision: Precision, images: &DeviceImages| -> Result<StateDict> {
+            let mut recipe = plan.recipe(method)?;
+            // A large λ makes FSFP's term count, and no decay leaves only the gradient.
+            (recipe.lambda, recipe.weight_decay) = (200.0, 0.0);
+            (recipe.augment, recipe.precision) = (true, precision);
+            let mut trainer = Trainer::new(&recipe, &model, images.clone())?;
+            trainer.step();
+            Ok(pollster::block_on(trainer.snapshot())?.model)
+        };
+        let expected = step(Precision::F32, &on_cpu)?;
         for &(precision, tolerances) in &precisions {
-            let found = updates(method, precision, &model, &on_device, seed)?;
-            for (part, name) in ["weights", "statistics"].into_iter().enumerate() {
-                let what = format!("{} {} {name}", method.name(), precision.name());
-                agreements.push(Agreement::new(
-                    what,
-                    &found[part],
-                    &expected[part],
-                    tolerances[part],
-                ));
+            let errors = update_errors(&start, &step(precision, &on_device)?, &expected);
+            for ((part, error), tolerance) in
+                ["weights", "statistics"].iter().zip(errors).zip(tolerances)
+            {
+                let what = format!("{} {} {part}", method.name(), precision.name());
+                agreements.push(Agreement::new(what, error, tolerance));
             }
             progress.advance(1);
         }
@@ -76,26 +103,48 @@ pub fn compare(compute: &Compute, seed: u64) -> Result<Vec<Agreement>> {
     Ok(agreements)
 }
 
-/// How a few steps move the weights, and how they move the running statistics.
-fn updates(
-    method: Method,
-    precision: Precision,
-    model: &Model,
-    images: &DeviceImages,
-    seed: u64,
-) -> Result<[Vec<f32>; 2]> {
-    let mut recipe = method.recipe(CLASSES);
-    // A small rate keeps rounding from flipping ReLUs, and a large λ makes FSFP's term count.
-    (recipe.lr, recipe.lambda, recipe.augment) = (1e-3, 50.0, true);
-    (recipe.seed, recipe.batch_size, recipe.precision) = (seed, BATCH_SIZE, precision);
-    let mut trainer = Trainer::new(&recipe, model, images.clone())?;
-    (0..STEPS).for_each(|_| trainer.step());
-    let (before, after): (StateDict, StateDict) =
-        (model.to_state_dict(), pollster::block_on(trainer.snapshot())?.model);
-    let mut updates = [Vec::new(), Vec::new()];
-    for (name, old) in before.iter().filter(|(name, _)| !name.ends_with("num_batches_tracked")) {
-        let changes = after[name].values.iter().zip(&old.values).map(|(new, old)| new - old);
-        updates[usize::from(name.contains("running"))].extend(changes);
+/// The relative errors in how far the weights, and the running statistics, moved from `start`.
+fn update_errors(start: &StateDict, found: &StateDict, expected: &StateDict) -> [f64; 2] {
+    let (mut layers, mut statistics) = (BTreeMap::<&str, Distance>::new(), Distance::default());
+    for (name, start) in start {
+        let distance = match start.shape.len() {
+            0 => continue,
+            1 if name.contains("running") => &mut statistics,
+            // One vector's gradient can all but cancel, so the vectors are judged together.
+            1 => layers.entry("vectors").or_default(),
+            _ => layers.entry(name).or_default(),
+        };
+        for ((found, expected), start) in
+            found[name].values.iter().zip(&expected[name].values).zip(&start.values)
+        {
+            distance.add(found - start, expected - start);
+        }
     }
-    Ok(updates)
+    [layers.values().map(Distance::relative).fold(0.0, f64::max), statistics.relative()]
+}
+
+#[cfg(test)]
+mod tests {
+    use flatlab_shared::network::Array;
+
+    use super::*;
+
+    #[test]
+    fn a_fault_in_one_small_layer_is_not_averaged_away() {
+        let model = |small: f32, rest: f32| -> StateDict {
+            [
+                ("small", vec![1, 1], small),
+                ("large", vec![100, 100], rest),
+                ("bn.running_var", vec![1], rest),
+            ]
+            .map(|(name, shape, value)| {
+                (name.into(), Array { values: vec![value; shape.iter().product()], shape })
+            })
+            .into()
+        };
+        let errors =
+            |small: f32| update_errors(&model(1.0, 1.0), &model(small, 3.0), &model(3.0, 3.0));
+        assert_eq!([errors(3.0), errors(2.0)], [[0.0, 0.0], [0.5, 0.0]]);
+        assert_eq!(errors(f32::NAN)[0], f64::INFINITY);
+    }
 }

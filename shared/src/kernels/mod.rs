@@ -4,9 +4,23 @@
 //! callers see ordinary tensors on whatever device they were given. Feature maps are channels-last:
 //! batch × height × width × channels.
 
+pub(crate) mod convolution;
 mod cpu;
 pub(crate) mod gather;
 #[cfg(feature = "gpu")]
 mod gpu;
-pub(crate) mod layers;
 pub(crate) mod noise;
+pub(crate) mod norm;
+#[cfg(test)]
+mod twin_tests;
+
+use burn::backend::DispatchDevice;
+use burn::tensor::{DType, Tensor};
+
+const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
+const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
+
+fn is_f32_on_cpu(tensor: &Tensor<4>) -> bool {
+    let device = tensor.device().without_autodiff();
+    tensor.dtype() == DType::F32 && matches!(device.as_dispatch(), DispatchDevice::Flex(_))
+}

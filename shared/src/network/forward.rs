@@ -9,7 +9,8 @@ use burn::tensor::{Device, FloatDType, Tensor};
 
 use super::Model;
 use super::blueprint::{Block, Blueprint, Unit};
-use crate::kernels::layers::{NormLayer, convolve};
+use crate::kernels::convolution::convolve;
+use crate::kernels::norm::NormLayer;
 use crate::recipe::Precision;
 use crate::transfer::upload;
 

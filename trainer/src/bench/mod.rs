@@ -9,7 +9,7 @@ use anyhow::Result;
 use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
-use flatlab_shared::recipe::Precision;
+use flatlab_shared::recipe::{Precision, Recipe};
 use flatlab_shared::training::Trainer;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
@@ -104,23 +104,31 @@ impl Plan {
         Ok((0..count).map(timing).collect())
     }
 
+    /// `method`'s usual recipe, at this plan's size.
+    pub fn recipe(&self, method: Method) -> Result<Recipe> {
+        let mut recipe = method.recipe(self.architecture.classes);
+        (recipe.seed, recipe.batch_size, recipe.precision) =
+            (self.seed, self.batch_size, self.precision);
+        recipe.check()?;
+        Ok(recipe)
+    }
+
+    /// Refuses a plan that makes no sense, or that the device cannot hold.
+    pub fn check(&self, compute: &Compute) -> Result<()> {
+        self.methods.iter().try_for_each(|&method| self.recipe(method).map(drop))?;
+        compute.check_fits(&self.architecture, self.batch_size)
+    }
+
     fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {
         let classes = self.architecture.classes;
-        let mut recipes = Vec::new();
-        for method in &self.methods {
-            let mut recipe = method.recipe(classes);
-            (recipe.seed, recipe.batch_size, recipe.precision) =
-                (self.seed, self.batch_size, self.precision);
-            recipe.check()?;
-            recipes.push(recipe);
-        }
-        compute.check_fits(&self.architecture, self.batch_size)?;
         let images =
             synthetic_images(IMAGES.next_multiple_of(self.batch_size), classes, self.seed)?;
         let normalisation = Normalisation::of(&images);
         let images = DeviceImages::new(images, &normalisation, &compute.device);
         let model = Model::initial(self.architecture, self.seed);
-        recipes.iter().map(|recipe| Ok(Trainer::new(recipe, &model, images.clone())?)).collect()
+        let trainer =
+            |&method: &Method| Ok(Trainer::new(&self.recipe(method)?, &model, images.clone())?);
+        self.methods.iter().map(trainer).collect()
     }
 
     /// Adds PyTorch's speed to `timings`, and returns a description of that peer.

@@ -51,7 +51,7 @@ pub(super) fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer
         bail!(
             "{} could not time PyTorch: {}\n  It needs torch and torchvision.",
             python.display(),
-            complaint.lines().last().unwrap_or("it gave no reason")
+            complaint.lines().last().map_or(output.status.to_string(), String::from)
         );
     }
     serde_json::from_slice(&output.stdout).context("cannot read PyTorch's timings")

@@ -56,6 +56,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
         precision: compute.precision(flags.precision)?,
         seed: flags.device.seed,
     };
+    plan.check(&compute)?;
     let mut timings = plan.time(&compute)?;
     let peer = flags
         .pytorch

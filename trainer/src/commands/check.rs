@@ -1,17 +1,23 @@
 //! `flatlab check`.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use flatlab_shared::recipe::Precision;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::bench::{Plan, timing_table};
 use crate::console::{Report, percent, table};
 use crate::data::DataFlags;
-use crate::device::{Choice, DeviceFlags, Kind};
+use crate::device::{Choice, Compute, DeviceFlags, Kind};
+use crate::failure::Stop;
 use crate::parity;
-use crate::run::{self, NetworkFlags, TrainFlags};
+use crate::run::{self, EpochMetrics, NetworkFlags, TrainFlags};
 
+/// FSFP's place among the plan's methods.
+const FSFP: usize = 1;
 const EPOCHS: usize = 3;
 /// The short run takes as many images as the measured speed gets through in this time.
 const TRAINING_SECONDS: f64 = 120.0;
@@ -44,83 +50,105 @@ pub fn run(flags: &Flags) -> Result<Report> {
         device.device = Choice::Gpu(0);
     }
     let compute = device.open()?;
-    let dataset = flags.data.load()?;
-    let (classes, available) = (dataset.train.classes(), dataset.train.labels().len());
-    drop(dataset);
+    let (classes, available) =
+        flags.data.load().map(|it| (it.train.classes(), it.train.labels().len()))?;
     let plan = Plan {
         architecture: flags.network.architecture(classes)?,
         methods: vec!["sgd".parse()?, "fsfp".parse()?, "sam".parse()?],
         batch_size: flags.batch_size,
         steps: if compute.listing.kind == Kind::Gpu { 30 } else { 2 },
-        precision: compute.precision(
-            compute
-                .has_f16()
-                .then_some(flatlab_shared::recipe::Precision::Mixed)
-                .filter(|_| compute.listing.kind != Kind::Cpu),
-        )?,
+        precision: if compute.has_f16() { Precision::Mixed } else { Precision::F32 },
         seed: device.seed,
     };
+    plan.check(&compute)?;
 
-    let agreements = parity::compare(&compute, device.seed)?;
+    let agreements = parity::compare(&plan, &compute)?;
     let mut timings = plan.time(&compute)?;
-    let peer = plan.time_pytorch(&flags.pytorch, &compute, &mut timings);
+    let peer =
+        plan.time_pytorch(&flags.pytorch, &compute, &mut timings).map_err(|it| format!("{it:#}"));
+    let affordable = (timings[FSFP].images_per_second * TRAINING_SECONDS) as usize / EPOCHS;
+    // Whole batches, so that no new size has to be tuned.
+    let batches = (affordable.min(available) / plan.batch_size).max(1);
+    let run = ShortRun::train(flags, &plan, &compute, (batches * plan.batch_size).min(available))?;
 
-    let affordable = (timings[1].images_per_second * TRAINING_SECONDS) as usize / EPOCHS;
-    // Whole batches, so that no new shape has to be tuned.
-    let images = (affordable.min(available) / plan.batch_size * plan.batch_size)
-        .max(plan.batch_size)
-        .min(available);
-    let mut train = TrainFlags {
-        data: flags.data.clone(),
-        network: flags.network.clone(),
-        ..TrainFlags::default()
-    };
-    train.data.train_limit = flags.data.train_limit.or(Some(images));
-    train.training.method = Some(plan.methods[1]);
-    train.training.epochs = Some(EPOCHS);
-    train.training.batch_size = Some(plan.batch_size);
-    train.training.precision = Some(plan.precision);
-    let last = run::train(&train, device.seed, &compute, tempfile::tempdir()?.path())?;
-    let needed = (3.0 / classes as f64).min(0.75);
-    let learned = last.test_accuracy > needed;
-
-    let passed = learned && agreements.iter().all(|it| it.passed);
-    let verdict = |passed: bool| if passed { "ok" } else { "FAILED" };
+    let passed = run.passed && agreements.iter().all(|it| it.passed);
     let rows = agreements.iter().map(|it| {
-        vec![
-            it.what.clone(),
-            verdict(it.passed).into(),
-            format!("{:.1e}", it.relative_error),
-            format!("{:.0e}", it.tolerance),
-        ]
+        let [error, tolerance] = [it.relative_error, it.tolerance].map(|it| format!("{it:.1e}"));
+        vec![it.what.clone(), verdict(it.passed).into(), error, tolerance]
     });
-    let images = train.data.train_limit;
     let text = [
-        format!("{}; {}", compute.listing, compute.listing.details),
+        format!("{plan} on {}; {}", compute.listing, compute.listing.details),
         table(&["against the CPU", "", "relative error", "tolerance"], 2, rows),
-        match &peer {
-            Ok(peer) => format!("{plan}, beside {peer}"),
-            Err(reason) => format!("{plan}; PyTorch was not timed: {reason:#}"),
-        },
         timing_table(&timings),
-        format!(
-            "FSFP for {EPOCHS} epochs on {} images: test accuracy {}, where {} is needed: {}",
-            images.unwrap_or(available),
-            percent(last.test_accuracy),
-            percent(needed),
-            verdict(learned)
+        peer.as_ref().map_or_else(
+            |reason| format!("PyTorch was not timed: {reason}"),
+            |peer| format!("The peer is {peer}."),
         ),
+        run.to_string(),
         format!("check: {}", verdict(passed)),
     ];
     let json = json!({
         "passed": passed,
         "device": compute.listing,
-        "parity": agreements,
         "precision": plan.precision,
+        "parity": agreements,
         "pytorch": peer.as_ref().ok(),
-        "pytorch_error": peer.as_ref().err().map(|reason| format!("{reason:#}")),
+        "pytorch_error": peer.as_ref().err(),
         "results": timings,
-        "run": { "images": images, "accuracy_needed": needed, "passed": learned, "last_epoch": last },
+        "run": run,
     });
     Ok(Report::new(json, text.join("\n\n")).passing_if(passed))
+}
+
+fn verdict(passed: bool) -> &'static str {
+    if passed { "ok" } else { "FAILED" }
+}
+
+#[derive(Serialize)]
+struct ShortRun {
+    images: usize,
+    accuracy_needed: f64,
+    passed: bool,
+    last_epoch: Option<EpochMetrics>,
+    /// A run that fails is a finding, which must not cost the rest of the report.
+    error: Option<String>,
+}
+
+impl ShortRun {
+    fn train(flags: &Flags, plan: &Plan, compute: &Compute, images: usize) -> Result<Self> {
+        let mut train = TrainFlags {
+            data: flags.data.clone(),
+            network: flags.network.clone(),
+            ..TrainFlags::default()
+        };
+        train.data.train_limit = Some(images);
+        train.training.method = Some(plan.methods[FSFP]);
+        train.training.epochs = Some(EPOCHS);
+        train.training.batch_size = Some(plan.batch_size);
+        train.training.precision = Some(plan.precision);
+        let (last_epoch, error) = match run::train_unkept(&train, plan.seed, compute) {
+            Ok(last) => (Some(last), None),
+            Err(error) if matches!(error.downcast_ref(), Some(Stop::Interrupted(_))) => {
+                return Err(error);
+            }
+            Err(error) => (None, Some(format!("{error:#}"))),
+        };
+        let accuracy_needed = (3.0 / plan.architecture.classes as f64).min(0.75);
+        let passed = last_epoch.as_ref().is_some_and(|last| last.test_accuracy > accuracy_needed);
+        Ok(Self { images, accuracy_needed, passed, last_epoch, error })
+    }
+}
+
+impl fmt::Display for ShortRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = self.last_epoch.as_ref().map(ToString::to_string).or(self.error.clone());
+        write!(
+            f,
+            "FSFP for {EPOCHS} epochs on {} images must pass {} test accuracy: {}\n{}",
+            self.images,
+            percent(self.accuracy_needed),
+            verdict(self.passed),
+            outcome.unwrap_or_default()
+        )
+    }
 }

@@ -10,13 +10,13 @@ use crate::data::FASHION;
 use crate::device::DeviceFlags;
 use crate::run::{self, TrainFlags};
 
-const CAVEAT: &str = "One seed and 500 test images: accuracies within about four points of each other are a \
-                      draw.\nThis shows that flatlab works, not which method is best.";
+const CAVEAT: &str = "This shows that flatlab works, not which method is best: each has had one short run,\n\
+                      and another --seed can change the order.";
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  flatlab demo --out demo")]
 pub struct Flags {
-    /// Keep the runs in DIR/runs [default: a temporary folder]
+    /// Keep the runs in DIR/runs [default: keep nothing]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -25,8 +25,6 @@ pub struct Flags {
 
 pub fn run(flags: &Flags) -> Result<Report> {
     let (compute, seed) = (flags.device.open()?, flags.device.seed);
-    let scratch = tempfile::tempdir()?;
-    let root = flags.out.as_deref().unwrap_or(scratch.path());
     let mut train = TrainFlags::default();
     train.data.data = Some(FASHION.into());
     train.network.model = Some("resnet8".parse()?);
@@ -39,7 +37,12 @@ pub fn run(flags: &Flags) -> Result<Report> {
         console::note("");
         let method = name.parse()?;
         train.training.method = Some(method);
-        let last = run::train(&train, seed, &compute, &root.join(run::usual_folder(method, seed)))?;
+        let last = match &flags.out {
+            Some(out) => {
+                run::train(&train, seed, &compute, &out.join(run::usual_folder(method, seed)))?
+            }
+            None => run::train_unkept(&train, seed, &compute)?,
+        };
         rows.push(vec![
             name.into(),
             percent(last.test_accuracy),

@@ -92,9 +92,7 @@ fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
         Ok(device)
     };
     let device = attempt().with_context(|| format!("{listing} does not start"))?;
-    console::note(
-        "the first steps of a new network size tune their kernels, which can take minutes",
-    );
+    console::note("the first steps at a new size tune their kernels, which can take minutes");
     Ok(Compute { device, listing })
 }
 

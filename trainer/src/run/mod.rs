@@ -16,7 +16,7 @@ use flatlab_shared::method::Method;
 pub use flags::{NetworkFlags, TrainFlags};
 pub use metrics::EpochMetrics;
 pub use source::{NormalisationFlags, Source};
-pub use start::train;
+pub use start::{train, train_unkept};
 
 /// The version of the run folder's format, which covers every file in it.
 const FORMAT: u32 = 1;

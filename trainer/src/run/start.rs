@@ -16,7 +16,7 @@ use super::{EpochMetrics, FORMAT, Source, TrainFlags};
 use crate::console;
 use crate::data::Dataset;
 use crate::device::Compute;
-use crate::failure::refuse;
+use crate::failure::{Stop, refuse};
 
 /// Trains the run that `flags` describe in `out`, or finishes it, and returns its last epoch.
 pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Result<EpochMetrics> {
@@ -56,6 +56,16 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
         folder.write_config(&config)?;
     }
     Run { folder, recipe: config.recipe, compute, trainer, test, history }.finish()
+}
+
+/// Trains in a temporary folder, for the last epoch's metrics alone.
+pub fn train_unkept(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<EpochMetrics> {
+    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(|error| {
+        match error.downcast_ref() {
+            Some(Stop::Interrupted(_)) => Stop::Interrupted("nothing was kept".into()).into(),
+            _ => error,
+        }
+    })
 }
 
 fn resolve(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<(Config, Model, Dataset)> {

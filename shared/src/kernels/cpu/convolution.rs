@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use burn::backend::flex::FlexTensor;
 use rayon::prelude::*;
 
 use super::matrix::Matrix;
@@ -27,15 +28,12 @@ pub(super) struct Convolution {
 }
 
 impl Convolution {
-    pub(super) fn new(input: [usize; 4], kernel: [usize; 4], stride: usize) -> Self {
+    pub(super) fn of(input: &FlexTensor, kernel: &FlexTensor, stride: usize) -> Self {
+        let [input, kernel] = [input, kernel].map(|it| it.layout().shape().dims::<4>());
         let ([batch, height, width, inputs], [outputs, _, size, _]) = (input, kernel);
         assert!(kernel == [outputs, inputs, size, size] && size % 2 == 1);
         let output_size = [height, width].map(|length| length.div_ceil(stride));
         Self { batch, input_size: [height, width], output_size, inputs, outputs, size, stride }
-    }
-
-    pub(super) fn output_shape(&self) -> [usize; 4] {
-        [self.batch, self.output_size[0], self.output_size[1], self.outputs]
     }
 
     pub(super) fn forward(&self, input: &[f32], kernel: &[f32]) -> Vec<f32> {

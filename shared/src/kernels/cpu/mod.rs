@@ -1,18 +1,19 @@
-//! The CPU twins of [`layers`](super::layers), in f32, on every core.
+//! The CPU twins of convolution and batch norm, in f32, on every core.
 //!
 //! Work is divided by the tensors' shapes alone, and partial sums are added in a fixed order, so the
 //! number of threads changes no bit of any result.
 
-mod autodiff;
 mod convolution;
 mod matrix;
 mod norm;
+mod norm_gradient;
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::FloatTensor;
-use burn::backend::{Backend, ExtensionType, Flex, backend_extension};
+use burn::backend::{Backend, ExtensionType, Flex, TensorMetadata, backend_extension};
 use burn::tensor::{Shape, TensorData};
 
+use super::convolution::{Convolve, output_shape};
 use convolution::Convolution;
 use norm::Norm;
 
@@ -37,13 +38,7 @@ impl<B: Backend> Shortcut<B> {
 }
 
 #[backend_extension(Flex, Autodiff)]
-pub(super) trait Layers: Backend {
-    fn convolve(
-        input: FloatTensor<Self>,
-        kernel: FloatTensor<Self>,
-        stride: usize,
-    ) -> FloatTensor<Self>;
-
+pub(super) trait Normalise: Backend {
     /// Each channel's mean and biased variance, which carry no gradient of their own.
     fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>);
 
@@ -59,13 +54,37 @@ pub(super) trait Layers: Backend {
     ) -> FloatTensor<Self>;
 }
 
-impl Layers for Flex {
+impl Convolve for Flex {
     fn convolve(input: FlexTensor, kernel: FlexTensor, stride: usize) -> FlexTensor {
-        let (input, kernel) = (Dense::of(&input), Dense::of(&kernel));
-        let convolution = Convolution::new(input.dims(), kernel.dims(), stride);
-        tensor(convolution.forward(&input, &kernel), convolution.output_shape())
+        let (convolution, shape) = (
+            Convolution::of(&input, &kernel, stride),
+            output_shape(&input.shape(), &kernel.shape(), &stride),
+        );
+        tensor(convolution.forward(&Dense::of(&input), &Dense::of(&kernel)), shape)
     }
 
+    fn input_gradient(
+        input: FlexTensor,
+        kernel: FlexTensor,
+        slope: FlexTensor,
+        stride: usize,
+    ) -> FlexTensor {
+        let convolution = Convolution::of(&input, &kernel, stride);
+        tensor(convolution.input_gradient(&Dense::of(&kernel), &Dense::of(&slope)), input.shape())
+    }
+
+    fn kernel_gradient(
+        input: FlexTensor,
+        kernel: FlexTensor,
+        slope: FlexTensor,
+        stride: usize,
+    ) -> FlexTensor {
+        let convolution = Convolution::of(&input, &kernel, stride);
+        tensor(convolution.kernel_gradient(&Dense::of(&input), &Dense::of(&slope)), kernel.shape())
+    }
+}
+
+impl Normalise for Flex {
     fn moments(input: FlexTensor) -> (FlexTensor, FlexTensor) {
         let input = Dense::of(&input);
         let [.., channels] = input.dims::<4>();

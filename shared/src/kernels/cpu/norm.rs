@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use crate::kernels::layers::NORM_EPSILON;
+use crate::kernels::norm::NORM_EPSILON;
 
 const MIN_LINE: usize = 256;
 /// A task's share. Its sums are short enough for f32; those of the tasks are added in f64.

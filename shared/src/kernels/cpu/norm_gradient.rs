@@ -1,4 +1,4 @@
-//! Puts the CPU layers' gradients into burn's graph.
+//! Puts the CPU batch norm's gradient into burn's graph.
 
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
@@ -7,28 +7,9 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, AutodiffBackend, Flex};
 
-use super::{Convolution, Dense, Layers, Norm, Shortcut, norm, tensor};
+use super::{Dense, Norm, Normalise, Shortcut, norm, tensor};
 
-impl<C: CheckpointStrategy> Layers for Autodiff<Flex, C> {
-    fn convolve(
-        input: FloatTensor<Self>,
-        kernel: FloatTensor<Self>,
-        stride: usize,
-    ) -> FloatTensor<Self> {
-        let output = Flex::convolve(input.primitive().clone(), kernel.primitive().clone(), stride);
-        match ConvolutionGradient
-            .prepare::<C>([input.node(), kernel.node()])
-            .compute_bound()
-            .stateful()
-        {
-            OpsKind::Tracked(op) => op.finish(
-                (Dense::of(input.primitive()), Dense::of(kernel.primitive()), stride),
-                output,
-            ),
-            OpsKind::UnTracked(op) => op.finish(output),
-        }
-    }
-
+impl<C: CheckpointStrategy> Normalise for Autodiff<Flex, C> {
     fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>) {
         let (mean, variance) = Flex::moments(input.into_primitive());
         (Self::from_inner(mean), Self::from_inner(variance))
@@ -58,28 +39,6 @@ impl<C: CheckpointStrategy> Layers for Autodiff<Flex, C> {
                 op.finish(NormState { norm, input: kept_input, rectified, has_shortcut }, output)
             }
             OpsKind::UnTracked(op) => op.finish(output),
-        }
-    }
-}
-
-#[derive(Debug)]
-struct ConvolutionGradient;
-
-impl Backward<Flex, 2> for ConvolutionGradient {
-    /// The input, the kernel and the stride.
-    type State = (Dense, Dense, usize);
-
-    fn backward(self, op: Ops<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let slope = Dense::of(&gradients.consume::<Flex>(&op.node));
-        let ((input, kernel, stride), [input_node, kernel_node]) = (op.state, op.parents);
-        let convolution = Convolution::new(input.dims(), kernel.dims(), stride);
-        if let Some(node) = kernel_node {
-            let gradient = convolution.kernel_gradient(&input, &slope);
-            gradients.register::<Flex>(node.id, tensor(gradient, kernel.dims::<4>()));
-        }
-        if let Some(node) = input_node {
-            let gradient = convolution.input_gradient(&kernel, &slope);
-            gradients.register::<Flex>(node.id, tensor(gradient, input.dims::<4>()));
         }
     }
 }

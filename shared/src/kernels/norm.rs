@@ -1,35 +1,15 @@
-//! A ResNet's two layers. Each has a plain version in burn's own operations, which GPUs run and
-//! fuse, and a twin for the CPU, where burn's batch norm keeps to one core.
+//! Batch norm with what follows it in a ResNet. The plain version, in burn's own operations, is what
+//! GPUs run and fuse. The CPU has a twin, because there burn's batch norm keeps to one core.
 
-use burn::backend::{Dispatch, DispatchDevice};
+use burn::backend::Dispatch;
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::module::{batch_norm, batch_norm_train, conv2d};
-use burn::tensor::ops::ConvOptions;
-use burn::tensor::{DType, Tensor};
+use burn::tensor::module::{batch_norm, batch_norm_train};
 
-use super::cpu::{Layers, Shortcut};
+use super::cpu::{Normalise, Shortcut};
+use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_f32_on_cpu};
 
 pub(super) const NORM_EPSILON: f64 = 1e-5;
-const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
-const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
-
-fn has_twin(input: &Tensor<4>) -> bool {
-    let device = input.device().without_autodiff();
-    input.dtype() == DType::F32 && matches!(device.as_dispatch(), DispatchDevice::Flex(_))
-}
-
-/// Convolves with a square `kernel` in PyTorch's layout, padded by half its size.
-pub(crate) fn convolve(input: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
-    if !has_twin(&input) {
-        return convolve_plainly(input, kernel, stride);
-    }
-    Tensor::from_dispatch(Dispatch::convolve(input.into_dispatch(), kernel.into_dispatch(), stride))
-}
-
-fn convolve_plainly(input: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
-    let options = ConvOptions::new([stride; 2], [kernel.dims()[2] / 2; 2], [1; 2], 1);
-    conv2d(input.permute(TO_CHANNELS_FIRST), kernel, None, options).permute(TO_CHANNELS_LAST)
-}
 
 /// Each channel's mean and variance.
 pub(crate) type Moments = [Tensor<1>; 2];
@@ -46,7 +26,7 @@ pub(crate) struct NormLayer {
 impl NormLayer {
     /// Normalises by the input's own moments, and returns them too. The variance is the biased one.
     pub(crate) fn by_batch(self, input: Tensor<4>) -> (Tensor<4>, Moments) {
-        if !has_twin(&input) {
+        if !is_f32_on_cpu(&input) {
             return self.by_batch_plainly(input);
         }
         let (mean, variance) = Dispatch::moments(input.clone().without_autodiff().into_dispatch());
@@ -57,7 +37,7 @@ impl NormLayer {
     /// Normalises by the given moments.
     pub(crate) fn by_moments(self, input: Tensor<4>, moments: Moments) -> Tensor<4> {
         // The twin's gradient holds only for the batch's own moments.
-        if has_twin(&input) && !input.is_autodiff() {
+        if is_f32_on_cpu(&input) && !input.is_autodiff() {
             self.twin(input, moments)
         } else {
             self.by_moments_plainly(input, moments)
@@ -100,55 +80,12 @@ mod tests {
     use burn::tensor::Device;
 
     use super::*;
-    use crate::random::{Purpose, Stream};
+    use crate::kernels::twin_tests::{SHAPES, assert_close, random, results};
     use crate::test_device::values;
-    use crate::transfer::upload;
-
-    fn random<const D: usize>(seed: u64, shape: [usize; D]) -> Tensor<D> {
-        let draws = Stream::new(seed, Purpose::ProbeNoise, 0).normals(shape.iter().product());
-        upload(&draws, &Device::flex()).reshape(shape)
-    }
-
-    /// The output of `layer`, then the gradient of a random weighting of it for each input.
-    fn results<const N: usize>(
-        inputs: &[Tensor<4>; N],
-        layer: impl Fn([Tensor<4>; N]) -> Tensor<4>,
-    ) -> Vec<Vec<f32>> {
-        let inputs = inputs.clone().map(|input| input.autodiff().require_grad());
-        let output = layer(inputs.clone());
-        let gradients = (output.clone() * random(99, output.dims())).sum().backward();
-        let gradients = inputs.iter().filter_map(|input| input.grad(&gradients));
-        [output].into_iter().chain(gradients).map(values).collect()
-    }
-
-    fn assert_close(twin: &[Vec<f32>], plain: &[Vec<f32>], case: impl std::fmt::Debug) {
-        assert_eq!(twin.len(), plain.len(), "{case:?}");
-        for (part, (twin, plain)) in twin.iter().zip(plain).enumerate() {
-            assert_eq!(twin.len(), plain.len(), "{case:?}");
-            let largest = plain.iter().fold(0f32, |largest, it| largest.max(it.abs()));
-            let close = twin.iter().zip(plain).all(|(a, b)| (a - b).abs() <= 1e-4 * largest);
-            assert!(close, "part {part} of {case:?}");
-        }
-    }
-
-    const SHAPES: [[usize; 4]; 5] =
-        [[1, 4, 4, 1], [1, 7, 5, 3], [3, 32, 32, 16], [37, 4, 4, 33], [5, 9, 9, 300]];
-
-    #[test]
-    fn the_cpu_convolution_and_its_gradients_agree_with_burns() {
-        for shape in SHAPES {
-            for (size, stride, outputs) in [(3, 1, 5), (3, 2, 18), (1, 1, 7), (1, 2, 1)] {
-                let inputs = [random(0, shape), random(1, [outputs, shape[3], size, size])];
-                let twin = results(&inputs, |[input, kernel]| convolve(input, kernel, stride));
-                let plain =
-                    results(&inputs, |[input, kernel]| convolve_plainly(input, kernel, stride));
-                assert_close(&twin, &plain, (shape, size, stride));
-            }
-        }
-    }
 
     #[test]
     fn the_cpu_norm_its_moments_and_its_gradients_agree_with_burns() {
+        let random = |seed, shape| random(seed, shape, &Device::flex());
         for shape in SHAPES {
             for (adds, rectify) in [(false, false), (false, true), (true, true)] {
                 let per_channel = |seed| random(seed, [1, 1, 1, shape[3]]);
@@ -171,7 +108,7 @@ mod tests {
                         );
                         found
                     });
-                assert_close(&twin, &plain, (shape, adds, rectify));
+                assert_close(&twin, &plain, 1e-4, (shape, adds, rectify));
 
                 let moments =
                     [per_channel(4) + 20.0, per_channel(5).abs()].map(|it| it.flatten(0, 3));
@@ -183,7 +120,7 @@ mod tests {
                             moments.clone(),
                         ))]
                     });
-                assert_close(&twin, &plain, (shape, adds, rectify));
+                assert_close(&twin, &plain, 1e-4, (shape, adds, rectify));
             }
         }
     }
