@@ -77,6 +77,9 @@ def initial_model(case: Case) -> nn.Module:
     for name, tensor in model.state_dict().items():
         if tensor.ndim > 1:
             values = rng.normal(0, tensor[0].numel() ** -0.5, tensor.shape)
+        elif name.endswith("bn3.weight"):
+            # At full strength, fifty layers amplify rounding until PyTorch disagrees with itself.
+            values = rng.uniform(0.05, 0.1, tensor.shape)
         elif name.endswith(("weight", "var")):
             values = rng.uniform(0.5, 1.0, tensor.shape)
         else:
@@ -206,6 +209,8 @@ def write_case(case: Case, splits: list[Split], folder: Path) -> dict[str, objec
         "flags": " ".join(f"--{flag} {value}" for flag, value in flags.items()),
         "init": save(initial_model(case).state_dict(), folder, case.model),
         "update": save(update, folder, name),
+        # For ResNet-18, PyTorch's own f32 update is 0.04% from its f64 one, and 1% with SAM.
+        "tolerance": 0.03 if case.method in RHO else 0.01,
         "faults": [
             save(train(case, splits, fault)[0], folder, f"{name}-{fault}") for fault in case.faults
         ],

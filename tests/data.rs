@@ -72,8 +72,11 @@ fn cifar10_reads_the_same_from_every_layout() {
     lab.write("parent/binary/._test_batch.bin", "left by macOS");
     lab.write("cifar.tar.gz", archive(&lab, "parent/python"));
     lab.copy_in(&lab.path("images"), "other/images");
+    lab.copy_in(&lab.path("cifar.tar.gz"), "downloads/cifar.tar.gz");
+    lab.write("parent/test/notes.txt", "");
     let expected = digest(&lab, "images");
-    for data in ["parent/binary", "parent/python/", "parent", "cifar.tar.gz", "other"] {
+    for data in ["parent/binary", "parent/python/", "parent", "cifar.tar.gz", "other", "downloads"]
+    {
         assert_eq!(digest(&lab, data), expected, "{data}");
     }
 }
@@ -211,6 +214,17 @@ fn broken_image_folders_are_named_with_their_fault() {
     };
     refused(&|lab| lab.write("images/train/class3/bad.png", "text"), &["bad.png"]);
     refused(&|lab| lab.write("images/train/class3/phone.HEIC", "text"), &["phone.HEIC"]);
+    let cut_jpeg = |lab: &Lab| {
+        let name = "images/test/class3/photo.jpg";
+        save(
+            lab,
+            name,
+            RgbImage::from_fn(99, 99, |x, y| Rgb([(x * y) as u8; 3])),
+            ImageFormat::Jpeg,
+        );
+        lab.write(name, &lab.read(name)[..2000]);
+    };
+    refused(&cut_jpeg, &["photo.jpg", "cut off"]);
     refused(&|lab| lab.write("images/train/cats/notes.txt", ""), &["cats is empty"]);
     refused(&|lab| lab.write("images/test/dogs/0.png", ""), &["dogs is not among the classes"]);
     refused(&|lab| lab.write("images/train/loose.png", ""), &["loose.png is in no class"]);

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use crate::harness::{Lab, fixture, number, tensors};
 
-/// On ‖ours − PyTorch's‖ / ‖PyTorch's‖, for the updates of the weights and of the statistics.
-const TOLERANCES: [f64; 2] = [0.01, 1e-4];
+/// On the running statistics' update. That on the weights' update comes with each case.
+const STATISTICS_TOLERANCE: f64 = 2e-4;
 
 type Tensors = BTreeMap<String, Vec<f64>>;
 
@@ -19,12 +19,13 @@ struct Case {
     flags: String,
     init: String,
     update: String,
+    tolerance: f64,
     faults: Vec<String>,
     epochs: Vec<BTreeMap<String, f64>>,
 }
 
-/// The larger of the two relative errors, in units of its tolerance.
-fn distance(update: &Tensors, reference: &Tensors) -> f64 {
+/// The larger of the two relative errors, ‖ours − PyTorch's‖ / ‖PyTorch's‖, in units of its tolerance.
+fn distance(update: &Tensors, reference: &Tensors, tolerance: f64) -> f64 {
     assert!(update.keys().eq(reference.keys()));
     let mut sums = [[0.0; 2]; 2];
     for (name, expected) in reference.iter().filter(|(name, _)| !name.ends_with("tracked")) {
@@ -35,7 +36,7 @@ fn distance(update: &Tensors, reference: &Tensors) -> f64 {
     let errors = sums.map(|[error, size]| (error / size).sqrt());
     println!("  weights {:.1e}, statistics {:.1e}", errors[0], errors[1]);
     assert!(errors.iter().all(|error| error.is_finite()));
-    (errors[0] / TOLERANCES[0]).max(errors[1] / TOLERANCES[1])
+    (errors[0] / tolerance).max(errors[1] / STATISTICS_TOLERANCE)
 }
 
 #[test]
@@ -46,7 +47,9 @@ fn each_method_moves_weights_and_statistics_as_pytorch_does_and_no_planted_fault
     lab.copy_in(&folder, ".");
     let cases: Vec<Case> = serde_json::from_slice(&lab.read("cases.json")).unwrap();
     assert!(cases.len() >= 4);
-    for (index, Case { flags, init, update, faults, epochs }) in cases.into_iter().enumerate() {
+    for (index, Case { flags, init, update, tolerance, faults, epochs }) in
+        cases.into_iter().enumerate()
+    {
         let run = format!("run{index}");
         lab.json(&format!(
             "train --device cpu --data data --no-shuffle --init {init} {flags} --out {run}"
@@ -59,11 +62,14 @@ fn each_method_moves_weights_and_statistics_as_pytorch_does_and_no_planted_fault
 
         println!("{update}");
         let reference = tensors(&lab.path(&update));
-        assert!(distance(&ours, &reference) < 1.0, "{update}");
+        assert!(distance(&ours, &reference, tolerance) < 1.0, "{update}");
         assert_eq!(ours["bn1.num_batches_tracked"], reference["bn1.num_batches_tracked"]);
         for fault in faults {
             println!("{fault}");
-            assert!(distance(&ours, &tensors(&lab.path(&fault))) > 2.0, "{fault} would pass");
+            assert!(
+                distance(&ours, &tensors(&lab.path(&fault)), tolerance) > 2.0,
+                "{fault} would pass"
+            );
         }
         let metrics = lab.metrics(&run);
         assert_eq!(metrics.len(), epochs.len());

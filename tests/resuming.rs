@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use crate::harness::{BINARY, Lab, TINY, records, stderr_of};
 
-/// Long enough that a signal sent after an early epoch always lands in time.
+/// Some seconds long, so that signals sent after its early epochs land well before its end.
 fn long_run(flags: &str) -> String {
-    format!("{TINY} --epochs 40 --augment --label-noise 0.1 {flags}")
+    format!("{TINY} --epochs 80 --augment --label-noise 0.1 {flags}")
 }
 
 /// Starts `line`, and returns once it has finished an epoch.
@@ -50,7 +50,8 @@ fn ctrl_c_and_sigterm_save_the_run_and_exit_with_130() {
     for (name, delay) in [("INT", 0), ("TERM", 5), ("INT", 11)] {
         let mut child = start(&lab, &long_run("--method fsfp --out stopped"));
         std::thread::sleep(Duration::from_millis(delay));
-        signal(&child, name);
+        // As `timeout` does, to the process and then to its group.
+        signal(&child, &format!("{name} {}", child.id()));
         let mut rest = String::new();
         child.stderr.take().unwrap().read_to_string(&mut rest).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(130));
@@ -118,6 +119,25 @@ fn changed_settings_or_data_are_refused_by_name() {
     assert_eq!(lab.json(&line), first);
     lab.write("data/test_batch.bin", records(10, 10, 2));
     lab.refuses(&line, &["data-digest"]);
+    lab.refuses("eval run --device cpu", &["has changed since"]);
+}
+
+#[test]
+fn settings_edited_behind_the_checkpoints_back_are_refused() {
+    let lab = Lab::with_data();
+    let line = format!("{TINY} --epochs 2 --out run");
+    lab.json(&line);
+    let config = String::from_utf8(lab.read("run/config.toml")).unwrap();
+    for (key, old, new) in [("batch-size", 8, 40), ("width", 2, 3), ("epochs", 2, 1)] {
+        lab.write(
+            "run/config.toml",
+            config.replace(&format!("{key} = {old}"), &format!("{key} = {new}")),
+        );
+        lab.refuses(
+            &line.replace(&format!("--{key} {old}"), &format!("--{key} {new}")),
+            &["undo the edit"],
+        );
+    }
 }
 
 #[test]

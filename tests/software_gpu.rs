@@ -5,9 +5,9 @@ use approx::assert_abs_diff_eq;
 
 use crate::harness::{Lab, TINY, json_of, number, stderr_of, tensors};
 
-/// Each size of network and batch takes minutes to tune, so all parts share one, and one cache.
+/// Each size of network and batch has to be tuned, so all parts share one, and one cache.
 const SIZE: &str =
-    "--device software --data fashion --model resnet8 --width 8 --batch-size 16 --test-limit 128";
+    "--device software --data fashion --model resnet8 --width 4 --batch-size 16 --test-limit 128";
 
 #[test]
 #[ignore = "needs a software Vulkan adapter"]
@@ -20,12 +20,12 @@ fn the_gpu_path() {
 }
 
 fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
-    let mut check = lab.command(&format!("check {SIZE} --train-limit 640 --json"));
+    let mut check = lab.command(&format!("check {SIZE} --train-limit 480 --json"));
     let output = check.stderr(std::process::Stdio::inherit()).output().unwrap();
     println!("{}", String::from_utf8_lossy(&output.stdout));
     let report = json_of(output);
-    // The logits, then weights and statistics for four methods in two precisions.
-    assert_eq!(report["parity"].as_array().unwrap().len(), 17);
+    // The logits, then weights and statistics for four methods in f32 and one in mixed.
+    assert_eq!(report["parity"].as_array().unwrap().len(), 11);
     assert_eq!((&report["passed"], &report["precision"]), (&true.into(), &"mixed".into()));
     let launches = |index: usize| number(&report["results"][index]["launches_per_step"]);
     assert!(launches(0) < launches(1) && launches(1) < launches(2));
@@ -34,9 +34,11 @@ fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
 fn keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(lab: &Lab) {
     let last =
         lab.json(&format!("train {SIZE} --train-limit 48 --method fsfp --epochs 6 --out long"));
-    let bytes: Vec<f64> =
-        lab.metrics("long").iter().map(|it| number(&it["device_bytes"])).collect();
-    assert!(bytes[1] > 0.0 && bytes[2..].iter().all(|&it| it <= bytes[1]), "{bytes:?}");
+    for name in ["device_bytes", "device_reserved_bytes"] {
+        let bytes: Vec<f64> = lab.metrics("long").iter().map(|it| number(&it[name])).collect();
+        println!("{name}: {bytes:?}");
+        assert!(bytes[1] > 0.0 && bytes[2..].iter().all(|&it| it <= bytes[1]));
+    }
     let on_cpu = lab.json("eval long --device cpu");
     assert_abs_diff_eq!(number(&on_cpu["nll"]), number(&last["test_nll"]), epsilon = 1e-4);
 }

@@ -88,7 +88,7 @@ fn mixed_precision_follows_f32_and_reports_its_loss_scale() {
     let [full, mixed] = ["f32", "mixed"].map(|it| {
         lab.json(&format!("{TINY} --epochs 1 --lr 0.01 --method sam --precision {it} --out {it}"))
     });
-    assert_ne!(mixed["train_loss"], full["train_loss"]);
+    assert!(lab.read("mixed/model.safetensors") != lab.read("f32/model.safetensors"));
     assert_abs_diff_eq!(number(&mixed["train_loss"]), number(&full["train_loss"]), epsilon = 0.01);
     assert_eq!((number(&mixed["loss_scale"]), number(&mixed["skipped_steps"])), (1024.0, 0.0));
 }
@@ -128,8 +128,15 @@ fn a_diverged_run_names_its_epoch_and_keeps_its_last_good_state() {
     assert_eq!(lab.json("eval run --device cpu")["nll"], finished.last().unwrap()["test_nll"]);
     lab.fails(1, &line, &[&verdict]);
 
-    for (index, flags) in ["--method fsfp", "--method sam --precision mixed"].iter().enumerate() {
-        lab.fails(1, &format!("{TINY} --lr 1e30 {flags} --out {index}"), &["diverged in epoch"]);
+    for (index, flags) in [
+        "--method fsfp --lr 1e30",
+        "--precision mixed --lr 1e30",
+        "--precision mixed --method sam --rho 1e9",
+    ]
+    .iter()
+    .enumerate()
+    {
+        lab.fails(1, &format!("{TINY} {flags} --out {index}"), &["diverged in epoch"]);
         let kept = tensors(&lab.path(format!("{index}/checkpoint.safetensors")));
         assert!(kept.values().flatten().all(|value| value.is_finite()));
     }
@@ -182,6 +189,7 @@ fn weights_that_do_not_fit_are_refused() {
     lab.write("hundred/test.bin", records(2, 100, 0));
     lab.refuses("eval run --data hundred", &["10 classes", "has 100"]);
     lab.refuses("train --init run --width 3 --out next", &["resnet8 of width 2"]);
+    lab.refuses("eval run --save-logits run/model.safetensors", &["needs a .npy file"]);
     lab.refuses("eval data", &["not a run folder"]);
     lab.refuses("eval absent.pt", &["absent.pt"]);
     lab.refuses("eval run --save-logits absent/logits.npy", &["--save-logits"]);

@@ -1,4 +1,4 @@
-//! The arithmetic of flatlab: networks, training methods, the FSFP probe and metrics.
+//! The arithmetic of flatlab: networks, training methods and metrics.
 //!
 //! Nothing here touches a file, a clock or global random state, so the same code runs natively and
 //! in wasm32. The modules that need burn sit behind the `tensor` feature.
@@ -10,7 +10,9 @@ pub mod data;
 mod error;
 pub mod metrics;
 pub mod network;
-pub mod probe;
+// So far only the tests of its tensor twin call the plain probe.
+#[cfg(test)]
+mod probe;
 mod random;
 pub mod recipe;
 mod simd;

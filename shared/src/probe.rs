@@ -8,24 +8,23 @@ use crate::metrics::{Logits, Softmax, argmax};
 
 /// One batch's probe, with its working. Every tie goes to the lowest index.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Probe {
+pub(crate) struct Probe {
     /// For each trial, how many rows changed their top class.
-    pub flips: Vec<usize>,
+    pub(crate) flips: Vec<usize>,
     /// The trial with the fewest flips, t*.
-    pub selected_trial: usize,
+    pub(crate) selected_trial: usize,
     /// For each class, the size of the correlation between that trial's noise and the predictions.
-    pub correlations: Vec<f64>,
+    pub(crate) correlations: Vec<f64>,
     /// The class with the largest correlation, j*.
-    pub worst_class: usize,
+    pub(crate) worst_class: usize,
     /// That largest correlation.
-    pub r_flat: f64,
+    pub(crate) r_flat: f64,
     /// ∂R_flat/∂logits, row after row, with the noise held constant.
-    pub gradient: Vec<f64>,
+    pub(crate) gradient: Vec<f64>,
 }
 
 /// Probes `logits` with the given `noise`: trials × rows × classes values, already scaled by ε.
-pub fn probe(logits: &Logits, noise: &[f32]) -> Result<Probe> {
+pub(crate) fn probe(logits: &Logits, noise: &[f32]) -> Result<Probe> {
     let [rows, classes] = logits.shape();
     require!(
         !noise.is_empty() && noise.len().is_multiple_of(rows * classes),

@@ -52,6 +52,11 @@ def test_an_imagenet_stem_is_refused_by_name(flatlab, records):
     assert "7 × 7 stem" in flatlab("eval model.pt --data data", status=2)["error"]
 
 
+def test_a_checkpoint_with_two_networks_names_both(flatlab, records):
+    torch.save({key: resnet("resnet8", 2, 100).state_dict() for key in ("ema", "net")}, "two.pt")
+    assert '["ema.", "net."]' in flatlab("eval two.pt --data data", status=2)["error"]
+
+
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_cifar_pickled_again_by_python_3_reads_the_same(flatlab, records, protocol, order):

@@ -2,25 +2,35 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use crate::console;
 use crate::failure::INTERRUPTED;
 
 static NOTHING_TO_SAVE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn install() -> Result<()> {
-    let status = i32::from(INTERRUPTED);
-    // Handlers run in this order, so only a second Ctrl-C finds the request already made. SIGTERM
-    // is left out of that: schedulers and `timeout` send it more than once.
-    flag::register_conditional_shutdown(SIGINT, status, REQUESTED.clone())?;
+    let (status, insisting) = (i32::from(INTERRUPTED), Arc::new(AtomicBool::new(false)));
+    flag::register_conditional_shutdown(SIGINT, status, insisting.clone())?;
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(signal, status, NOTHING_TO_SAVE.clone())?;
         flag::register(signal, REQUESTED.clone())?;
     }
+    // `timeout` and schedulers send one signal twice over, so only a later Ctrl-C is a second one.
+    thread::spawn(move || {
+        while !REQUESTED.load(SeqCst) {
+            thread::sleep(Duration::from_millis(100));
+        }
+        thread::sleep(Duration::from_millis(500));
+        insisting.store(true, SeqCst);
+        console::note("\nfinishing this step and saving; Ctrl-C again quits without saving");
+    });
     Ok(())
 }
 

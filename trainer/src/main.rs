@@ -15,9 +15,14 @@ mod progress;
 mod run;
 mod weights;
 
+use std::panic::catch_unwind;
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use clap::Parser;
+
+const CRASHED: &str = "flatlab stopped on the fault above; a run keeps its last checkpoint\n  \
+                       If a GPU ran out of memory, lower --batch-size or --width.";
 
 /// Do flat minima and stable predictions explain why a network generalises? Train, and find out.
 #[derive(Parser)]
@@ -32,7 +37,10 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = interrupt::install().and_then(|()| cli.command.run());
+    let outcome = interrupt::install().and_then(|()| {
+        // burn and wgpu panic when a device fails under them, and have said why by now.
+        catch_unwind(|| cli.command.run()).unwrap_or_else(|_| Err(anyhow!(CRASHED)))
+    });
     let printed = outcome.and_then(|report| {
         report.print(cli.json)?;
         Ok(report.exit_status())

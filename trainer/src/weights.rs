@@ -24,22 +24,26 @@ pub fn read_model(path: &Path) -> Result<Model> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let tensors = match extension.to_str() {
             Some("safetensors") => decode(&fs::read(path)?)?,
-            Some("pt" | "pth") => read_pytorch(path)?,
+            Some("pt" | "pth" | "ckpt" | "tar") => read_pytorch(path)?,
             _ => bail!("expected a run folder, or a file ending in .safetensors, .pt or .pth"),
         };
-        Ok(Model::from_state_dict(unwrap_names(tensors))?)
+        Ok(Model::from_state_dict(unwrap_names(tensors)?)?)
     };
     read().or_refuse(|| format!("cannot use {}", path.display()))
 }
 
 /// Keeps the tensors under the network's prefix (`module.`, `state_dict.`, …), without that prefix.
-fn unwrap_names(tensors: StateDict) -> StateDict {
+fn unwrap_names(tensors: StateDict) -> Result<StateDict> {
     let prefixes = tensors.keys().filter_map(|name| name.strip_suffix(STEM));
-    let stems: Vec<&str> = prefixes.filter(|prefix| !prefix.contains("layer")).collect();
-    let [prefix] = stems[..] else { return tensors };
-    let prefix = prefix.to_owned();
+    let prefix = match prefixes.filter(|prefix| !prefix.contains("layer")).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [prefix] => prefix.to_owned(),
+        ref several => bail!(
+            "it holds several networks, under {several:?}\n  Save the one that you mean alone."
+        ),
+    };
     let strip = |(name, array): (String, Array)| Some((name.strip_prefix(&prefix)?.into(), array));
-    tensors.into_iter().filter_map(strip).collect()
+    Ok(tensors.into_iter().filter_map(strip).collect())
 }
 
 fn read_pytorch(path: &Path) -> Result<StateDict> {

@@ -11,16 +11,22 @@ use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, AutodiffBackend, Backend, Dispatch, backend_extension};
 use burn::tensor::module::conv2d;
 use burn::tensor::ops::ConvOptions;
-use burn::tensor::{Shape, Tensor};
+use burn::tensor::{FloatDType, Shape, Tensor};
 
-use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_f32_on_cpu};
+use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_on_cpu};
 
 /// Convolves with a square `kernel` in PyTorch's layout, padded by half its size.
 pub(crate) fn convolve(input: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
-    let has_twin = is_f32_on_cpu(&input);
     #[cfg(feature = "gpu")]
-    let has_twin = has_twin || super::gpu::avoids_tuning(&input.device());
-    if has_twin { twin(input, kernel, stride) } else { plain(input, kernel, stride) }
+    if super::gpu::avoids_tuning(&input.device()) {
+        return twin(input, kernel, stride);
+    }
+    if !is_on_cpu(&input) {
+        return plain(input, kernel, stride);
+    }
+    // f16 factors are multiplied and summed in f32 and rounded once, as on a tensor core.
+    let dtype = FloatDType::from(input.dtype());
+    twin(input.cast(FloatDType::F32), kernel.cast(FloatDType::F32), stride).cast(dtype)
 }
 
 fn plain(input: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
@@ -122,7 +128,7 @@ impl<B: Convolve> Backward<B, 2> for Gradient {
 
 #[cfg(test)]
 mod tests {
-    use burn::tensor::{Device, FloatDType};
+    use burn::tensor::Device;
 
     use super::*;
     use crate::kernels::twin_tests::{SHAPES, assert_close, random, results};

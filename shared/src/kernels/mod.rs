@@ -15,12 +15,12 @@ pub(crate) mod norm;
 mod twin_tests;
 
 use burn::backend::DispatchDevice;
-use burn::tensor::{DType, Tensor};
+use burn::tensor::Tensor;
 
 const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
 const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 
-fn is_f32_on_cpu(tensor: &Tensor<4>) -> bool {
+fn is_on_cpu(tensor: &Tensor<4>) -> bool {
     let device = tensor.device().without_autodiff();
-    tensor.dtype() == DType::F32 && matches!(device.as_dispatch(), DispatchDevice::Flex(_))
+    matches!(device.as_dispatch(), DispatchDevice::Flex(_))
 }

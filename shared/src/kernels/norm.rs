@@ -7,7 +7,7 @@ use burn::tensor::activation::relu;
 use burn::tensor::module::{batch_norm, batch_norm_train};
 
 use super::cpu::{Normalise, Shortcut};
-use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_f32_on_cpu};
+use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_on_cpu};
 
 pub(super) const NORM_EPSILON: f64 = 1e-5;
 
@@ -26,7 +26,7 @@ pub(crate) struct NormLayer {
 impl NormLayer {
     /// Normalises by the input's own moments, and returns them too. The variance is the biased one.
     pub(crate) fn by_batch(self, input: Tensor<4>) -> (Tensor<4>, Moments) {
-        if !is_f32_on_cpu(&input) {
+        if !is_on_cpu(&input) {
             return self.by_batch_plainly(input);
         }
         let (mean, variance) = Dispatch::moments(input.clone().without_autodiff().into_dispatch());
@@ -37,7 +37,7 @@ impl NormLayer {
     /// Normalises by the given moments.
     pub(crate) fn by_moments(self, input: Tensor<4>, moments: Moments) -> Tensor<4> {
         // The twin's gradient holds only for the batch's own moments.
-        if is_f32_on_cpu(&input) && !input.is_autodiff() {
+        if is_on_cpu(&input) && !input.is_autodiff() {
             self.twin(input, moments)
         } else {
             self.by_moments_plainly(input, moments)

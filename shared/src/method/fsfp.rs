@@ -1,4 +1,4 @@
-//! FSFP: add λ R_flat to the cross-entropy. [`crate::probe`] defines R_flat; this is its tensor twin.
+//! FSFP: add λ R_flat to the cross-entropy. `probe.rs` defines R_flat; this is its tensor twin.
 
 use burn::tensor::Tensor;
 

@@ -10,6 +10,9 @@ pub(super) const VELOCITY_SUFFIX: &str = ".velocity";
 pub(super) const TALLY_PREFIX: &str = "tally.";
 pub(super) const LOSS_SCALE: &str = "loss_scale";
 
+/// Twenty halvings below where the loss scale starts.
+const HOPELESS_SCALE: f64 = 1.0 / 1024.0;
+
 /// With the recipe and the data, all that is needed to carry on exactly.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
@@ -22,11 +25,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Whether some value is not finite, or in mixed precision no step of the epoch had a finite loss.
+    /// Whether some value is not finite. Mixed precision skips the steps that would make it so, and
+    /// has diverged when no step of the epoch had a finite loss, or shrinking the scale did not help.
     pub fn has_diverged(&self) -> bool {
         let mut values = self.model.values().chain(self.state.values()).flat_map(|it| &it.values);
+        let figures = self.figures();
         values.any(|value| !value.is_finite())
-            || (self.steps > 0 && !self.figures().contains_key(TRAIN_LOSS))
+            || (self.steps > 0 && !figures.contains_key(TRAIN_LOSS))
+            || figures.get(LOSS_SCALE).is_some_and(|&scale| scale < HOPELESS_SCALE)
     }
 
     /// The figures of the latest epoch, as far as it has got: `train_loss`, `train_accuracy`, the

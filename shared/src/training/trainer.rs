@@ -107,6 +107,11 @@ impl Trainer {
         Ok(trainer)
     }
 
+    /// Which network is being trained.
+    pub fn architecture(&self) -> Architecture {
+        self.architecture
+    }
+
     /// The steps taken since training began.
     pub fn steps(&self) -> u64 {
         self.steps

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::bench::{Plan, timing_table};
 use crate::console::{Report, percent, table};
-use crate::data::DataFlags;
+use crate::data::{DataFlags, class_counts};
 use crate::device::{Choice, Compute, DeviceFlags, Kind};
 use crate::failure::Stop;
 use crate::parity;
@@ -50,10 +50,9 @@ pub fn run(flags: &Flags) -> Result<Report> {
         device.device = Choice::Gpu(0);
     }
     let compute = device.open()?;
-    let (classes, available) =
-        flags.data.load().map(|it| (it.train.classes(), it.train.labels().len()))?;
+    let counts = class_counts(&flags.data.load()?.train);
     let plan = Plan {
-        architecture: flags.network.architecture(classes)?,
+        architecture: flags.network.architecture(counts.len())?,
         methods: vec!["sgd".parse()?, "fsfp".parse()?, "sam".parse()?],
         batch_size: flags.batch_size,
         steps: if compute.listing.kind == Kind::Gpu { 30 } else { 2 },
@@ -67,9 +66,13 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let peer =
         plan.time_pytorch(&flags.pytorch, &compute, &mut timings).map_err(|it| format!("{it:#}"));
     let affordable = (timings[FSFP].images_per_second * TRAINING_SECONDS) as usize / EPOCHS;
-    // Whole batches, so that no new size has to be tuned.
-    let batches = (affordable.min(available) / plan.batch_size).max(1);
-    let run = ShortRun::train(flags, &plan, &compute, (batches * plan.batch_size).min(available))?;
+    let balanced = counts.iter().min().map_or(0, |smallest| smallest * counts.len());
+    let images = match flags.data.train_limit {
+        Some(given) => given,
+        None if affordable >= counts.iter().sum() || balanced == 0 => counts.iter().sum(),
+        None => affordable.max(plan.batch_size).min(balanced),
+    };
+    let run = ShortRun::train(flags, &plan, &compute, images)?;
 
     let passed = run.passed && agreements.iter().all(|it| it.passed);
     let rows = agreements.iter().map(|it| {

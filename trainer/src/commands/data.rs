@@ -1,12 +1,11 @@
 //! `flatlab data`.
 
 use anyhow::Result;
-use flatlab_shared::data::Images;
 use serde_json::json;
 
 use crate::console::{Report, table};
 use crate::data::download::{self, REMOTES};
-use crate::data::{self, DataFlags};
+use crate::data::{self, DataFlags, class_counts};
 use crate::failure::refuse;
 
 #[derive(clap::Args)]
@@ -103,10 +102,4 @@ fn info(data: &str) -> Result<Report> {
         json[split] = json!({ "examples": counts.iter().sum::<usize>(), "class_counts": counts });
     }
     Ok(Report::new(json, text))
-}
-
-fn class_counts(images: &Images) -> Vec<usize> {
-    let mut counts = vec![0; images.classes()];
-    images.labels().iter().for_each(|&label| counts[label as usize] += 1);
-    counts
 }

@@ -1,7 +1,7 @@
 //! `flatlab eval`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flatlab_shared::data::DeviceImages;
@@ -48,14 +48,15 @@ enum Split {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    if let Some(path) = &flags.save_logits
-        && (path.is_dir()
-            || !std::path::absolute(path)?.parent().is_some_and(|folder| folder.is_dir()))
-    {
-        refuse!(
-            "--save-logits needs a file in a folder that exists, which {} is not",
-            path.display()
-        );
+    if let Some(path) = &flags.save_logits {
+        let has_folder =
+            std::path::absolute(path).is_ok_and(|it| it.parent().is_some_and(Path::is_dir));
+        if !has_folder || !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy")) {
+            refuse!(
+                "--save-logits needs a .npy file in a folder that exists, not {}",
+                path.display()
+            );
+        }
     }
     let source = Source::read(&flags.model)?;
     let compute = flags.device.open()?;

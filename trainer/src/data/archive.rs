@@ -14,9 +14,13 @@ use crate::failure::{OrRefuse, refuse};
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
-pub(super) fn read(path: &Path) -> Result<Splits> {
+pub(super) fn is_one(path: &Path) -> bool {
     let name = path.to_string_lossy().to_lowercase();
-    if !name.ends_with(".tar.gz") && !name.ends_with(".tgz") {
+    name.ends_with(".tar.gz") || name.ends_with(".tgz")
+}
+
+pub(super) fn read(path: &Path) -> Result<Splits> {
+    if !is_one(path) {
         refuse!(
             "{} is neither a folder nor a .tar.gz\n  Give --data the folder that holds the data.",
             path.display()

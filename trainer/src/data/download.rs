@@ -59,7 +59,10 @@ impl Remote {
         }
         // Runs that start together wait here for the first one's download.
         let lock = atomic::lock_file(path.parent().expect("the archive is in a folder"))?;
-        lock.lock()?;
+        if lock.try_lock().is_err() {
+            console::note("waiting for another flatlab process to finish its download");
+            lock.lock()?;
+        }
         if self.is_intact(path) {
             return Ok(());
         }
@@ -82,9 +85,7 @@ impl Remote {
     fn download(&self, url: &str, file: &mut dyn Write) -> Result<()> {
         let minute = Duration::from_secs(60);
         let request = ureq::get(url).config().timeout_connect(Some(minute));
-        let request =
-            request.timeout_recv_response(Some(minute)).timeout_recv_body(Some(120 * minute));
-        let body = request.build().call()?.into_body();
+        let body = request.timeout_per_read(Some(minute)).build().call()?.into_body();
         let mut progress =
             Progress::new("downloading", 0, body.content_length().unwrap_or(MAX_BYTES));
         let mut reader = body.into_with_config().limit(MAX_BYTES).reader();

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES, SIDE};
 use image::imageops::FilterType;
 use image::{ImageFormat, ImageReader};
@@ -25,8 +25,9 @@ fn name(path: &Path) -> &OsStr {
     path.file_name().unwrap_or_default()
 }
 
-pub(super) fn looks_like(root: &Path) -> bool {
-    split_folder(root, "train").or_else(|| split_folder(root, "test")).is_some()
+/// How many of `train/` and `test/` are in `root`.
+pub(super) fn splits_in(root: &Path) -> usize {
+    ["train", "test"].iter().filter_map(|split| split_folder(root, split)).count()
 }
 
 pub(super) fn read(root: &Path) -> Result<Splits> {
@@ -93,15 +94,31 @@ fn list(split: &Path, classes: &[PathBuf]) -> Result<Vec<(PathBuf, u32)>> {
 /// Formats that cannot be decoded count too, so that they are refused rather than left out unseen.
 fn is_image(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    ImageFormat::from_extension(&extension).is_some() || extension == "heic" || extension == "heif"
+    let others = ["heic", "heif", "jp2", "jpe", "jxl"];
+    ImageFormat::from_extension(&extension).is_some() || others.iter().any(|&it| extension == it)
+}
+
+/// Whether a JPEG has its end marker. The decoder fills in what a cut-off one lacks, without a word.
+fn jpeg_is_whole(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xDA;
+    // The segments before the scan are passed over, since a thumbnail there has an end of its own.
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xFF, marker, high, low, ..] = *rest
+        && ![START_OF_SCAN, 0xFF].contains(&marker)
+    {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|pair| pair == [0xFF, 0xD9])
 }
 
 /// Converts to RGB, and scales and crops about the centre to 32 × 32.
 fn decode(file: &Path, planes: &mut [u8]) -> Result<()> {
-    let (side, mut image) =
-        (SIDE as u32, ImageReader::open(file)?.with_guessed_format()?.decode()?);
+    let reader = ImageReader::open(file)?.with_guessed_format()?;
+    let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
+    let (side, mut image) = (SIDE as u32, reader.decode()?);
+    ensure!(!is_jpeg || jpeg_is_whole(&std::fs::read(file)?), "it is cut off");
     let (width, height) = (image.width(), image.height());
-    anyhow::ensure!(width > 0 && height > 0, "it has no pixels");
+    ensure!(width > 0 && height > 0, "it has no pixels");
     if (width, height) != (side, side) {
         let square = width.min(height);
         let centre = image.crop_imm((width - square) / 2, (height - square) / 2, square, square);

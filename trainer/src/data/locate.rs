@@ -9,7 +9,10 @@ use super::cifar::{self, Layout};
 use super::{Splits, archive, folders, is_hidden};
 use crate::failure::{OrRefuse, refuse};
 
-/// Reads an archive, a data folder, or the parent of one.
+const EXPECTED: &str = "Expected CIFAR's binary or Python files, or train/ and test/ folders with a \
+                        folder of images for each class.";
+
+/// Reads an archive, a data folder, or the parent of either.
 pub(super) fn read(path: &Path) -> Result<Splits> {
     if !path.is_dir() {
         return archive::read(path);
@@ -17,7 +20,7 @@ pub(super) fn read(path: &Path) -> Result<Splits> {
     if let Some(splits) = read_cifar(path)? {
         return Ok(splits);
     }
-    if folders::looks_like(path) {
+    if folders::splits_in(path) == 2 {
         return folders::read(path);
     }
     let children: Vec<PathBuf> = visible(path)?.into_iter().filter(|it| it.is_dir()).collect();
@@ -32,15 +35,20 @@ pub(super) fn read(path: &Path) -> Result<Splits> {
     if let Some((_, splits)) = found {
         return Ok(splits);
     }
-    match children.iter().filter(|child| folders::looks_like(child)).collect::<Vec<_>>()[..] {
+    match children.iter().filter(|child| folders::splits_in(child) > 0).collect::<Vec<_>>()[..] {
         [only] => folders::read(only),
         [first, second, ..] => several(first, second),
-        [] => refuse!(
-            "{} {}\n  Expected CIFAR's binary or Python files, or train/ and test/ folders with a folder \
-             of images for each class.",
-            path.display(),
-            if visible(path)?.is_empty() { "is empty" } else { "holds no data set" }
-        ),
+        [] if folders::splits_in(path) == 1 => folders::read(path),
+        [] => match &visible(path)?[..] {
+            [] => refuse!("{} is empty\n  {EXPECTED}", path.display()),
+            entries => {
+                match entries.iter().filter(|it| archive::is_one(it)).collect::<Vec<_>>()[..] {
+                    [only] => archive::read(only),
+                    [first, second, ..] => several(first, second),
+                    [] => refuse!("{} holds no data set\n  {EXPECTED}", path.display()),
+                }
+            }
+        },
     }
 }
 

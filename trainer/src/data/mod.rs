@@ -115,6 +115,13 @@ impl Dataset {
     }
 }
 
+/// How many images each class has.
+pub fn class_counts(images: &Images) -> Vec<usize> {
+    let mut counts = vec![0; images.classes()];
+    images.labels().iter().for_each(|&label| counts[label as usize] += 1);
+    counts
+}
+
 /// Hidden files, and what archivers leave behind.
 fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX"

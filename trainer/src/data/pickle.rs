@@ -16,8 +16,9 @@ pub(super) fn decode(bytes: &[u8], label_key: &str) -> Result<(Vec<u8>, Vec<i64>
         let keys = [HashableValue::Bytes(key.into()), HashableValue::String(key.into())];
         keys.iter().find_map(|it| entries.remove(it)).with_context(|| format!("it has no `{key}`"))
     };
-    let labels: Vec<i64> = serde_pickle::from_value(take(label_key)?)
-        .with_context(|| format!("`{label_key}` is not a plain list of integers"))?;
+    let labels: Vec<i64> = serde_pickle::from_value(take(label_key)?).with_context(|| {
+        format!("`{label_key}` is not a plain list of integers; save it with .tolist()")
+    })?;
     let (shape, by_column, pixels) = array(take("data")?).context("`data` is not a NumPy array")?;
     ensure!(
         shape == [labels.len(), IMAGE_BYTES] && pixels.len() == labels.len() * IMAGE_BYTES,

@@ -167,8 +167,14 @@ impl Compute {
         )
     }
 
-    /// The bytes that live tensors occupy on a GPU.
-    pub fn bytes_in_use(&self) -> Option<u64> {
-        self.device.memory_pool_usage().map(|usage| usage.bytes_in_use)
+    /// On a GPU, the bytes in live tensors, and those that the allocator holds on the card.
+    pub fn memory_figures(&self) -> Result<Vec<(&'static str, u64)>> {
+        self.device.sync()?;
+        let usage = self.device.memory_pool_usage().into_iter();
+        Ok(usage
+            .flat_map(|it| {
+                [("device_bytes", it.bytes_in_use), ("device_reserved_bytes", it.bytes_reserved)]
+            })
+            .collect())
     }
 }

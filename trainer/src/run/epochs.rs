@@ -155,7 +155,8 @@ impl Run<'_> {
             "skipped_steps" => Some((name, Number::from(value as u64))),
             _ => Some((name, Number::from_f64(value)?)),
         };
-        let memory = self.compute.bytes_in_use().map(|bytes| ("device_bytes".into(), bytes.into()));
+        let memory = self.compute.memory_figures()?.into_iter();
+        let memory = memory.map(|(name, bytes)| (name.into(), bytes.into()));
         let metrics = EpochMetrics {
             epoch,
             lr: self.recipe.lr_at(epoch),

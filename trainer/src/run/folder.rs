@@ -124,7 +124,7 @@ impl Folder {
 
     fn divergence(&self, epoch: usize) -> anyhow::Error {
         anyhow!(
-            "training diverged in epoch {epoch} (counted from 0): its numbers are no longer finite\n  \
+            "training diverged in epoch {epoch} (counted from 0): its numbers overflow\n  \
              {} keeps the last good checkpoint. Try a lower --lr, with another --out.",
             self.path.display()
         )

@@ -44,7 +44,7 @@ impl EpochMetrics {
     pub fn diagnostics_line(&self) -> Option<String> {
         let show = |(name, number): (&String, &serde_json::Number)| match number.as_u64() {
             Some(whole) => format!("{name} {whole}"),
-            None => format!("{name} {:.5}", number.as_f64().unwrap_or(f64::NAN)),
+            None => format!("{name} {}", (number.as_f64().unwrap_or(f64::NAN) * 1e5).round() / 1e5),
         };
         let parts: Vec<String> = self.diagnostics.iter().map(show).collect();
         (!parts.is_empty()).then(|| parts.join(", "))

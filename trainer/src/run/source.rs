@@ -38,12 +38,7 @@ impl Source {
     /// Loads the data that `flags` name or, if they name none, the run's own, with its limits.
     pub fn load_data(&self, flags: &DataFlags) -> Result<Dataset> {
         let dataset = match (&self.run, &flags.data) {
-            (Some(run), None) => DataFlags {
-                data: Some(run.data.clone()),
-                train_limit: flags.train_limit.or(run.train_limit),
-                test_limit: flags.test_limit.or(run.test_limit),
-            }
-            .load()?,
+            (Some(run), None) => load_again(run, flags)?,
             _ => flags.load()?,
         };
         let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
@@ -55,6 +50,20 @@ impl Source {
         }
         Ok(dataset)
     }
+}
+
+fn load_again(run: &Config, flags: &DataFlags) -> Result<Dataset> {
+    console::note("using that run's own data and limits; --data chooses other data");
+    let limits = [flags.train_limit.or(run.train_limit), flags.test_limit.or(run.test_limit)];
+    let [train_limit, test_limit] = limits;
+    let dataset = DataFlags { data: Some(run.data.clone()), train_limit, test_limit }.load()?;
+    if limits == [run.train_limit, run.test_limit] && dataset.digest() != run.data_digest {
+        refuse!(
+            "{} has changed since the run was trained\n  Name it with --data to use it as it is now.",
+            run.data
+        );
+    }
+    Ok(dataset)
 }
 
 #[derive(Clone, Default, clap::Args)]

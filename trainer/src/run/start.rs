@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::checkpoint::History;
 use super::config::{Config, Environment};
 use super::epochs::Run;
-use super::folder::Folder;
+use super::folder::{CONFIG, Folder};
 use super::{EpochMetrics, FORMAT, Source, TrainFlags};
 use crate::console;
 use crate::data::Dataset;
@@ -41,20 +41,36 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
         Some((snapshot, history)) => (Trainer::resume(&config.recipe, snapshot, train)?, history),
         None => (Trainer::new(&config.recipe, &model, train)?, History::default()),
     };
-    drop(model);
     let finished = history.epochs.len();
-    if finished >= config.recipe.epochs {
-        console::note(format!("{} has finished already", out.display()));
-    } else if let Some(stored) = stored {
-        console::note(format!(
-            "resuming {} in epoch {finished}, after {} steps",
-            out.display(),
-            trainer.steps()
-        ));
-        folder.write_config(&stored.resumed(config.clone(), finished))?;
-    } else {
-        folder.write_config(&config)?;
+    let is_within_epoch = trainer
+        .steps()
+        .checked_sub(finished as u64 * trainer.steps_per_epoch())
+        .is_some_and(|steps| steps <= trainer.steps_per_epoch());
+    if trainer.architecture() != model.architecture()
+        || finished > config.recipe.epochs
+        || !is_within_epoch
+    {
+        refuse!(
+            "the checkpoint in {} was not made with the settings in its {CONFIG}\n  If that file was edited, undo the edit.",
+            out.display()
+        );
     }
+    drop(model);
+    folder.write_config(&match stored {
+        Some(stored) if finished == config.recipe.epochs => {
+            console::note(format!("{} has finished already", out.display()));
+            Config { data: config.data, ..stored }
+        }
+        Some(stored) => {
+            let steps = trainer.steps();
+            console::note(format!(
+                "resuming {} in epoch {finished}, after {steps} steps",
+                out.display()
+            ));
+            stored.resumed(config.clone(), finished)
+        }
+        None => config.clone(),
+    })?;
     Run { folder, recipe: config.recipe, compute, trainer, test, history }.finish()
 }
 
