@@ -162,7 +162,8 @@ def train(case: Case, splits: list[Split], fault: str) -> tuple[dict[str, Tensor
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EPOCHS)
     images, labels = splits[0]
-    batches = list(zip(images.split(BATCH_SIZE), labels.split(BATCH_SIZE), strict=True))
+    starts = range(0, len(labels), BATCH_SIZE)
+    batches = [(images[at : at + BATCH_SIZE], labels[at : at + BATCH_SIZE]) for at in starts]
     epochs: list[Figures] = []
     for epoch in range(EPOCHS):
         model.train()

@@ -69,7 +69,6 @@ impl FromStr for Choice {
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Cpu,
-    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     Gpu,
     /// A Vulkan adapter that runs on the CPU: good for tests, useless for timing.
     Software,

@@ -53,5 +53,5 @@ fn normals_kernel(draws: &mut Tensor<f32>, key0: u32, key1: u32) {
     let radius = (u.ln() * -2.0f32).max(0.0f32).sqrt();
     // Vulkan promises an accurate sine and cosine only from −π to π.
     let angle = (v - 0.5f32) * std::f32::consts::TAU;
-    draws[ABSOLUTE_POS] = radius * select(ABSOLUTE_POS % 2 == 0, angle.cos(), angle.sin());
+    draws[ABSOLUTE_POS] = radius * select(ABSOLUTE_POS % 2 == 1, angle.sin(), angle.cos());
 }
