@@ -32,24 +32,31 @@ fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
 }
 
 fn keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(lab: &Lab) {
-    let last =
-        lab.json(&format!("train {SIZE} --train-limit 48 --method fsfp --epochs 6 --out long"));
-    for name in ["device_bytes", "device_reserved_bytes"] {
-        let bytes: Vec<f64> = lab.metrics("long").iter().map(|it| number(&it[name])).collect();
-        println!("{name}: {bytes:?}");
-        assert!(bytes[1] > 0.0 && bytes[2..].iter().all(|&it| it <= bytes[1]));
+    // The runtime keeps the arguments of its latest 512 distinct launches, and FSFP's noise has a new
+    // key each step. That fills by a few hundred bytes a step, and stops; a leaked tensor is larger.
+    for (method, bytes_a_step) in [("sam", 0.0), ("fsfp", 2048.0)] {
+        let flags = format!("--method {method} --schedule constant --epochs 5 --out {method}");
+        let last = lab.json(&format!("train {SIZE} --train-limit 48 {flags}"));
+        let metrics = lab.metrics(method);
+        let growth = |name: &str| number(&metrics[4][name]) - number(&metrics[1][name]);
+        assert!(growth("device_bytes") <= 9.0 * bytes_a_step, "{metrics:?}");
+        // The allocator reserves whole pages, and may need one more to fit the same tensors.
+        assert!(
+            growth("device_reserved_bytes") < number(&metrics[1]["device_reserved_bytes"]) / 2.0,
+            "{metrics:?}"
+        );
+        let on_cpu = lab.json(&format!("eval {method} --device cpu"));
+        assert_abs_diff_eq!(number(&on_cpu["nll"]), number(&last["test_nll"]), epsilon = 1e-4);
     }
-    let on_cpu = lab.json("eval long --device cpu");
-    assert_abs_diff_eq!(number(&on_cpu["nll"]), number(&last["test_nll"]), epsilon = 1e-4);
 }
 
 fn skips_and_counts_steps_that_overflow(lab: &Lab) {
     // This radius takes SAM's second pass out of f16's range.
-    let flags = "--init long --method sam --rho 1e9 --precision mixed --epochs 1 --out skipped";
+    let flags = "--init sam --method sam --rho 1e9 --precision mixed --epochs 1 --out skipped";
     let last = lab.json(&format!("train {SIZE} --train-limit 48 {flags}"));
     assert_eq!((number(&last["skipped_steps"]), number(&last["loss_scale"])), (3.0, 128.0));
     let [before, after] =
-        ["long", "skipped"].map(|run| tensors(&lab.path(run).join("model.safetensors")));
+        ["sam", "skipped"].map(|run| tensors(&lab.path(run).join("model.safetensors")));
     assert!(before.keys().all(|name| name.ends_with("tracked") || before[name] == after[name]));
 }
 
