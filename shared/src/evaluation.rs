@@ -7,12 +7,12 @@ use burn::tensor::{Int, Tensor};
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::metrics::Logits;
-use crate::network::{Blueprint, Model, Norm, Statistics};
+use crate::network::{Blueprint, Gates, Model, Norm, Statistics};
 use crate::recipe::Precision;
 use crate::transfer::{download, upload};
 
 /// Fixed, so that a run's own evaluation and a later one round alike.
-const BATCH_SIZE: usize = 128;
+pub(crate) const BATCH_SIZE: usize = 128;
 
 /// An evaluation under way. The caller drives it, and so can show progress or stop.
 pub struct Evaluation<'a> {
@@ -28,10 +28,15 @@ pub struct Evaluation<'a> {
 impl<'a> Evaluation<'a> {
     /// Copies `model` to the device that holds `images`.
     pub fn new(model: &Model, images: &'a DeviceImages) -> Self {
+        Self::at(&model.weights, model, images)
+    }
+
+    /// With other `weights` in place of the model's own.
+    pub(crate) fn at(weights: &[f32], model: &Model, images: &'a DeviceImages) -> Self {
         let (device, count) = (images.device(), images.labels().len());
         let blueprint = Blueprint::of(&model.architecture);
         Self {
-            parameters: blueprint.unpack(&upload(&model.weights, &device)),
+            parameters: blueprint.unpack(&upload(weights, &device)),
             blueprint,
             statistics: Statistics::of(model, &device),
             images,
@@ -46,7 +51,13 @@ impl<'a> Evaluation<'a> {
         let range = self.batches.next()?;
         let images = self.images.batch(&self.queue, range.clone());
         let norm = Norm::Running(&self.statistics);
-        self.logits.push(self.blueprint.forward(&self.parameters, norm, Precision::F32, images));
+        self.logits.push(self.blueprint.forward(
+            &self.parameters,
+            norm,
+            Gates::Free,
+            Precision::F32,
+            images,
+        ));
         Some(range.len())
     }
 

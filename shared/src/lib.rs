@@ -1,4 +1,4 @@
-//! The arithmetic of flatlab: networks, training methods and metrics.
+//! The arithmetic of flatlab: networks, training methods, measures and statistics.
 //!
 //! Nothing here touches a file, a clock or global random state, so the same code runs natively and
 //! in wasm32. The modules that need burn sit behind the `tensor` feature.
@@ -8,19 +8,21 @@
 
 pub mod data;
 mod error;
+pub mod files;
 pub mod metrics;
 pub mod network;
-// So far only the tests of its tensor twin call the plain probe.
-#[cfg(test)]
-mod probe;
+pub mod probe;
 mod random;
 pub mod recipe;
 mod simd;
+pub mod statistics;
 
 #[cfg(feature = "tensor")]
 pub mod evaluation;
 #[cfg(feature = "tensor")]
 mod kernels;
+#[cfg(feature = "tensor")]
+pub mod measure;
 #[cfg(feature = "tensor")]
 pub mod method;
 #[cfg(feature = "tensor")]

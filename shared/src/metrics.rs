@@ -1,12 +1,16 @@
-//! Accuracy, negative log-likelihood and expected calibration error, in f64.
+//! Accuracy, negative log-likelihood, calibration and temperature scaling, in f64.
 
-use serde::Serialize;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::require;
+use crate::files::Numbers;
 
 /// ECE sorts confidences into this many bins of equal width, each of the form (low, high].
 const CALIBRATION_BINS: usize = 15;
+/// The least and the greatest temperature that is fitted.
+pub const TEMPERATURES: [f64; 2] = [0.01, 100.0];
 
 /// A network's outputs: one row per example, one column per class.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,14 +39,10 @@ impl Logits {
     pub fn values(&self) -> &[f32] {
         &self.values
     }
-
-    pub(crate) fn rows(&self) -> impl Iterator<Item = &[f32]> {
-        self.values.chunks_exact(self.classes)
-    }
 }
 
 /// How well some logits predict their labels.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scores {
     /// How many examples the other figures cover.
@@ -55,37 +55,118 @@ pub struct Scores {
     pub ece: f64,
 }
 
+/// The examples whose confidence lies in (low, high].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Bin {
+    /// The edge below.
+    pub low: f64,
+    /// The edge above.
+    pub high: f64,
+    /// How many there are.
+    pub examples: usize,
+    /// Their mean confidence.
+    pub confidence: f64,
+    /// The fraction of them that are right.
+    pub accuracy: f64,
+}
+
+/// Scores, with the reliability table behind their ECE.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// What the logits were divided by.
+    pub temperature: f64,
+    /// Accuracy, NLL and ECE.
+    #[serde(flatten)]
+    pub scores: Scores,
+    /// The bins that hold any example.
+    pub reliability: Vec<Bin>,
+}
+
 /// Scores `logits` against one label per row.
 pub fn score(logits: &Logits, labels: &[u32]) -> Result<Scores> {
-    let [examples, classes] = logits.shape();
-    require!(
-        labels.len() == examples,
-        "there are {} labels for {examples} rows of logits",
-        labels.len()
-    );
-    let (mut hits, mut nll) = (0.0, 0.0);
-    // Per bin, the sum of (correct − confidence).
-    let mut gaps = [0.0; CALIBRATION_BINS];
-    for (index, (row, &label)) in logits.rows().zip(labels).enumerate() {
+    Ok(calibration(&logits.into(), labels, 1.0)?.scores)
+}
+
+/// Scores `logits`, divided by `temperature`, against one label per row.
+pub fn calibration(logits: &Numbers<'_>, labels: &[u32], temperature: f64) -> Result<Calibration> {
+    let judged = map_rows(logits, labels, |row, label| {
+        let (loss, confidence) = cross_entropy(row, label, temperature);
+        (f64::from(argmax(row) == label), confidence, loss)
+    })?;
+    let (mut bins, mut nll) = ([(0, 0.0, 0.0); CALIBRATION_BINS], 0.0);
+    for (hit, confidence, loss) in judged {
+        let (count, hits, confidences) = &mut bins[calibration_bin(confidence)];
+        (*count, *hits, *confidences) = (*count + 1, *hits + hit, *confidences + confidence);
+        nll += loss;
+    }
+    let mean = |total: f64| total / labels.len() as f64;
+    let scores = Scores {
+        examples: labels.len(),
+        accuracy: mean(bins.iter().map(|bin| bin.1).sum()),
+        nll: mean(nll),
+        ece: mean(bins.iter().map(|bin| (bin.1 - bin.2).abs()).sum()),
+    };
+    let bin = |(index, (examples, hits, confidences)): (usize, (usize, f64, f64))| Bin {
+        low: index as f64 / CALIBRATION_BINS as f64,
+        high: (index + 1) as f64 / CALIBRATION_BINS as f64,
+        examples,
+        confidence: confidences / examples as f64,
+        accuracy: hits / examples as f64,
+    };
+    let filled = bins.into_iter().enumerate().filter(|(_, bin)| bin.0 > 0);
+    Ok(Calibration { temperature, scores, reliability: filled.map(bin).collect() })
+}
+
+/// The temperature within [`TEMPERATURES`] that gives these labels the least NLL (Guo et al. 2017).
+pub fn best_temperature(logits: &Numbers<'_>, labels: &[u32]) -> Result<f64> {
+    // The NLL is convex in β = 1/temperature: Newton's method, kept inside a shrinking bracket.
+    let [mut high, mut low] = TEMPERATURES.map(f64::recip);
+    let mut beta: f64 = 1.0;
+    for _ in 0..60 {
+        let terms = map_rows(logits, labels, |row, label| {
+            let chances = softmax(row, beta.recip());
+            let leads = row.iter().map(|z| z - row[label]).zip(chances);
+            // A masked class has no chance, and a masked label no finite loss at any temperature.
+            let leads = leads.filter(|(lead, chance)| *chance > 0.0 && lead.is_finite());
+            let [mean, square] = leads.fold([0.0; 2], |[a, b], (x, p)| [a + p * x, b + p * x * x]);
+            [mean, square - mean * mean]
+        })?;
+        let [slope, curvature] = [0, 1].map(|it| terms.iter().map(|row| row[it]).sum::<f64>());
+        *(if slope > 0.0 { &mut high } else { &mut low }) = beta;
+        let newton = beta - slope / curvature;
+        if slope == 0.0 || (newton - beta).abs() < 1e-7 * beta || high < low * (1.0 + 1e-7) {
+            break;
+        }
+        beta = if low < newton && newton < high { newton } else { (low * high).sqrt() };
+    }
+    Ok(beta.recip())
+}
+
+/// One row's loss, and the probability of its top class.
+pub(crate) fn cross_entropy(row: &[f64], label: usize, temperature: f64) -> (f64, f64) {
+    let top = argmax(row);
+    let confidence = softmax(row, temperature)[top];
+    ((row[top] - row[label]) / temperature - libm::log(confidence), confidence)
+}
+
+/// `figure` of each row and its label, in order.
+pub(crate) fn map_rows<T: Send>(
+    logits: &Numbers<'_>,
+    labels: &[u32],
+    figure: impl Fn(&[f64], usize) -> T + Sync,
+) -> Result<Vec<T>> {
+    let (rows, classes) = (logits.row_count(), logits.columns());
+    require!(labels.len() == rows, "there are {} labels for {rows} rows of logits", labels.len());
+    for (index, &label) in labels.iter().enumerate() {
         require!(
             (label as usize) < classes,
             "row {index} has label {label}, but there are {classes} classes"
         );
-        let softmax = Softmax::of(row);
-        let top = argmax(row.iter().copied());
-        let hit = f64::from(top == label as usize);
-        let confidence = softmax.probability(row[top]);
-        hits += hit;
-        nll -= softmax.log_probability(row[label as usize]);
-        gaps[calibration_bin(confidence)] += hit - confidence;
     }
-    let mean = |total: f64| total / examples as f64;
-    Ok(Scores {
-        examples,
-        accuracy: mean(hits),
-        nll: mean(nll),
-        ece: mean(gaps.iter().map(|gap| gap.abs()).sum()),
-    })
+    let of_row = |(row, &label): (usize, &u32)| figure(&logits.rows(row..row + 1), label as usize);
+    Ok(labels.par_iter().enumerate().map(of_row).collect())
 }
 
 /// Compares with the edges themselves, since `confidence × 15` can round across one.
@@ -100,26 +181,13 @@ pub(crate) fn argmax<T: PartialOrd>(values: impl IntoIterator<Item = T>) -> usiz
     best.map_or(0, |(index, _)| index)
 }
 
-/// The softmax of one row, shifted by its largest logit so that nothing overflows.
-pub(crate) struct Softmax {
-    largest: f64,
-    total: f64,
-}
-
-impl Softmax {
-    pub(crate) fn of(row: &[f32]) -> Self {
-        let largest = f64::from(row.iter().copied().fold(f32::NEG_INFINITY, f32::max));
-        let total = row.iter().map(|&z| libm::exp(f64::from(z) - largest)).sum();
-        Self { largest, total }
-    }
-
-    pub(crate) fn probability(&self, logit: f32) -> f64 {
-        libm::exp(f64::from(logit) - self.largest) / self.total
-    }
-
-    fn log_probability(&self, logit: f32) -> f64 {
-        f64::from(logit) - self.largest - libm::log(self.total)
-    }
+/// The softmax of `row` / `temperature`, shifted by the largest logit so that nothing overflows.
+pub(crate) fn softmax(row: &[f64], temperature: f64) -> Vec<f64> {
+    let (largest, beta) = (row[argmax(row)], temperature.recip());
+    let mut terms: Vec<f64> = row.iter().map(|z| libm::exp((z - largest) * beta)).collect();
+    let share = terms.iter().sum::<f64>().recip();
+    terms.iter_mut().for_each(|term| *term *= share);
+    terms
 }
 
 #[cfg(test)]
@@ -165,6 +233,22 @@ mod tests {
     #[test]
     fn tied_logits_predict_the_lowest_class() {
         assert_eq!(scores_of(&[[0.0, 1.0, 1.0]], &[1]).accuracy, 1.0);
+    }
+
+    #[test]
+    fn the_best_temperature_makes_confidence_equal_accuracy() {
+        // Right three times in four, so the lead of 6 should shrink to ln 3.
+        let logits = Numbers::decoded(3, [6.0, 0.0, f64::NEG_INFINITY].repeat(4));
+        let temperature = best_temperature(&logits, &[0, 0, 0, 1]).unwrap();
+        assert_abs_diff_eq!(temperature, 6.0 / 3f64.ln(), epsilon = 1e-5);
+        let [bin] = calibration(&logits, &[0, 0, 0, 1], temperature).unwrap().reliability[..]
+        else {
+            panic!("one confidence fills one bin")
+        };
+        assert_eq!((bin.low, bin.high, bin.examples, bin.accuracy), (11.0 / 15.0, 0.8, 4, 0.75));
+        assert_abs_diff_eq!(bin.confidence, 0.75, epsilon = 1e-6);
+        // Always wrong: no temperature is high enough.
+        assert_abs_diff_eq!(best_temperature(&logits, &[1; 4]).unwrap(), 100.0, epsilon = 1e-3);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! initial weights and batches, and a resumed run draws what the unbroken run would have drawn.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, PI};
+use std::ops::Range;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
@@ -16,6 +17,12 @@ pub(crate) enum Purpose {
     Augmentation = 3,
     LabelNoise = 4,
     ProbeNoise = 5,
+    RowSample = 6,
+    WeightNoise = 7,
+    LanczosStart = 8,
+    TraceProbe = 9,
+    SliceDirection = 10,
+    Rescaling = 11,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.
@@ -36,14 +43,20 @@ impl Stream {
         Pcg64Mcg::seed_from_u64(u64::from(self.key[0]) | u64::from(self.key[1]) << 32)
     }
 
-    /// The stream's first `count` standard normal draws, by the Box–Muller transform.
+    /// The stream's first `count` standard normal draws.
     pub(crate) fn normals(self, count: usize) -> Vec<f32> {
-        let mut pairs = vec![[0.0; 2]; count.div_ceil(2)];
+        self.normals_at(0..count)
+    }
+
+    /// The standard normal draws at these places in the stream, by the Box–Muller transform.
+    pub(crate) fn normals_at(self, places: Range<usize>) -> Vec<f32> {
+        let first = places.start / 2;
+        let mut pairs = vec![[0.0; 2]; places.end.div_ceil(2) - first];
         crate::simd::vectorised(
             #[inline(always)]
             || {
                 for (index, pair) in pairs.iter_mut().enumerate() {
-                    let [u, v] = threefry(self.key, [index as u32, 0]);
+                    let [u, v] = threefry(self.key, [(first + index) as u32, 0]);
                     let radius = (-2.0 * logarithm(open_unit_interval(u))).sqrt();
                     let [cos, sin] = circle(open_unit_interval(v) - 0.5);
                     *pair = [radius * cos, radius * sin];
@@ -51,7 +64,8 @@ impl Stream {
             },
         );
         let mut draws = pairs.into_flattened();
-        draws.truncate(count);
+        draws.drain(..places.start % 2);
+        draws.truncate(places.len());
         draws
     }
 }
@@ -169,6 +183,14 @@ mod tests {
             );
             let (sin, cos) = (std::f64::consts::TAU * f64::from(x - 0.5)).sin_cos();
             assert_abs_diff_eq!(circle(x - 0.5).map(f64::from)[..], [cos, sin][..], epsilon = 6e-7);
+        }
+    }
+
+    #[test]
+    fn any_stretch_of_a_stream_can_be_drawn_alone() {
+        let stream = Stream::new(0, Purpose::ProbeNoise, 0);
+        for places in [0..0, 3..4, 3..40, 4..41] {
+            assert_eq!(stream.normals_at(places.clone()), stream.normals(50)[places]);
         }
     }
 

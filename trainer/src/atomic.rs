@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::failure::refuse;
+
 /// Replaces `path` with what `fill` writes. Until that is safely on disk, the old file stays.
 ///
 /// The partial file has a fixed name, so that one left by `kill -9` is reused, not joined by more.
@@ -30,4 +32,24 @@ pub fn lock_file(folder: &Path) -> Result<File> {
     fs::create_dir_all(folder)
         .and_then(|()| File::options().create(true).append(true).open(folder.join(".lock")))
         .with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+/// Refuses, before any work is done, a path that `flag` could not write.
+pub fn check_output(flag: &str, path: &Path, extension: &str) -> Result<()> {
+    let has_folder =
+        std::path::absolute(path).is_ok_and(|it| it.parent().is_some_and(Path::is_dir));
+    if !has_folder || !path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension)) {
+        refuse!("{flag} needs a .{extension} file in a folder that exists, not {}", path.display());
+    }
+    Ok(())
+}
+
+/// Refuses to write over a file that the command reads.
+pub fn check_distinct(flag: &str, output: &Path, input: &Path) -> Result<()> {
+    if fs::canonicalize(output)
+        .is_ok_and(|output| fs::canonicalize(input).is_ok_and(|it| it == output))
+    {
+        refuse!("{flag} would overwrite {}, which is being read", input.display());
+    }
+    Ok(())
 }

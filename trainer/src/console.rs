@@ -64,3 +64,19 @@ pub fn table(
 pub fn percent(fraction: f64) -> String {
     format!("{:.2}%", 100.0 * fraction)
 }
+
+/// Four significant digits.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        size if (1e-4..1e6).contains(&size) => {
+            format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize)
+        }
+        _ => format!("{value:.3e}"),
+    }
+}
+
+/// A bar for a share from 0 to 1, padded so that it lines up in any column.
+pub fn bar(share: f64) -> String {
+    format!("{:<30}", "█".repeat((30.0 * share.clamp(0.0, 1.0)).round() as usize))
+}

@@ -35,6 +35,16 @@ impl Progress {
         self.bar.set_prefix(self.label.clone());
     }
 
+    pub fn done(&self) -> u64 {
+        self.bar.position()
+    }
+
+    /// Takes off the total some work that turned out not to be needed.
+    pub fn shorten(&mut self, work: u64) {
+        self.total -= work;
+        self.bar.set_length(self.total);
+    }
+
     pub fn advance(&mut self, work: u64) {
         self.bar.inc(work);
         let done = self.bar.position();

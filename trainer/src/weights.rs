@@ -10,6 +10,7 @@ use half::{bf16, f16};
 use pytorch_reader::{DType, PytorchReader};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use sha2::{Digest, Sha256};
 
 use crate::failure::OrRefuse;
 
@@ -24,12 +25,21 @@ pub fn read_model(path: &Path) -> Result<Model> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let tensors = match extension.to_str() {
             Some("safetensors") => decode(&fs::read(path)?)?,
-            Some("pt" | "pth" | "ckpt" | "tar") => read_pytorch(path)?,
+            Some("pt" | "pth" | "th" | "bin" | "ckpt" | "tar") => read_pytorch(path)?,
             _ => bail!("expected a run folder, or a file ending in .safetensors, .pt or .pth"),
         };
         Ok(Model::from_state_dict(unwrap_names(tensors)?)?)
     };
     read().or_refuse(|| format!("cannot use {}", path.display()))
+}
+
+/// SHA-256 of the model's values, whatever file they came from.
+pub fn digest(model: &Model) -> String {
+    let mut hash = Sha256::new();
+    for array in model.to_state_dict().values() {
+        hash.update(bytemuck::cast_slice(&array.values));
+    }
+    hex::encode(hash.finalize())
 }
 
 /// Keeps the tensors under the network's prefix (`module.`, `state_dict.`, …), without that prefix.

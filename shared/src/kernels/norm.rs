@@ -6,10 +6,10 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use burn::tensor::module::{batch_norm, batch_norm_train};
 
-use super::cpu::{Normalise, Shortcut};
+use super::cpu::{Normalise, Options, Shortcut};
 use super::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, is_on_cpu};
 
-pub(super) const NORM_EPSILON: f64 = 1e-5;
+pub(crate) const NORM_EPSILON: f64 = 1e-5;
 
 /// Each channel's mean and variance.
 pub(crate) type Moments = [Tensor<1>; 2];
@@ -31,20 +31,19 @@ impl NormLayer {
         }
         let (mean, variance) = Dispatch::moments(input.clone().without_autodiff().into_dispatch());
         let moments = [mean, variance].map(Tensor::from_dispatch);
-        (self.twin(input, moments.clone()), moments)
+        (self.twin(input, moments.clone(), true), moments)
     }
 
     /// Normalises by the given moments.
     pub(crate) fn by_moments(self, input: Tensor<4>, moments: Moments) -> Tensor<4> {
-        // The twin's gradient holds only for the batch's own moments.
-        if is_on_cpu(&input) && !input.is_autodiff() {
-            self.twin(input, moments)
+        if is_on_cpu(&input) {
+            self.twin(input, moments, false)
         } else {
             self.by_moments_plainly(input, moments)
         }
     }
 
-    fn twin(self, input: Tensor<4>, [mean, variance]: Moments) -> Tensor<4> {
+    fn twin(self, input: Tensor<4>, [mean, variance]: Moments, own_moments: bool) -> Tensor<4> {
         Tensor::from_dispatch(Dispatch::normalise(
             input.into_dispatch(),
             self.weight.into_dispatch(),
@@ -52,7 +51,7 @@ impl NormLayer {
             mean.into_dispatch(),
             variance.into_dispatch(),
             Shortcut::of(self.shortcut.map(Tensor::into_dispatch)),
-            self.rectify,
+            Options { rectify: self.rectify, own_moments },
         ))
     }
 
@@ -114,11 +113,9 @@ mod tests {
                     [per_channel(4) + 20.0, per_channel(5).abs()].map(|it| it.flatten(0, 3));
                 let [twin, plain] =
                     [NormLayer::by_moments, NormLayer::by_moments_plainly].map(|by_moments| {
-                        [values(by_moments(
-                            layer(inputs.clone()),
-                            inputs[0].clone(),
-                            moments.clone(),
-                        ))]
+                        results(&inputs, |inputs| {
+                            by_moments(layer(inputs.clone()), inputs[0].clone(), moments.clone())
+                        })
                     });
                 assert_close(&twin, &plain, 1e-4, (shape, adds, rectify));
             }

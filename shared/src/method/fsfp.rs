@@ -1,4 +1,4 @@
-//! FSFP: add λ R_flat to the cross-entropy. `probe.rs` defines R_flat; this is its tensor twin.
+//! FSFP: add λ R_flat to the cross-entropy. `probe/algorithm.rs` defines R_flat; this is its tensor twin.
 
 use burn::tensor::Tensor;
 
@@ -57,7 +57,8 @@ mod tests {
     use burn::tensor::activation::softmax;
 
     use super::*;
-    use crate::metrics::Logits;
+    use crate::files::Numbers;
+    use crate::probe::algorithm::{self, Noise};
     use crate::random::Stream;
     use crate::test_device::{device, values};
     use crate::transfer::upload;
@@ -66,12 +67,16 @@ mod tests {
         let z = upload(&logits, &device()).reshape([rows, classes]);
         let sigma = upload(&noise, &device()).reshape([trials, rows, classes]);
         let twin = probe(z.clone(), softmax(z, 1), sigma);
-        let plain = crate::probe::probe(&Logits::new(logits, classes).unwrap(), &noise).unwrap();
+        let [logits, noise] =
+            [logits, noise].map(|it| it.into_iter().map(f64::from).collect::<Vec<_>>());
+        let noise = Numbers::decoded(classes, noise);
+        let plain = algorithm::Probe::of(&logits, classes, Noise::Given(&noise));
         let flips: Vec<usize> = values(twin.flips).iter().map(|&it| it as usize).collect();
         assert_eq!(flips, plain.flips);
-        assert_abs_diff_eq!(f64::from(values(twin.r_flat)[0]), plain.r_flat, epsilon = 1e-6);
+        assert_abs_diff_eq!(f64::from(values(twin.r_flat)[0]), plain.r_flat(), epsilon = 1e-6);
         let gradient: Vec<f64> = values(twin.gradient).into_iter().map(f64::from).collect();
-        assert_abs_diff_eq!(gradient[..], plain.gradient[..], epsilon = 1e-7);
+        let expected = plain.gradient(&logits, Noise::Given(&noise));
+        assert_abs_diff_eq!(gradient[..], expected[..], epsilon = 1e-7);
     }
 
     fn draws(step: u64, count: usize, scale: f32) -> Vec<f32> {

@@ -12,7 +12,7 @@ const MAX_CLASSES: usize = 100_000;
 /// All parameters share one buffer, and GPUs commonly stop at 2 GiB a buffer.
 const MAX_PARAMETERS: usize = 500_000_000;
 
-/// A ResNet's depth and kind of block. All have a 3 × 3 stem and no max-pool, to suit small images.
+/// A ResNet's depth and kind of block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Family {
     name: &'static str,
@@ -27,6 +27,13 @@ pub(super) const FAMILIES: &[Family] = &[
     Family::new("resnet50", &[3, 4, 6, 3], true, 64),
     Family::new("resnet8", &[1, 1, 1], false, 16),
     Family::new("resnet20", &[3, 3, 3], false, 16),
+    Family::new("resnet32", &[5, 5, 5], false, 16),
+    Family::new("resnet34", &[3, 4, 6, 3], false, 64),
+    Family::new("resnet44", &[7, 7, 7], false, 16),
+    Family::new("resnet56", &[9, 9, 9], false, 16),
+    Family::new("resnet101", &[3, 4, 23, 3], true, 64),
+    Family::new("resnet110", &[18, 18, 18], false, 16),
+    Family::new("resnet152", &[3, 8, 36, 3], true, 64),
 ];
 
 impl Family {
@@ -68,6 +75,10 @@ pub struct Architecture {
     pub width: usize,
     /// The number of logits.
     pub classes: usize,
+    /// Whether it starts with ImageNet's 7 × 7 stride-2 convolution and max-pool, not with a 3 × 3.
+    pub(crate) imagenet_stem: bool,
+    /// Whether shortcuts change size by dropping pixels and adding zeros, not by a projection.
+    pub(crate) padded_shortcuts: bool,
 }
 
 impl Architecture {
@@ -81,7 +92,8 @@ impl Architecture {
             (2..=MAX_CLASSES).contains(&classes),
             "a network has from 2 to {MAX_CLASSES} classes, not {classes}"
         );
-        let architecture = Self { family, width, classes };
+        let architecture =
+            Self { family, width, classes, imagenet_stem: false, padded_shortcuts: false };
         let parameters = architecture.parameters();
         require!(
             parameters <= MAX_PARAMETERS,
@@ -103,7 +115,14 @@ impl Architecture {
 
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of width {}", self.family.name, self.width)
+        write!(f, "{} of width {}", self.family.name, self.width)?;
+        if self.imagenet_stem {
+            write!(f, " with a 7 × 7 stem")?;
+        }
+        if self.padded_shortcuts {
+            write!(f, " with zero-padded shortcuts")?;
+        }
+        Ok(())
     }
 }
 
@@ -122,5 +141,11 @@ mod tests {
         assert_eq!(parameters("ResNet-50", 100), 23_705_252);
         assert_eq!(parameters("resnet20", 10), 272_474);
         assert_eq!(parameters("resnet8", 10), 78_042);
+        // torchvision's counts, less the 64 × 3 × 40 values that a 3 × 3 stem lacks.
+        for (name, count) in
+            [("resnet34", 21_797_672), ("resnet101", 44_549_160), ("resnet152", 60_192_808)]
+        {
+            assert_eq!(parameters(name, 1000), count - 7680);
+        }
     }
 }

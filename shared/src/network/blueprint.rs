@@ -31,19 +31,30 @@ pub(crate) struct Slot {
 
 /// A convolution and the batch norm after it. The numbers are indices into the blueprint's lists.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Unit {
-    pub(super) kernel: usize,
-    pub(super) weight: usize,
-    pub(super) bias: usize,
-    pub(super) norm: usize,
+pub(crate) struct Unit {
+    pub(crate) kernel: usize,
+    pub(crate) weight: usize,
+    pub(crate) bias: usize,
+    pub(crate) norm: usize,
     pub(super) stride: usize,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Block {
-    pub(super) branch: Vec<Unit>,
-    /// Present where the shortcut has to change the resolution or the channels.
-    pub(super) projection: Option<Unit>,
+pub(crate) struct Block {
+    pub(crate) branch: Vec<Unit>,
+    pub(crate) shortcut: Shortcut,
+}
+
+/// How a block's input comes to have the size of its output.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shortcut {
+    Identity,
+    Projection(Unit),
+    /// He et al.'s option A: every `stride`th pixel, between equal numbers of zero channels.
+    Padded {
+        stride: usize,
+        zeros: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -53,19 +64,26 @@ pub(crate) struct Blueprint {
     pub(crate) roles: Vec<Role>,
     /// One for each batch norm.
     pub(crate) norms: Vec<Slot>,
-    pub(super) stem: Unit,
-    pub(super) blocks: Vec<Block>,
+    pub(crate) stem: Unit,
+    /// Whether a max-pool follows the stem.
+    pub(super) pools: bool,
+    pub(crate) blocks: Vec<Block>,
     /// The classifier's weight and bias.
-    pub(super) classifier: [usize; 2],
+    pub(crate) classifier: [usize; 2],
+    /// The width and height of the last feature map.
+    pub(crate) last_side: usize,
     pub(super) activations: usize,
 }
 
 impl Blueprint {
     pub(crate) fn of(architecture: &Architecture) -> Self {
-        let Architecture { family, width, classes } = *architecture;
-        let mut draft = Draft::default();
+        let Architecture { family, width, classes, imagenet_stem, padded_shortcuts } =
+            *architecture;
+        let mut draft = Draft { padded_shortcuts, ..Draft::default() };
         let mut map = FeatureMap { channels: CHANNELS, side: SIDE };
-        let stem = draft.unit(["conv1", "bn1"].map(String::from), &mut map, [width, 3, 1]);
+        let [size, stride] = if imagenet_stem { [7, 2] } else { [3, 1] };
+        let stem = draft.unit(["conv1", "bn1"].map(String::from), &mut map, [width, size, stride]);
+        map.side /= stride;
         let mut blocks = Vec::new();
         for (stage, &count) in family.stages.iter().enumerate() {
             for index in 0..count {
@@ -87,8 +105,18 @@ impl Blueprint {
             ),
             draft.parameter("fc.bias".into(), vec![classes], Role::ClassifierBias),
         ];
-        let Draft { parameters, roles, norms, activations } = draft;
-        Self { parameters, roles, norms, stem, blocks, classifier, activations }
+        let Draft { parameters, roles, norms, activations, .. } = draft;
+        Self {
+            parameters,
+            roles,
+            norms,
+            stem,
+            pools: imagenet_stem,
+            blocks,
+            classifier,
+            last_side: map.side,
+            activations,
+        }
     }
 
     pub(crate) fn parameter_count(&self) -> usize {
@@ -112,6 +140,7 @@ struct FeatureMap {
 
 #[derive(Default)]
 struct Draft {
+    padded_shortcuts: bool,
     parameters: Vec<Slot>,
     roles: Vec<Role>,
     norms: Vec<Slot>,
@@ -126,12 +155,16 @@ impl Draft {
             self.unit(names, map, convolution)
         });
         let branch = branch.collect();
-        let projection = (input != *map).then(|| {
+        let stride = input.side / map.side;
+        let shortcut = if input == *map {
+            Shortcut::Identity
+        } else if self.padded_shortcuts {
+            Shortcut::Padded { stride, zeros: (map.channels - input.channels) / 2 }
+        } else {
             let names = [0, 1].map(|part| format!("{name}.downsample.{part}"));
-            let stride = input.side / map.side;
-            self.unit(names, &mut input, [map.channels, 1, stride])
-        });
-        Block { branch, projection }
+            Shortcut::Projection(self.unit(names, &mut input, [map.channels, 1, stride]))
+        };
+        Block { branch, shortcut }
     }
 
     fn unit(

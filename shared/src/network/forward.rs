@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use burn::tensor::{Device, FloatDType, Tensor};
+use burn::tensor::{Device, FloatDType, Tensor, s};
 
 use super::Model;
-use super::blueprint::{Block, Blueprint, Unit};
+use super::blueprint::{Block, Blueprint, Shortcut, Unit};
+use super::gates::Gates;
 use crate::kernels::convolution::convolve;
 use crate::kernels::norm::NormLayer;
 use crate::recipe::Precision;
@@ -60,32 +61,77 @@ impl Blueprint {
         &self,
         parameters: &[Tensor<1>],
         norm: Norm<'_>,
+        gates: Gates<'_>,
         precision: Precision,
         images: Tensor<4>,
     ) -> Tensor<2> {
-        let mut layers = Layers { blueprint: self, parameters, norm, precision };
+        let mut layers = Layers { blueprint: self, parameters, norm, gates, precision };
         let stem = layers.unit(self.stem, images, None, true);
+        let stem = if self.pools { layers.gates.max_pool(stem) } else { stem };
         let features = self.blocks.iter().fold(stem, |x, block| layers.block(block, x));
         let pooled = features.flatten::<3>(1, 2).mean_dim(1).squeeze_dim::<2>(1);
         let [weight, bias] = self.classifier;
         pooled.matmul(layers.parameter::<2>(weight).transpose())
             + parameters[bias].clone().unsqueeze()
     }
+
+    /// A forward pass at the flat `weights` that can be differentiated.
+    pub(crate) fn track(
+        &self,
+        weights: &Tensor<1>,
+        norm: Norm<'_>,
+        gates: Gates<'_>,
+        precision: Precision,
+        images: Tensor<4>,
+    ) -> Tracked {
+        let track = |parameter: Tensor<1>| parameter.autodiff().require_grad();
+        let parameters: Vec<_> = self.unpack(weights).into_iter().map(track).collect();
+        let logits = self.forward(&parameters, norm, gates, precision, images.autodiff());
+        Tracked { logits, parameters }
+    }
 }
 
-struct Layers<'a, 'n> {
+/// Logits, with the graph that made them.
+pub(crate) struct Tracked {
+    logits: Tensor<2>,
+    parameters: Vec<Tensor<1>>,
+}
+
+impl Tracked {
+    pub(crate) fn logits(&self) -> Tensor<2> {
+        self.logits.clone().without_autodiff()
+    }
+
+    /// Carries `slope`, which is ∂loss/∂logits, back to the flat weights.
+    pub(crate) fn backward(self, slope: Tensor<2>) -> Tensor<1> {
+        let mut gradients = (self.logits * slope.autodiff()).sum().backward();
+        let parts = self.parameters.iter().map(|parameter| {
+            parameter.grad_remove(&mut gradients).expect("every parameter reaches the logits")
+        });
+        Tensor::cat(parts.collect(), 0)
+    }
+}
+
+struct Layers<'a, 'n, 'g> {
     blueprint: &'a Blueprint,
     parameters: &'a [Tensor<1>],
     norm: Norm<'n>,
+    gates: Gates<'g>,
     precision: Precision,
 }
 
-impl Layers<'_, '_> {
+impl Layers<'_, '_, '_> {
     fn block(&mut self, block: &Block, input: Tensor<4>) -> Tensor<4> {
         let (&last, first) = block.branch.split_last().expect("a block has two units or more");
-        let shortcut = match block.projection {
-            Some(unit) => self.unit(unit, input.clone(), None, false),
-            None => input.clone(),
+        let shortcut = match block.shortcut {
+            Shortcut::Identity => input.clone(),
+            Shortcut::Projection(unit) => self.unit(unit, input.clone(), None, false),
+            Shortcut::Padded { stride, zeros } => {
+                let kept = input.clone().slice(s![.., ..;stride, ..;stride, ..]);
+                let [batch, height, width, _] = kept.dims();
+                let zeros = Tensor::zeros([batch, height, width, zeros], &kept.device());
+                Tensor::cat(vec![zeros.clone(), kept, zeros], 3)
+            }
         };
         let branch = first.iter().fold(input, |x, &unit| self.unit(unit, x, None, true));
         self.unit(last, branch, Some(shortcut), true)
@@ -108,8 +154,9 @@ impl Layers<'_, '_> {
             }
         };
         let [weight, bias] = [unit.weight, unit.bias].map(|index| self.parameters[index].clone());
-        let layer = NormLayer { weight, bias, shortcut, rectify };
-        match &mut self.norm {
+        let layer =
+            NormLayer { weight, bias, shortcut, rectify: rectify && !self.gates.are_frozen() };
+        let output = match &mut self.norm {
             Norm::Running(Statistics { means, variances }) => {
                 let channels = &self.blueprint.norms[unit.norm].range;
                 layer.by_moments(
@@ -118,7 +165,7 @@ impl Layers<'_, '_> {
                 )
             }
             Norm::Batch(seen) => {
-                // Even one image gives a channel 16 values or more, so this is never 1.
+                // `Trainer::new` refuses the batches in which this would be 1.
                 let values = convolved.dims()[..3].iter().product::<usize>() as f64;
                 let (output, [means, biased]) = layer.by_batch(convolved);
                 seen.insert(
@@ -127,7 +174,8 @@ impl Layers<'_, '_> {
                 );
                 output
             }
-        }
+        };
+        if rectify { self.gates.after_relu(output) } else { output }
     }
 
     fn parameter<const D: usize>(&self, index: usize) -> Tensor<D> {

@@ -4,14 +4,18 @@ mod architecture;
 mod blueprint;
 #[cfg(feature = "tensor")]
 mod forward;
+#[cfg(feature = "tensor")]
+mod gates;
 mod model;
 mod state_dict;
 
 pub use architecture::{Architecture, Family};
 #[cfg(feature = "tensor")]
-pub(crate) use blueprint::{Blueprint, Role};
+pub(crate) use blueprint::{Blueprint, Role, Shortcut, Unit};
 #[cfg(feature = "tensor")]
-pub(crate) use forward::{BatchStatistics, Norm, Statistics};
+pub(crate) use forward::{BatchStatistics, Norm, Statistics, Tracked};
+#[cfg(feature = "tensor")]
+pub(crate) use gates::{Gates, Pattern};
 pub use model::Model;
 pub use state_dict::{Array, StateDict};
 #[cfg(feature = "tensor")]

@@ -37,7 +37,18 @@ impl Model {
     }
 
     /// Reads the architecture from the tensors, then requires exactly that network's tensors.
-    pub fn from_state_dict(mut tensors: StateDict) -> Result<Self> {
+    /// The common CIFAR scripts' `linear` and `shortcut` stand for `fc` and `downsample`.
+    pub fn from_state_dict(tensors: StateDict) -> Result<Self> {
+        let rename = |(name, array): (String, Array)| match name.strip_prefix("linear.") {
+            Some(part) => (format!("fc.{part}"), array),
+            None => (name.replace(".shortcut.", ".downsample."), array),
+        };
+        let count = tensors.len();
+        let mut tensors: StateDict = tensors.into_iter().map(rename).collect();
+        require!(
+            tensors.len() == count,
+            "it has both `fc` and `linear`, or both `downsample` and `shortcut`"
+        );
         let architecture = recognise(&tensors)?;
         let blueprint = Blueprint::of(&architecture);
         // Checkpoints from before PyTorch 0.4.1 have no counts.
@@ -70,15 +81,11 @@ fn recognise(tensors: &StateDict) -> Result<Architecture> {
     let shape = |name: &str| match tensors.get(name) {
         Some(array) => Ok(array.shape.as_slice()),
         None => Err(Error::Invalid(format!(
-            "there is no `{name}`, so this is not a ResNet under torchvision's names"
+            "there is no `{name}`, so this is not a ResNet under torchvision's names or the CIFAR scripts'"
         ))),
     };
     let (stem, classifier) = (shape("conv1.weight")?, shape("fc.weight")?);
-    require!(
-        !stem.ends_with(&[7, 7]),
-        "`conv1.weight` is ImageNet's 7 × 7 stem; flatlab's networks have a 3 × 3 stem and no max-pool"
-    );
-    let (&[width, _, _, _], &[classes, _]) = (stem, classifier) else {
+    let (&[width, _, size, _], &[classes, _]) = (stem, classifier) else {
         return Err(Error::Invalid(format!(
             "`conv1.weight` has shape {stem:?} and `fc.weight` {classifier:?}, but they need 4 and 2 axes"
         )));
@@ -92,7 +99,14 @@ fn recognise(tensors: &StateDict) -> Result<Architecture> {
         .collect();
     let bottleneck = has("layer1.0.conv3.".into());
     match FAMILIES.iter().find(|it| it.stages == stages && it.bottleneck == bottleneck) {
-        Some(&family) => Architecture::new(family, width, classes),
+        Some(&family) => Ok(Architecture {
+            imagenet_stem: size == 7,
+            // Only the narrow CIFAR ResNets were published without projections.
+            padded_shortcuts: stages.len() == 3
+                && width.is_multiple_of(2)
+                && !tensors.keys().any(|name| name.contains(".downsample.")),
+            ..Architecture::new(family, width, classes)?
+        }),
         None => Err(Error::Invalid(format!(
             "no model of flatlab's has stages of {stages:?} {} blocks",
             if bottleneck { "bottleneck" } else { "basic" }
@@ -157,7 +171,8 @@ mod tests {
             Model::from_state_dict(tensors).unwrap_err().to_string()
         };
         for (name, replacement, expected) in [
-            ("conv1.weight", Some((&[2, 3, 7, 7][..], 0.0)), "7 × 7 stem"),
+            ("conv1.weight", Some((&[2, 3, 5, 5][..], 0.0)), "should have [2, 3, 3, 3]"),
+            ("linear.bias", Some((&[3][..], 0.0)), "both `fc` and `linear`"),
             ("conv1.weight", Some((&[2][..], 0.0)), "4 and 2 axes"),
             ("conv1.weight", None, "torchvision's names"),
             ("layer2.0.bn1.bias", None, "`layer2.0.bn1.bias` is missing"),

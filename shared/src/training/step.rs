@@ -7,7 +7,7 @@ use burn::tensor::{Bool, Int, Tensor};
 
 use super::loss_scale::LossScale;
 use super::tally::{TRAIN_LOSS, Tally};
-use crate::network::{BatchStatistics, Blueprint, Norm, Role};
+use crate::network::{BatchStatistics, Blueprint, Gates, Norm, Role, Tracked};
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
 
@@ -35,8 +35,7 @@ pub(crate) struct Pass {
     pub(crate) slope: Tensor<2>,
     /// The cross-entropy, summed over the batch.
     loss: Tensor<1>,
-    tracked_logits: Tensor<2>,
-    tracked_parameters: Vec<Tensor<1>>,
+    tracked: Tracked,
 }
 
 impl Step<'_> {
@@ -59,16 +58,10 @@ impl Step<'_> {
     }
 
     fn pass(&self, weights: &Tensor<1>, statistics: &mut BatchStatistics) -> Pass {
-        let track = |parameter: Tensor<1>| parameter.autodiff().require_grad();
-        let tracked_parameters: Vec<_> =
-            self.blueprint.unpack(weights).into_iter().map(track).collect();
-        let tracked_logits = self.blueprint.forward(
-            &tracked_parameters,
-            Norm::Batch(statistics),
-            self.recipe.precision,
-            self.images.clone().autodiff(),
-        );
-        let logits = tracked_logits.clone().without_autodiff();
+        let (norm, images) = (Norm::Batch(statistics), self.images.clone());
+        let tracked =
+            self.blueprint.track(weights, norm, Gates::Free, self.recipe.precision, images);
+        let logits = tracked.logits();
         let [rows, classes] = logits.dims();
         let log_probabilities = log_softmax(logits.clone(), 1);
         let probabilities = log_probabilities.clone().exp();
@@ -78,21 +71,14 @@ impl Step<'_> {
             loss: (log_probabilities * targets).sum().neg(),
             logits,
             probabilities,
-            tracked_logits,
-            tracked_parameters,
+            tracked,
         }
     }
 
     /// Carries the pass's slope back to the weights: their flat gradient, in f32.
     pub(crate) fn backward(&mut self, pass: Pass) -> Tensor<1> {
-        let Pass { slope, tracked_logits, tracked_parameters, .. } = pass;
-        let to_weights = |slope: Tensor<2>| {
-            let mut gradients = (tracked_logits * slope.autodiff()).sum().backward();
-            let parts = tracked_parameters.iter().map(|parameter| {
-                parameter.grad_remove(&mut gradients).expect("every parameter reaches the logits")
-            });
-            Tensor::cat(parts.collect(), 0)
-        };
+        let Pass { slope, tracked, .. } = pass;
+        let to_weights = |slope: Tensor<2>| tracked.backward(slope);
         match &mut self.loss_scale {
             Some(loss_scale) => loss_scale.around(slope, to_weights),
             None => to_weights(slope),

@@ -62,6 +62,11 @@ impl Trainer {
             draws <= MAX_NOISE_DRAWS || !method.settings().contains(&"trials"),
             "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
         );
+        let blueprint = Blueprint::of(&architecture);
+        require!(
+            recipe.batch_size.min(count) * blueprint.last_side > 1,
+            "a {architecture} ends in one pixel, so its batch norm needs two images or more a batch"
+        );
         let device = images.device();
         let weights = upload(&model.weights, &device);
         let mixed = recipe.precision == Precision::Mixed;
@@ -69,7 +74,7 @@ impl Trainer {
             recipe: recipe.clone(),
             method,
             architecture,
-            blueprint: Blueprint::of(&architecture),
+            blueprint,
             biases: OnceCell::new(),
             labels: order::noisy_labels(recipe, images.labels(), images.classes()),
             images,

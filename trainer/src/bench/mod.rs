@@ -10,6 +10,7 @@ use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
 use flatlab_shared::recipe::{Precision, Recipe};
+use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
@@ -147,11 +148,6 @@ impl Plan {
         }
         Ok(peer.description)
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
 /// The timings as a table, without the columns that nothing fills.

@@ -1,18 +1,18 @@
 //! `flatlab eval`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, score};
 use npyz::WriterBuilder;
+use serde_json::json;
 
 use crate::console::{self, Report, percent, table};
-use crate::data::DataFlags;
-use crate::device::DeviceFlags;
 use crate::failure::refuse;
-use crate::run::{NormalisationFlags, Source};
+use crate::measuring::{ModelFlags, Split};
+use crate::run::Source;
 use crate::{atomic, predict};
 
 #[derive(clap::Args)]
@@ -25,8 +25,6 @@ Examples:
   flatlab eval weights.pt --data cifar100 --split train --save-logits logits.npy"
 )]
 pub struct Flags {
-    /// A run folder, or a weights file (.safetensors, .pt, .pth) with torchvision's names
-    model: PathBuf,
     /// Which images to measure
     #[arg(long, value_enum, default_value_t = Split::Test, ignore_case = true)]
     split: Split,
@@ -34,54 +32,47 @@ pub struct Flags {
     #[arg(long, value_name = "F.npy")]
     save_logits: Option<PathBuf>,
     #[command(flatten)]
-    data: DataFlags,
-    #[command(flatten)]
-    normalisation: NormalisationFlags,
-    #[command(flatten)]
-    device: DeviceFlags,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Split {
-    Train,
-    Test,
+    model: ModelFlags,
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    if let Some(path) = &flags.save_logits {
-        let has_folder =
-            std::path::absolute(path).is_ok_and(|it| it.parent().is_some_and(Path::is_dir));
-        if !has_folder || !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy")) {
-            refuse!(
-                "--save-logits needs a .npy file in a folder that exists, not {}",
-                path.display()
-            );
-        }
-    }
-    let source = Source::read(&flags.model)?;
-    let compute = flags.device.open()?;
-    let dataset = source.load_data(&flags.data)?;
+    flags
+        .save_logits
+        .iter()
+        .try_for_each(|path| atomic::check_output("--save-logits", path, "npy"))?;
+    let ModelFlags { model: path, data, normalisation, device } = &flags.model;
+    let source = Source::read(path)?;
+    let compute = device.open()?;
+    let load = if flags.save_logits.is_some() { Source::load_images } else { Source::load_data };
+    let dataset = load(&source, data)?;
     console::note(dataset.summary());
-    let normalisation = flags.normalisation.resolve(Some(&source), &dataset)?;
-    let (split, images) = match flags.split {
-        Split::Train => ("train", dataset.train),
-        Split::Test => ("test", dataset.test),
-    };
+    let mismatch = source.class_mismatch(&dataset);
+    let normalisation = normalisation.resolve(Some(&source), &dataset)?;
+    let images = if flags.split == Split::Train { dataset.train } else { dataset.test };
     let images = DeviceImages::new(images, &normalisation, &compute.device);
     let logits = predict::logits(&source.model, &images)?;
     if !logits.values().iter().all(|logit| logit.is_finite()) {
         refuse!(
             "the logits of {} overflow on these images: its weights have diverged",
-            flags.model.display()
+            path.display()
         );
     }
     if let Some(path) = &flags.save_logits {
         atomic::write_with(path, |file| write_npy(file, &logits))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
+    if let Some(mismatch) = mismatch {
+        let examples = images.labels().len();
+        let json = json!({ "examples": examples, "accuracy": null, "nll": null, "ece": null });
+        console::note(format!("warning: {mismatch}"));
+        return Ok(Report::new(
+            json,
+            format!("saved the logits of {examples} images, without scores"),
+        ));
+    }
     let scores = score(&logits, images.labels())?;
     let row = vec![
-        split.into(),
+        flags.split.name().into(),
         scores.examples.to_string(),
         percent(scores.accuracy),
         format!("{:.4}", scores.nll),

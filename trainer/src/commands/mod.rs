@@ -1,11 +1,15 @@
 //! One file for each command: its flags, and the report that it makes.
 
 mod bench;
+mod bounds;
 mod check;
 mod data;
 mod demo;
 mod devices;
 mod eval;
+mod probe;
+mod rescale;
+mod sharpness;
 mod train;
 
 use anyhow::Result;
@@ -20,6 +24,14 @@ pub enum Command {
     Train(Box<train::Flags>),
     /// Measure a model's accuracy, NLL and ECE
     Eval(eval::Flags),
+    /// Shake a file of logits: flips, margins, R_flat and calibration
+    Probe(probe::Flags),
+    /// Measure a model's sharpness and curvature, and slice its loss
+    Sharpness(sharpness::Flags),
+    /// See which measures move when a model's weights are rescaled and its function is not
+    Rescale(rescale::Flags),
+    /// Hold the papers' generalisation bounds against a model's measured gap
+    Bounds(bounds::Flags),
     /// List, fetch or inspect data sets
     Data(data::Flags),
     /// List the devices that --device can name
@@ -37,6 +49,10 @@ impl Command {
             Self::Demo(flags) => demo::run(flags),
             Self::Train(flags) => train::run(flags),
             Self::Eval(flags) => eval::run(flags),
+            Self::Probe(flags) => probe::run(flags),
+            Self::Sharpness(flags) => sharpness::run(flags),
+            Self::Rescale(flags) => rescale::run(flags),
+            Self::Bounds(flags) => bounds::run(flags),
             Self::Data(flags) => data::run(flags),
             Self::Devices => Ok(devices::run()),
             Self::Bench(flags) => bench::run(flags),

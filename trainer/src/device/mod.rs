@@ -104,10 +104,24 @@ pub struct Compute {
 }
 
 impl DeviceFlags {
+    fn start_threads(&self) -> Result<()> {
+        let threads = self.threads.map_or(0, usize::from);
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
+    }
+
+    /// In place of [`Self::open`], for `work` that has no GPU path.
+    pub fn stay_on_host(&self, work: &str) -> Result<()> {
+        if !matches!(self.device, Choice::Auto | Choice::Cpu) {
+            console::note(format!(
+                "{work} works in f64, so it runs on the CPU whatever --device says"
+            ));
+        }
+        self.start_threads()
+    }
+
     /// Opens the chosen device, and says which it is. Call it once.
     pub fn open(&self) -> Result<Compute> {
-        let threads = self.threads.map_or(0, usize::from);
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        self.start_threads()?;
         let compute = match self.device {
             Choice::Cpu => Compute::cpu(),
             Choice::Gpu(index) => gpu::open(&format!("gpu:{index}"))?,

@@ -1,6 +1,6 @@
 //! A MODEL argument: a run folder or a weights file, and the normalisation that goes with it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab_shared::data::Normalisation;
@@ -15,7 +15,7 @@ use crate::{console, weights};
 pub struct Source {
     pub model: Model,
     /// Present if the model came from a run folder.
-    run: Option<Config>,
+    pub run: Option<(PathBuf, Config)>,
 }
 
 impl Source {
@@ -32,23 +32,47 @@ impl Source {
         if !path.join(MODEL).exists() {
             refuse!("{} has no {MODEL}: the run has not finished an epoch", path.display());
         }
-        Ok(Self { model: weights::read_model(&path.join(MODEL))?, run: Some(config) })
+        Ok(Self {
+            model: weights::read_model(&path.join(MODEL))?,
+            run: Some((path.into(), config)),
+        })
     }
 
     /// Loads the data that `flags` name or, if they name none, the run's own, with its limits.
+    pub fn load_images(&self, flags: &DataFlags) -> Result<Dataset> {
+        match (&self.run, &flags.data) {
+            (Some((_, run)), None) => load_again(run, flags),
+            _ => flags.load(),
+        }
+    }
+
+    /// The same, for work that needs the labels too.
     pub fn load_data(&self, flags: &DataFlags) -> Result<Dataset> {
-        let dataset = match (&self.run, &flags.data) {
-            (Some(run), None) => load_again(run, flags)?,
-            _ => flags.load()?,
-        };
-        let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
-        if expected != found {
-            refuse!(
-                "the model has {expected} classes (the rows of `fc.weight`), but {} has {found}",
-                dataset.source
-            );
+        let dataset = self.load_images(flags)?;
+        if let Some(mismatch) = self.class_mismatch(&dataset) {
+            refuse!("{mismatch}\n  Only `eval --save-logits` can do without them.");
         }
         Ok(dataset)
+    }
+
+    pub fn class_mismatch(&self, dataset: &Dataset) -> Option<String> {
+        let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
+        (expected != found).then(|| {
+            format!(
+                "the model has {expected} classes, but {} has {found}, so its labels do not apply",
+                dataset.source
+            )
+        })
+    }
+
+    /// The weights that a run began from, if they can still be had.
+    pub fn initial_model(&self) -> Option<Model> {
+        let (_, run) = self.run.as_ref()?;
+        let Some(path) = &run.init else {
+            return Some(Model::initial(self.model.architecture(), run.recipe.seed));
+        };
+        let model = Self::read(Path::new(path)).ok()?.model;
+        (run.init_digest == Some(weights::digest(&model))).then_some(model)
     }
 }
 
@@ -90,7 +114,7 @@ impl NormalisationFlags {
     /// The run's, else these flags', else the data's.
     pub fn resolve(&self, source: Option<&Source>, dataset: &Dataset) -> Result<Normalisation> {
         let given = self.mean.zip(self.std).map(|(mean, std)| Normalisation { mean, std });
-        let stored = source.and_then(|it| it.run.as_ref()).map(|run| run.normalisation);
+        let stored = source.and_then(|it| it.run.as_ref()).map(|(_, run)| run.normalisation);
         if given.is_some() && stored.is_some() {
             console::note("--mean and --std are ignored: a run folder brings its own");
         } else if source.is_some() && stored.or(given).is_none() {

@@ -6,17 +6,16 @@ use anyhow::Result;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::network::Model;
 use flatlab_shared::training::Trainer;
-use sha2::{Digest, Sha256};
 
 use super::checkpoint::History;
 use super::config::{Config, Environment};
 use super::epochs::Run;
 use super::folder::{CONFIG, Folder};
 use super::{EpochMetrics, FORMAT, Source, TrainFlags};
-use crate::console;
 use crate::data::Dataset;
 use crate::device::Compute;
 use crate::failure::{Stop, refuse};
+use crate::{console, weights};
 
 /// Trains the run that `flags` describe in `out`, or finishes it, and returns its last epoch.
 pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Result<EpochMetrics> {
@@ -96,7 +95,7 @@ fn resolve(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<(Config, 
         None => flags.data.load()?,
     };
     let normalisation = flags.normalisation.resolve(init.as_ref(), &dataset)?;
-    let init_digest = init.as_ref().map(|init| digest(&init.model));
+    let init_digest = init.as_ref().map(|init| weights::digest(&init.model));
     let model = match init {
         Some(init) => init.model,
         None => Model::initial(flags.network.architecture(dataset.train.classes())?, seed),
@@ -119,14 +118,6 @@ fn resolve(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<(Config, 
         resumed: Vec::new(),
     };
     Ok((config, model, dataset))
-}
-
-fn digest(model: &Model) -> String {
-    let mut hash = Sha256::new();
-    for array in model.to_state_dict().values() {
-        hash.update(bytemuck::cast_slice(&array.values));
-    }
-    hex::encode(hash.finalize())
 }
 
 fn check_same(stored: &Config, wanted: &Config, out: &Path) -> Result<()> {

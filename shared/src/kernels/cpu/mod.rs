@@ -37,12 +37,18 @@ impl<B: Backend> Shortcut<B> {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Options {
+    pub(super) rectify: bool,
+    /// Whether the mean and variance are the input's own, and so move with it, or are constants.
+    pub(super) own_moments: bool,
+}
+
 #[backend_extension(Flex, Autodiff)]
 pub(super) trait Normalise: Backend {
     /// Each channel's mean and biased variance, which carry no gradient of their own.
     fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>);
 
-    /// Its gradient takes `mean` and `variance` to be the [moments](Self::moments) of `input`.
     fn normalise(
         input: FloatTensor<Self>,
         weight: FloatTensor<Self>,
@@ -50,7 +56,7 @@ pub(super) trait Normalise: Backend {
         mean: FloatTensor<Self>,
         variance: FloatTensor<Self>,
         #[extension_type] shortcut: Shortcut<Self>,
-        rectify: bool,
+        options: Options,
     ) -> FloatTensor<Self>;
 }
 
@@ -98,7 +104,7 @@ impl Normalise for Flex {
         mean: FlexTensor,
         variance: FlexTensor,
         shortcut: Shortcut<Self>,
-        rectify: bool,
+        options: Options,
     ) -> FlexTensor {
         let [input, weight, bias, mean, variance] =
             [&input, &weight, &bias, &mean, &variance].map(Dense::of);
@@ -107,7 +113,7 @@ impl Normalise for Flex {
             &input,
             &bias,
             shortcut.as_deref(),
-            rectify,
+            options.rectify,
         );
         tensor(output, input.dims::<4>())
     }

@@ -137,10 +137,16 @@ impl Norm {
         output
     }
 
-    /// The gradients of the input, the weights and the biases, when the moments are the input's own.
-    pub(super) fn backward(&self, input: &[f32], slope: &[f32]) -> [Vec<f32>; 3] {
+    /// The gradients of the input, the weights and the biases.
+    pub(super) fn backward(
+        &self,
+        input: &[f32],
+        slope: &[f32],
+        own_moments: bool,
+    ) -> [Vec<f32>; 3] {
         let channels = self.means.len();
-        let count = (input.len() / channels) as f64;
+        // Constant moments are those of endless values, which no one input can move.
+        let count = if own_moments { (input.len() / channels) as f64 } else { f64::INFINITY };
         let sums =
             channel_sums([slope, input], &self.means, |slope, offset| [slope, slope * offset]);
         let means = repeated(channels, |c| f64::from(self.means[c]));

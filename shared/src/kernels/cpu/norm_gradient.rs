@@ -7,7 +7,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, AutodiffBackend, Flex};
 
-use super::{Dense, Norm, Normalise, Shortcut, norm, tensor};
+use super::{Dense, Norm, Normalise, Options, Shortcut, norm, tensor};
 
 impl<C: CheckpointStrategy> Normalise for Autodiff<Flex, C> {
     fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>) {
@@ -22,7 +22,7 @@ impl<C: CheckpointStrategy> Normalise for Autodiff<Flex, C> {
         mean: FloatTensor<Self>,
         variance: FloatTensor<Self>,
         shortcut: Shortcut<Self>,
-        rectify: bool,
+        options: Options,
     ) -> FloatTensor<Self> {
         // The number of parents is fixed, so without a shortcut the bias stands in, and gets nothing.
         let parents =
@@ -32,12 +32,13 @@ impl<C: CheckpointStrategy> Normalise for Autodiff<Flex, C> {
         let norm = Norm::new(&Dense::of(&weight), &Dense::of(&mean), &Dense::of(&variance));
         let (kept_input, has_shortcut) = (Dense::of(&input), shortcut.tensor().is_some());
         let shortcut = Shortcut::of(shortcut.tensor().map(|it| it.primitive().clone()));
-        let output = Flex::normalise(input, weight, bias, mean, variance, shortcut, rectify);
-        let rectified = rectify.then(|| Dense::of(&output));
+        let output = Flex::normalise(input, weight, bias, mean, variance, shortcut, options);
+        let rectified = options.rectify.then(|| Dense::of(&output));
         match NormGradient.prepare::<C>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(op) => {
-                op.finish(NormState { norm, input: kept_input, rectified, has_shortcut }, output)
-            }
+            OpsKind::Tracked(op) => op.finish(
+                NormState { norm, input: kept_input, rectified, has_shortcut, options },
+                output,
+            ),
             OpsKind::UnTracked(op) => op.finish(output),
         }
     }
@@ -53,19 +54,21 @@ struct NormState {
     /// The output, if ReLU was applied. The next layer keeps it anyway, so this mask is free.
     rectified: Option<Dense>,
     has_shortcut: bool,
+    options: Options,
 }
 
 impl Backward<Flex, 4> for NormGradient {
     type State = NormState;
 
     fn backward(self, op: Ops<Self::State, 4>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let NormState { norm, input, rectified, has_shortcut } = op.state;
+        let NormState { norm, input, rectified, has_shortcut, options } = op.state;
         let shape = input.dims::<4>();
         let mut slope = gradients.consume::<Flex>(&op.node).to_contiguous();
         if let Some(output) = rectified {
             norm::mask(&mut slope.storage_mut()[..output.len()], &output);
         }
-        let [of_input, of_weight, of_bias] = norm.backward(&input, &Dense::of(&slope));
+        let [of_input, of_weight, of_bias] =
+            norm.backward(&input, &Dense::of(&slope), options.own_moments);
         let parts = [
             Some(tensor(of_input, shape)),
             Some(tensor(of_weight, [shape[3]])),

@@ -1,0 +1,312 @@
+//! The block of numbers in a text file, without the titles, names and row numbers around it.
+//!
+//! Whatever is left out is named in a note. What could be read two ways is refused.
+
+use std::collections::BTreeMap;
+
+use super::numbers::Numbers;
+use super::sheet::{Record, Sheet, is_missing, plain_name};
+use super::{Hints, LABEL_NAMES};
+use crate::error::require;
+use crate::{Error, Result};
+
+/// Columns of numbers that are neither logits nor labels.
+const ASIDE_NAMES: &[&str] = &[
+    "id",
+    "idx",
+    "index",
+    "row",
+    "epoch",
+    "pred",
+    "y_pred",
+    "predicted",
+    "prediction",
+    "confidence",
+    "correct",
+    "loss",
+];
+
+pub(super) struct Grid {
+    /// A missing value is NaN.
+    pub(super) numbers: Numbers<'static>,
+    pub(super) labels: Option<Vec<f64>>,
+    /// The line of each row.
+    pub(super) lines: Vec<u64>,
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Column {
+    Value,
+    Label,
+    Aside,
+    Blank,
+}
+
+pub(super) fn read(bytes: &[u8], hints: &Hints) -> Result<Grid> {
+    let sheet = Sheet::read(bytes)?;
+    let sample = sheet.sample();
+    let form = Form::of(&sheet, &sample, hints)?;
+    let (columns, mut notes) = form.columns(hints)?;
+    let (mut values, mut labels, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let mut footnote = None;
+    for record in sheet.records().skip(form.start).filter(|record| !record.is_comment()) {
+        let line = record.line;
+        if form.header.is_some_and(|header| header.cells().eq(record.cells())) {
+            continue;
+        }
+        if record.is_summary() && !form.is_text[0] {
+            notes.push(format!("line {line} sums up the others, and is left out"));
+            continue;
+        }
+        if record.len() == 1 && columns.len() > 1 && is_word(&sheet, record.cell(0)) {
+            footnote.get_or_insert(line);
+            continue;
+        }
+        require!(footnote.is_none(), "line {} has text among the rows", footnote.unwrap_or(0));
+        require!(
+            record.len() <= columns.len(),
+            "line {line} has {} cells, but the other rows have {}",
+            record.len(),
+            columns.len()
+        );
+        for (place, &column) in columns.iter().enumerate() {
+            let cell = record.cell(place);
+            let number = || {
+                sheet.number(cell).or(is_missing(cell).then_some(f64::NAN)).ok_or_else(|| {
+                    let cell: String = cell.chars().take(40).collect();
+                    Error::Invalid(format!("line {line} has `{cell}` where a number should be"))
+                })
+            };
+            match column {
+                Column::Value => values.push(number()?),
+                Column::Label => labels.push(number()?),
+                Column::Blank => require!(cell.is_empty(), "line {line} has one cell too many"),
+                Column::Aside => {}
+            }
+        }
+        lines.push(line);
+    }
+    notes.extend(footnote.map(|line| format!("the text from line {line} on is left out")));
+    require!(!lines.is_empty(), "it has no rows of numbers");
+    // A file of labels may have no other column.
+    let (values, labels) = if values.is_empty() { (labels, Vec::new()) } else { (values, labels) };
+    require!(!values.is_empty(), "it has no column of numbers, other than row numbers");
+    let numbers = Numbers::decoded(values.len() / lines.len(), values);
+    Ok(Grid { numbers, labels: (!labels.is_empty()).then_some(labels), lines, notes })
+}
+
+fn is_word(sheet: &Sheet<'_>, cell: &str) -> bool {
+    sheet.number(cell).is_none() && !is_missing(cell)
+}
+
+fn is_whole(cell: &str) -> bool {
+    cell.parse::<i64>().is_ok()
+}
+
+/// Whether `cells` are the whole numbers from `first` up, two or more of them.
+fn counts_from<'a>(first: usize, cells: impl Iterator<Item = &'a str> + Clone) -> bool {
+    cells.clone().count() >= 2 && cells.zip(first..).all(|(cell, count)| cell.parse() == Ok(count))
+}
+
+/// Whether nine in ten of `cells` have decimals, as a program's floats do and its counters never do.
+fn are_floats<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> bool {
+    10 * cells.clone().filter(|cell| is_whole(cell)).count() < cells.count()
+}
+
+/// What the first records show of the table.
+struct Form<'a> {
+    /// How many records stand above the rows.
+    start: usize,
+    header: Option<&'a Record>,
+    rows: Vec<&'a Record>,
+    /// For each column.
+    is_text: Vec<bool>,
+}
+
+impl<'a> Form<'a> {
+    fn of(sheet: &Sheet<'_>, sample: &'a [Record], hints: &Hints) -> Result<Self> {
+        let numbers = |record: &Record| record.cells().filter_map(|it| sheet.number(it)).count();
+        let mut by_width: BTreeMap<usize, Vec<&Record>> = BTreeMap::new();
+        for record in sample.iter().filter(|it| numbers(it) > 0 && !it.is_comment()) {
+            by_width.entry(record.len()).or_default().push(record);
+        }
+        let weight =
+            |(_, rows): &(usize, Vec<&Record>)| rows.iter().map(|it| numbers(it)).sum::<usize>();
+        let Some((width, usual)) = by_width.into_iter().max_by_key(weight) else {
+            return Err(Error::Invalid("it has no rows of numbers".into()));
+        };
+        let is_text = |column: usize| {
+            let words = usual.iter().filter(|it| is_word(sheet, it.cell(column))).count();
+            2 * words > usual.len()
+        };
+        let is_text: Vec<bool> = (0..width).map(is_text).collect();
+
+        // A row with a flaw must count as a row, so that it is refused and not taken for a title.
+        let first =
+            (0..width).find(|&it| !is_text[it] && !usual[usual.len() - 1].cell(it).is_empty());
+        let is_row = |record: &Record| {
+            let opens_with_number = first.and_then(|it| sheet.number(record.cell(it))).is_some();
+            let is_all_missing = record.len() == width && record.cells().all(is_missing);
+            !record.is_comment()
+                && (2 * numbers(record) > width
+                    || is_all_missing
+                    || opens_with_number
+                        && (record.len() >= width
+                            || !is_text[0] && numbers(record) == record.len()))
+        };
+        let mut start = sample.iter().position(is_row).unwrap_or(sample.len());
+        require!(start < sample.len(), "it has no rows of numbers");
+        let is_header = match hints.header {
+            Some(answer) => {
+                answer
+                    && (start == 0
+                        || numbers(&sample[start - 1]) > 0
+                        || sample[start - 1].len() + 1 < width)
+            }
+            None => numbers_columns(sheet, &sample[start], &sample[start + 1..], &is_text)?,
+        };
+        start += usize::from(is_header);
+        let is_full =
+            |record: &&Record| record.len() + 1 >= width && (record.len() > 1 || width <= 2);
+        let header = sample[..start].last().filter(is_full);
+        let rows = sample[start..]
+            .iter()
+            .filter(|it| numbers(it) > 0 && !it.is_comment() && !it.is_summary());
+        Ok(Self { start, header, rows: rows.collect(), is_text })
+    }
+
+    /// Each column's name, or an empty one.
+    fn names(&self) -> Vec<&'a str> {
+        let width = self.is_text.len();
+        let mut names: Vec<&str> = self.header.into_iter().flat_map(Record::cells).collect();
+        // NumPy puts a `#` before the names.
+        if names.first() == Some(&"#") && names.len() > width {
+            names.remove(0);
+        }
+        names.resize(names.len().max(width), "");
+        // R's `write.table` gives the row names no name.
+        if self.header.is_some_and(|it| it.len() + 1 == width) && self.opens_with_index() {
+            names.rotate_right(1);
+        }
+        names
+    }
+
+    fn cells(&self, column: usize) -> impl Iterator<Item = &'a str> + Clone {
+        self.rows.iter().map(move |row| row.cell(column))
+    }
+
+    fn opens_with_index(&self) -> bool {
+        self.is_text[0] || self.cells(0).all(is_whole)
+    }
+
+    /// What each column is for, and notes on what is left out.
+    fn columns(&self, hints: &Hints) -> Result<(Vec<Column>, Vec<String>)> {
+        let (names, mut notes, mut columns) = (self.names(), Vec::new(), Vec::new());
+        if let Some(header) = self.header {
+            notes.push(format!("line {} names the columns", header.line));
+        }
+        for (place, name) in names.iter().enumerate() {
+            let (plain, is_first) =
+                (plain_name(name), columns.iter().all(|&it| it == Column::Blank));
+            let is_text = self.is_text.get(place) == Some(&true);
+            let is_inner = place > 0 && place + 1 < names.len() && !is_first;
+            let column = if plain.is_empty() && self.cells(place).all(str::is_empty) {
+                Column::Blank
+            } else if is_text && (self.header.is_some() || !is_inner)
+                || ASIDE_NAMES.contains(&plain.as_str())
+                || plain.ends_with("_id")
+                || plain.starts_with("unnamed_")
+            {
+                Column::Aside
+            } else if LABEL_NAMES.contains(&plain.as_str()) && self.cells(place).all(is_label) {
+                if columns.contains(&Column::Label) { Column::Aside } else { Column::Label }
+            } else if is_first && self.is_index(place, &names, hints)? {
+                Column::Aside
+            } else {
+                Column::Value
+            };
+            let title = if name.is_empty() { place.to_string() } else { format!("`{name}`") };
+            if column == Column::Aside {
+                notes.push(format!("column {title} is left out: it names or describes the rows"));
+            } else if column == Column::Value
+                && self.rows.len() >= 10
+                && self.cells(place).all(is_whole)
+                && self.others_are_floats(place)
+            {
+                notes.push(format!(
+                    "warning: only column {title} holds whole numbers, yet it is read like the rest; \
+                     if they are labels, head it `label`"
+                ));
+            }
+            columns.push(column);
+        }
+        Ok((columns, notes))
+    }
+
+    fn others_are_floats(&self, column: usize) -> bool {
+        let others = (0..self.is_text.len()).filter(|&it| it != column && !self.is_text[it]);
+        let has_floats = |&it: &usize| are_floats(self.cells(it));
+        // One more column may hold labels.
+        let floats = others.clone().filter(has_floats).count();
+        floats >= 2 && floats + 1 >= others.count()
+    }
+
+    fn is_index(&self, column: usize, names: &[&str], hints: &Hints) -> Result<bool> {
+        let is_unnamed = plain_name(names[column]).is_empty()
+            && names.len() > column + 1
+            && names[column + 1..].iter().all(|it| !it.is_empty());
+        let counts = [0, 1].into_iter().any(|first| counts_from(first, self.cells(column)));
+        if let Some(answer) = hints.index {
+            return Ok(answer);
+        }
+        if is_unnamed && self.cells(column).all(is_whole)
+            || counts && self.others_are_floats(column)
+        {
+            return Ok(true);
+        }
+        require!(
+            !counts || self.rows.len() < 4 || names.len() == column + 1,
+            "its first column counts up by one, so it could be row numbers or values\n  \
+             Say which with --index yes or --index no."
+        );
+        Ok(false)
+    }
+}
+
+/// `3`, or `3.0` as a program that keeps everything in floats writes it.
+fn is_label(cell: &str) -> bool {
+    is_missing(cell) || cell.replace(',', ".").parse::<f64>().is_ok_and(|it| it.fract() == 0.0)
+}
+
+/// Whether `record` is a header like pandas's `0,1,2`, which looks like a row.
+fn numbers_columns(
+    sheet: &Sheet<'_>,
+    record: &Record,
+    below: &[Record],
+    is_text: &[bool],
+) -> Result<bool> {
+    let numbers = record.cells().filter(|cell| sheet.number(cell).is_some());
+    let is_named = record.cells().zip(is_text).any(|(cell, is_text)| {
+        let is_filled_below = below.first().is_some_and(|it| !it.cell(0).is_empty());
+        !is_text && is_word(sheet, cell) || record.cell(0).is_empty() && is_filled_below
+    });
+    if is_named {
+        return Ok(numbers.clone().eq(["0"])
+            || [0, 1].into_iter().any(|it| counts_from(it, numbers.clone())));
+    }
+    if below.is_empty() || !counts_from(0, numbers) {
+        return Ok(false);
+    }
+    let cells = below.iter().flat_map(Record::cells).filter(|cell| sheet.number(cell).is_some());
+    // Labels with their row numbers begin `0,1` as readily as a header does.
+    let is_indexed = counts_from(1, below.iter().map(|it| it.cell(0)));
+    let is_short = record.len() + 1 == is_text.len();
+    require!(
+        is_short || is_indexed || are_floats(cells),
+        "line {} counts up from 0, so it could be column names or a row\n  \
+         Say which with --header yes or --header no.",
+        record.line
+    );
+    Ok(is_short || !is_indexed)
+}

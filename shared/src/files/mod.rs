@@ -1,0 +1,47 @@
+//! Readers for the arrays and tables that users bring. They take bytes, so a browser can use them.
+//!
+//! A file's kind is read from its first bytes, never from its name.
+
+mod bundle;
+mod grid;
+mod logits;
+mod npy;
+mod numbers;
+pub(crate) mod sheet;
+
+pub use logits::{LogitsFile, read_labels, read_logits, read_noise};
+pub use numbers::Numbers;
+
+/// The most bytes in a file, or in an array once it is inflated.
+pub const MAX_BYTES: u64 = 4 << 30;
+
+/// The user's answers to what a file may leave open.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Hints {
+    /// Which array of an `.npz` or safetensors file to read.
+    pub key: Option<String>,
+    /// Whether a text file's first row of numbers names its columns.
+    pub header: Option<bool>,
+    /// Whether a text file's first column numbers its rows.
+    pub index: Option<bool>,
+}
+
+/// What an array or a column of labels is commonly called, [plainly](sheet::plain_name) spelt.
+const LABEL_NAMES: &[&str] = &[
+    "label",
+    "labels",
+    "target",
+    "targets",
+    "y",
+    "y_true",
+    "true",
+    "true_label",
+    "true_class",
+    "class",
+    "truth",
+    "gt",
+];
+
+#[cfg(test)]
+mod tests;

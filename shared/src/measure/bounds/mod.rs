@@ -1,0 +1,170 @@
+//! The papers' bounds, each beside the gap that it is meant to bound. Unnamed constants are 1.
+
+mod formulas;
+mod margin;
+mod spectral;
+
+use serde::Serialize;
+
+pub use margin::Certificate;
+
+use super::Landscape;
+use super::random::weight_noise;
+use super::vector::{length, moved};
+use crate::Result;
+use crate::error::require;
+use crate::metrics::{argmax, cross_entropy, map_rows, score};
+use crate::network::Model;
+
+/// What the bounds need and a model cannot tell.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// The training algorithm's stability coefficient β. At 0 its bounds are at their very best.
+    pub beta: f64,
+    /// The cross-entropy has no largest value, so each example's is cut off at this.
+    pub loss_cap: f64,
+    /// The chance δ that a bound fails.
+    pub delta: f64,
+    /// The standard deviation of the prior and the posterior, on every weight.
+    pub radius: f64,
+    /// Draws from the posterior.
+    pub samples: usize,
+    /// Fixes those draws.
+    pub seed: u64,
+}
+
+impl Inputs {
+    /// The defaults. The cap is the loss of guessing among that many classes.
+    pub fn new(classes: usize) -> Self {
+        let loss_cap = libm::log(classes as f64);
+        Self { beta: 0.0, loss_cap, delta: 0.05, radius: 0.01, samples: 5, seed: 0 }
+    }
+
+    /// Refuses an input that makes no sense, by name.
+    pub fn check(&self) -> Result<()> {
+        let Self { beta, loss_cap, delta, radius, samples, .. } = *self;
+        for (name, value) in [("loss-cap", loss_cap), ("radius", radius)] {
+            require!(
+                value > 0.0 && value.is_finite(),
+                "{name} must be a finite number above 0, not {value}"
+            );
+        }
+        require!(
+            (0.0..=loss_cap).contains(&beta),
+            "beta must be from 0 to the loss cap, {loss_cap}, not {beta}"
+        );
+        require!(delta > 0.0 && delta < 1.0, "delta must be between 0 and 1, not {delta}");
+        super::Settings { samples, ..Default::default() }.check()
+    }
+}
+
+/// A bound on test risk − training risk.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Bound {
+    /// `equation_4`, `theorem_7`, `theorem_9` or `supplement_theorem_1`.
+    pub name: &'static str,
+    /// What is averaged: `error`, `capped_loss` or `perturbed_error`.
+    pub risk: &'static str,
+    /// That risk on the training split.
+    pub train: f64,
+    /// And on the test split.
+    pub test: f64,
+    /// Their difference.
+    pub gap: f64,
+    /// The bound on it.
+    pub value: f64,
+    /// Whether it allows the test risk to be as large as a risk can be.
+    pub vacuous: bool,
+}
+
+impl Bound {
+    fn new(name: &'static str, (risk, [train, test], worst): Risk, value: f64) -> Self {
+        Self { name, risk, train, test, gap: test - train, value, vacuous: train + value >= worst }
+    }
+}
+
+/// Its name, its value on both splits, and the most that it can be.
+type Risk = (&'static str, [f64; 2], f64);
+
+/// Every bound for one model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// Those on a gap. Theorem 9 is among them only if there is a prior.
+    pub bounds: Vec<Bound>,
+    /// The divergence of the posterior from the prior, in nats.
+    pub kl: Option<f64>,
+    /// Theorem 5, which bounds flips and not a gap.
+    pub theorem_5: Certificate,
+}
+
+/// `splits` are one model's training and test landscapes, and `prior` its initial weights. Beyond
+/// making those, this costs `inputs.samples` evaluations of each.
+pub async fn bounds(
+    splits: [&Landscape<'_>; 2],
+    prior: Option<&Model>,
+    inputs: &Inputs,
+) -> Result<Bounds> {
+    inputs.check()?;
+    let [train, test] = splits;
+    let (weights, count) = (train.weights(), train.scores().examples as f64);
+    require!(count >= 2.0, "the bounds need two training examples or more");
+    let architecture = train.model.architecture;
+    if let Some(other) = prior.map(Model::architecture).filter(|&other| other != architecture) {
+        return Err(crate::Error::Invalid(format!(
+            "the prior is a {other} with {} classes, but the model a {architecture} with {}",
+            other.classes, architecture.classes
+        )));
+    }
+
+    let error: Risk = ("error", splits.map(|it| 1.0 - it.scores().accuracy), 1.0);
+    let capped = [capped_loss(train, inputs.loss_cap)?, capped_loss(test, inputs.loss_cap)?];
+    let capped: Risk = ("capped_loss", capped, inputs.loss_cap);
+    let [(train_error, unchanged), (test_error, _)] =
+        [perturbed(train, inputs).await?, perturbed(test, inputs).await?];
+    let perturbed: Risk = ("perturbed_error", [train_error, test_error], 1.0);
+    let kl =
+        prior.map(|it| (length(&moved(weights, -1.0, &it.weights)) / inputs.radius).powi(2) / 2.0);
+
+    let mut bounds = vec![
+        Bound::new("equation_4", error, spectral::norm_product(train.model).await? / count.sqrt()),
+        Bound::new("theorem_7", capped, formulas::uniform_stability(count, inputs)),
+    ];
+    bounds.extend(kl.map(|kl| {
+        Bound::new("theorem_9", perturbed, formulas::pac_bayes(count, kl, inputs.delta))
+    }));
+    bounds.push(Bound::new(
+        "supplement_theorem_1",
+        capped,
+        formulas::statistical_stability(count, inputs),
+    ));
+    let distance = inputs.radius * (weights.len() as f64).sqrt();
+    Ok(Bounds {
+        bounds,
+        kl,
+        theorem_5: Certificate::of(train, distance, unchanged, inputs.seed).await?,
+    })
+}
+
+fn capped_loss(landscape: &Landscape<'_>, cap: f64) -> Result<f64> {
+    let capped = |row: &[f64], label: usize| cross_entropy(row, label, 1.0).0.min(cap);
+    let losses = map_rows(&landscape.logits().into(), landscape.images.labels(), capped)?;
+    Ok(losses.iter().sum::<f64>() / losses.len() as f64)
+}
+
+/// Over draws from the posterior: the error rate, and the share of predictions that stay as they are.
+async fn perturbed(landscape: &Landscape<'_>, inputs: &Inputs) -> Result<(f64, f64)> {
+    let (weights, [rows, classes]) = (landscape.weights(), landscape.logits().shape());
+    let (mut error, mut unchanged) = (0.0, 0);
+    for number in 0..inputs.samples {
+        let noise = weight_noise(inputs.seed, number, weights.len());
+        let logits = landscape.logits_at(&moved(weights, inputs.radius, &noise)).await?;
+        error += 1.0 - score(&logits, landscape.images.labels())?.accuracy;
+        let [before, after] =
+            [landscape.logits(), &logits].map(|it| it.values().chunks(classes).map(argmax));
+        unchanged += before.zip(after).filter(|(before, after)| before == after).count();
+    }
+    Ok((error / inputs.samples as f64, unchanged as f64 / (rows * inputs.samples) as f64))
+}

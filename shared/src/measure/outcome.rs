@@ -1,0 +1,104 @@
+//! What a measure finds. These are stored with runs. A loss that overflowed is `None`.
+
+use serde::{Deserialize, Serialize};
+
+/// One measure's findings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Of `hessian`.
+    Curvature(Curvature),
+    /// Of `slice` and `surface`.
+    Slice(Slice),
+    /// Of `flips`.
+    Flips(Flips),
+    /// Of `absolute`, `normalized` and `adaptive`.
+    Sharpness(Sharpness),
+}
+
+/// How far the loss rises within a radius.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sharpness {
+    /// The rise; `None` if it is infinite.
+    pub value: Option<f64>,
+    /// The loss at every draw, or after every step of ascent.
+    pub losses: Vec<Option<f64>>,
+}
+
+/// The ends of the Hessian's spectrum, and its trace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Curvature {
+    /// The most positive eigenvalue.
+    pub top_eigenvalue: f64,
+    /// Some eigenvalue lies within this of it.
+    pub top_residual: f64,
+    /// The most negative eigenvalue.
+    pub least_eigenvalue: f64,
+    /// Some eigenvalue lies within this of it.
+    pub least_residual: f64,
+    /// The Lanczos iterations taken.
+    pub iterations: usize,
+    /// Whether both residuals became small within the iterations allowed.
+    pub converged: bool,
+    /// The mean of `trace_samples`.
+    pub trace: f64,
+    /// Its standard error, given two samples or more.
+    pub trace_error: Option<f64>,
+    /// vᵀHv for each random vector of signs.
+    pub trace_samples: Vec<f64>,
+}
+
+/// The loss along one or two random directions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Slice {
+    /// The distances along each direction.
+    pub offsets: Vec<f64>,
+    /// The loss at each. With two directions, row after row: the first direction runs fastest.
+    pub losses: Vec<Option<f64>>,
+}
+
+/// How stable the predictions are, under the probe's default settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Flips {
+    /// The mean of the exact flip probabilities.
+    pub flip_rate: f64,
+    /// The middle lead of the top logit over the runner-up.
+    pub median_margin: f64,
+    /// The mean over the batches.
+    pub r_flat: f64,
+}
+
+impl Outcome {
+    /// The single numbers in it, under the names that tables give them.
+    pub fn figures(&self, measure: &str) -> Vec<(String, Option<f64>)> {
+        let named = |figures: &[(&str, f64)]| {
+            figures.iter().map(|&(name, value)| (name.into(), Some(value))).collect()
+        };
+        match self {
+            Self::Sharpness(it) => vec![(format!("{measure}_sharpness"), it.value)],
+            Self::Curvature(it) => {
+                named(&[("top_eigenvalue", it.top_eigenvalue), ("hessian_trace", it.trace)])
+            }
+            Self::Flips(it) => named(&[
+                ("flip_rate", it.flip_rate),
+                ("median_margin", it.median_margin),
+                ("r_flat", it.r_flat),
+            ]),
+            Self::Slice(_) => Vec::new(),
+        }
+    }
+}
+
+impl Sharpness {
+    /// The largest rise from `base` to any of `losses`, or 0 if none is higher, over `unit`.
+    pub(super) fn of(losses: Vec<Option<f64>>, base: f64, unit: f64) -> Self {
+        let highest = losses.iter().try_fold(base, |highest, loss| Some(highest.max((*loss)?)));
+        let value = highest.map(|it| if it > base { (it - base) / unit } else { 0.0 });
+        Self { value: value.filter(|it| it.is_finite()), losses }
+    }
+}

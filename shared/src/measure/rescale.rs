@@ -1,0 +1,52 @@
+//! Changes of the weights that leave the function as it is (the FSFP paper's Eq. 1).
+
+use rand::RngExt;
+
+use super::vector::scale;
+use crate::Result;
+use crate::error::require;
+use crate::network::{Blueprint, Model};
+use crate::random::{Purpose, Stream};
+
+/// In every block, each channel of `bn1` grows by a factor and its inputs to `conv2` shrink by it.
+/// ReLU lets the factor through, so the two cancel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Rescaling {
+    /// One factor α for all channels.
+    PerLayer(f64),
+    /// A factor αᵘ for each channel, with u uniform between −1 and 1.
+    PerNeuron(f64),
+}
+
+impl Rescaling {
+    /// Refuses a factor that is not positive, or that f32 could not undo.
+    pub fn check(self) -> Result<()> {
+        let (Self::PerLayer(alpha) | Self::PerNeuron(alpha)) = self;
+        require!((1e-6..=1e6).contains(&alpha), "alpha must be from 1e-6 to 1e6, not {alpha}");
+        Ok(())
+    }
+
+    /// A rescaled copy of `model`.
+    pub fn apply(self, model: &Model, seed: u64) -> Result<Model> {
+        self.check()?;
+        let (blueprint, mut model) = (Blueprint::of(&model.architecture), model.clone());
+        let mut rng = Stream::new(seed, Purpose::Rescaling, 0).rng();
+        for block in &blueprint.blocks {
+            let (first, kernel) = (block.branch[0], &blueprint.parameters[block.branch[1].kernel]);
+            let mut factor = || match self {
+                Self::PerLayer(alpha) => alpha,
+                Self::PerNeuron(alpha) => libm::pow(alpha, rng.random_range(-1.0..1.0)),
+            };
+            let factors: Vec<f64> = (0..kernel.shape[1]).map(|_| factor()).collect();
+            for part in [first.weight, first.bias] {
+                let values = model.weights[blueprint.parameters[part].range.clone()].chunks_mut(1);
+                values.zip(&factors).for_each(|(value, &factor)| scale(value, factor));
+            }
+            let taps =
+                model.weights[kernel.range.clone()].chunks_mut(kernel.shape[2] * kernel.shape[3]);
+            taps.zip(factors.iter().cycle()).for_each(|(taps, factor)| scale(taps, factor.recip()));
+        }
+        Ok(model)
+    }
+}

@@ -1,0 +1,10 @@
+//! The FSFP probe on any logits: shake them, count flips, correlate. All of it is in plain f64.
+
+pub(crate) mod algorithm;
+mod expectation;
+mod flip;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use survey::{Batch, Row, Settings, Survey, Sweep, survey};

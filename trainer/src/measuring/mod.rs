@@ -1,0 +1,182 @@
+//! Taking measures of a model: its data, what is saved already, and progress through the rest.
+
+pub mod picture;
+pub mod plot;
+pub mod store;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::measure::{Landscape, Measure, Settings};
+use flatlab_shared::network::Model;
+use pollster::block_on;
+use serde::{Deserialize, Serialize};
+
+use crate::console;
+use crate::data::{DataFlags, Dataset};
+use crate::device::{Compute, DeviceFlags};
+use crate::progress::Progress;
+use crate::run::{NormalisationFlags, Source};
+use store::{Request, Store, Taken};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Train,
+    Test,
+}
+
+impl Split {
+    pub fn name(self) -> &'static str {
+        ["train", "test"][self as usize]
+    }
+}
+
+/// The flags of every command that is given a model.
+#[derive(clap::Args)]
+pub struct ModelFlags {
+    /// A run folder, or a ResNet's weights (.safetensors, .pt, .pth)
+    #[arg(help_heading = "Arguments")]
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub data: DataFlags,
+    #[command(flatten)]
+    pub normalisation: NormalisationFlags,
+    #[command(flatten)]
+    pub device: DeviceFlags,
+}
+
+impl ModelFlags {
+    pub fn open(&self) -> Result<Subject> {
+        let source = Source::read(&self.model)?;
+        let compute = self.device.open()?;
+        let dataset = source.load_data(&self.data)?;
+        console::note(dataset.summary());
+        Subject::new(source, dataset, &self.normalisation, &compute)
+    }
+}
+
+/// A model, with its data on the device.
+pub struct Subject {
+    pub source: Source,
+    pub store: Store,
+    splits: [DeviceImages; 2],
+}
+
+impl Subject {
+    pub fn new(
+        source: Source,
+        dataset: Dataset,
+        flags: &NormalisationFlags,
+        compute: &Compute,
+    ) -> Result<Self> {
+        let normalisation = flags.resolve(Some(&source), &dataset)?;
+        let store = Store::new(&source, &dataset, compute);
+        let splits = [dataset.train, dataset.test];
+        Ok(Self {
+            source,
+            store,
+            splits: splits.map(|it| DeviceImages::new(it, &normalisation, &compute.device)),
+        })
+    }
+
+    pub fn images(&self, split: Split) -> &DeviceImages {
+        &self.splits[split as usize]
+    }
+
+    /// Takes each of `wanted`, but for those that are saved, unless `again`. Each is saved as it ends.
+    pub fn take(
+        &self,
+        split: Split,
+        wanted: &[(Measure, Settings)],
+        again: bool,
+    ) -> Result<Vec<Taken>> {
+        wanted.iter().try_for_each(|(_, settings)| settings.check())?;
+        let requests =
+            wanted.iter().map(|(measure, settings)| self.store.request(split, *measure, settings));
+        let requests: Vec<Request> = requests.collect::<Result<_>>()?;
+        let saved: Vec<_> =
+            requests.iter().map(|it| self.store.find(it).filter(|_| !again)).collect();
+        if let Some(taken) = saved.iter().flatten().next() {
+            console::note(format!(
+                "{} of {} were measured before, on {}; `sharpness --again` measures anew",
+                saved.iter().flatten().count(),
+                saved.len(),
+                taken.device
+            ));
+        }
+        let missing = wanted.iter().zip(&saved).filter(|(_, saved)| saved.is_none());
+        let Some(cost) =
+            missing.map(|((measure, settings), _)| measure.cost(settings)).reduce(|a, b| a + b)
+        else {
+            return Ok(saved.into_iter().flatten().collect());
+        };
+        let meter = Meter::new(self.images(split), 1 + cost);
+        console::note(format!("{meter}; {}", self.store.destination()));
+        meter.over(&self.source.model, |landscape| {
+            let take = |(((measure, settings), request), saved): (
+                (&(Measure, Settings), Request),
+                Option<Taken>,
+            )| {
+                saved.map(Ok).unwrap_or_else(|| {
+                    let outcome = meter.take(landscape, *measure, settings)?;
+                    Ok(self.store.keep(request, landscape.scores(), outcome))
+                })
+            };
+            wanted.iter().zip(requests).zip(saved).map(take).collect()
+        })
+    }
+}
+
+/// One progress bar over several measures of some images.
+pub struct Meter<'a> {
+    images: &'a DeviceImages,
+    evaluations: usize,
+    progress: RefCell<Progress>,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(images: &'a DeviceImages, evaluations: usize) -> Self {
+        let total = evaluations as u64 * images.labels().len() as u64;
+        Self { images, evaluations, progress: Progress::new("evaluating", 0, total).into() }
+    }
+
+    /// Evaluates `model`, and hands its landscape to `work`.
+    pub fn over<T>(
+        &self,
+        model: &Model,
+        work: impl FnOnce(&Landscape<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let advance = |images: usize| self.progress.borrow_mut().advance(images as u64);
+        work(&block_on(Landscape::new(model, self.images, &advance))?)
+    }
+
+    pub fn take(
+        &self,
+        landscape: &Landscape<'_>,
+        measure: Measure,
+        settings: &Settings,
+    ) -> Result<flatlab_shared::measure::Outcome> {
+        let start = self.progress.borrow().done();
+        self.progress.borrow_mut().set_label(measure.name());
+        let outcome = block_on(measure.take(landscape, settings))?;
+        let mut progress = self.progress.borrow_mut();
+        let allowed = (measure.cost(settings) * self.images.labels().len()) as u64;
+        let unused = allowed.saturating_sub(progress.done() - start);
+        progress.shorten(unused);
+        Ok(outcome)
+    }
+}
+
+impl std::fmt::Display for Meter<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "this is the work of up to {} evaluations of {} images",
+            self.evaluations,
+            self.images.labels().len()
+        )
+    }
+}

@@ -1,0 +1,51 @@
+//! Loss slices drawn in the terminal. Losses span decades, so both scales are logarithmic.
+
+use flatlab_shared::measure::Slice;
+
+use crate::console::{bar, figure, table};
+
+const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
+
+/// The least and the greatest loss that did not overflow.
+pub(super) struct Scale(pub(super) [f64; 2]);
+
+impl Scale {
+    pub(super) fn of(losses: impl Iterator<Item = f64>) -> Self {
+        let widen = |[least, most]: [f64; 2], loss: f64| [least.min(loss), most.max(loss)];
+        let [least, most] = losses.filter(|&it| it > 0.0).fold([f64::MAX, 0.0], widen);
+        Self(if most > 0.0 { [least, most.max(least * 1.001)] } else { [1e-9, 1.0] })
+    }
+
+    /// From 0 at the least to 1 at the greatest.
+    pub(super) fn share(&self, loss: f64) -> f64 {
+        let [least, most] = self.0;
+        (loss.max(least) / least).ln() / (most / least).ln()
+    }
+}
+
+pub fn is_surface(slice: &Slice) -> bool {
+    slice.losses.len() > slice.offsets.len()
+}
+
+pub fn draw(slice: &Slice) -> String {
+    let scale = Scale::of(slice.losses.iter().flatten().copied());
+    if !is_surface(slice) {
+        let row = |(offset, loss): (&f64, &Option<f64>)| match *loss {
+            Some(loss) => vec![figure(*offset), figure(loss), bar(scale.share(loss))],
+            None => vec![figure(*offset), "overflowed".into()],
+        };
+        return table(&["offset", "loss", ""], 0, slice.offsets.iter().zip(&slice.losses).map(row));
+    }
+    let shade = |loss: &Option<f64>| {
+        loss.map_or("××", |it| SHADES[((scale.share(it) * 5.0) as usize).min(4)])
+    };
+    let lines = slice.losses.chunks(slice.offsets.len()).rev();
+    let lines: String =
+        lines.map(|line| format!("│{}│\n", line.iter().map(shade).collect::<String>())).collect();
+    let [least, most] = scale.0.map(figure);
+    let overflowed = if slice.losses.contains(&None) { "; ×× overflowed" } else { "" };
+    format!(
+        "{lines}the model is at the centre, and each axis reaches ±{}; the loss runs from {least} (blank) to {most} (██){overflowed}",
+        -slice.offsets[0]
+    )
+}
