@@ -1,26 +1,21 @@
 //! `demo`, `devices`, `bench`, and what all commands share.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{Lab, TINY, json_of, number, stderr_of};
 
 #[test]
-fn the_demo_trains_three_methods_well_past_chance() {
+fn the_demo_trains_three_methods_on_three_seeds_well_past_chance() {
     let lab = Lab::new();
-    let results = lab.json("demo --device cpu --out demo")["results"].clone();
-    let table = lab.command("demo --device cpu --out demo").output().unwrap().stdout;
-    let table = String::from_utf8(table).unwrap();
+    let found = lab.json("demo --device cpu --out demo");
+    let table = lab.text("demo --device cpu --out demo");
     for (index, method) in ["sgd", "fsfp", "sam"].into_iter().enumerate() {
-        let accuracy = number(&results[index]["test_accuracy"]);
-        assert!(accuracy > 0.5, "{results}");
-        assert_eq!(
-            number(
-                &lab.metrics(&format!("demo/runs/{method}-seed0")).pop().unwrap()["test_accuracy"]
-            ),
-            accuracy
-        );
-        let row = table.lines().find(|line| line.starts_with(method)).unwrap();
-        assert!(row.contains(&format!("{:.2}%", 100.0 * accuracy)), "{table}");
+        let last = |seed| lab.metrics(&format!("demo/runs/{method}-seed{seed}")).pop().unwrap();
+        let accuracies = [0, 1, 2].map(|seed| number(&last(seed)["test_accuracy"]));
+        assert!(accuracies.iter().all(|&it| it > 0.5), "{table}");
+        assert_eq!(found["arms"][index]["metrics"]["test_accuracy"]["values"], json!(accuracies));
+        let mean = format!(" {:.2} ±", accuracies.iter().sum::<f64>() / 0.03);
+        assert!(table.lines().any(|row| row.starts_with(method) && row.contains(&mean)), "{table}");
     }
 }
 

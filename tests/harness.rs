@@ -79,6 +79,13 @@ impl Lab {
         json_of(self.command(line).arg("--json").output().unwrap())
     }
 
+    /// What a command that must succeed prints for people.
+    pub fn text(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        stderr_of(0, output.clone());
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// Asserts that a command fails with `status`, and that its message has every `expected` part.
     pub fn fails(&self, status: i32, line: &str, expected: &[&str]) {
         let message = stderr_of(status, self.command(line).output().unwrap());

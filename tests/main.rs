@@ -1,14 +1,17 @@
 //! End-to-end tests of the `flatlab` binary, in one test program so that it is linked once.
 //!
-//! Tests in `software_gpu` and `real_data` need more than Rust, so they are ignored unless asked
+//! Tests in `software_gpu`, `real_data` and `slurm` need more than Rust, so they are ignored unless asked
 //! for; `.ci/run` asks.
 
 mod commands;
 mod data;
 mod harness;
+mod measuring;
 mod parity;
 mod real_data;
 mod resuming;
+mod slurm;
 mod software_gpu;
 mod stored_runs;
+mod studies;
 mod training;

@@ -1,10 +1,11 @@
 //! Real CIFAR-100. `FLATLAB_TEST_DATA` names a folder with `cifar-100-binary/` and, under
 //! `cifar-100-sample/`, 300 + 100 images as `cifar-100-binary/`, `cifar-100-python/` and `folders/`.
+//! Its `paper-runs.csv` has the FSFP paper's runs.
 #![cfg(target_os = "linux")]
 
 use std::time::Duration;
 
-use approx::assert_abs_diff_eq;
+use approx::{assert_abs_diff_eq, assert_relative_eq};
 use serde_json::Value;
 
 use crate::harness::{Lab, json_of, number};
@@ -93,4 +94,50 @@ fn resnet50_takes_steps_at_batch_128() {
         "--model resnet50 --method fsfp --lr 0.01 --epochs 1 --train-limit 256 --test-limit 100",
     );
     assert!((4.0..6.0).contains(&number(&last["train_loss"])), "it starts near ln 100: {last}");
+}
+
+#[test]
+#[ignore = "needs the paper's runs"]
+fn the_papers_runs_give_scipys_p_values() {
+    let found = lab().json("compare real/paper-runs.csv");
+    for (model, metric, expected) in [
+        ("resnet18", "test_accuracy", [8.6861, 2.4039e-5, 2.6960e-5, 7.8525]),
+        ("resnet50", "test_accuracy", [3.0633, 0.015_504, 0.016_791, 7.4883]),
+        ("resnet50", "absolute_sharpness", [-1.8969, 0.094_421, 0.130_548, 4.0091]),
+    ] {
+        let is_it = |it: &&Value| {
+            it["group"]["model"] == model && it["metric"] == metric && it["method"] == "fsfp"
+        };
+        let it = found["comparisons"].as_array().unwrap().iter().find(is_it).unwrap();
+        let figures =
+            [&it["student"]["t"], &it["student"]["p"], &it["welch"]["p"], &it["welch"]["df"]];
+        assert_relative_eq!(
+            figures.map(number)[..],
+            expected[..],
+            epsilon = 0.0,
+            max_relative = 5e-5
+        );
+        assert!(it["paired"].is_null(), "`run` is only a label");
+    }
+}
+
+#[test]
+#[ignore = "needs CIFAR-100"]
+fn the_papers_figures_stand_only_beside_the_papers_settings() {
+    let lab = lab();
+    // This shard has no run, so the study is only planned.
+    let plan = |flags: &str| {
+        lab.json(&format!("study {flags} --device cpu --data real/cifar-100-binary --shard 99/100"))
+    };
+    let accuracies = |found: Value| {
+        [0, 1, 2].map(|arm| found["arms"][arm]["paper"]["means"]["test_accuracy"].as_f64())
+    };
+    assert_eq!(accuracies(plan("paper-resnet50")), [0.6305, 0.6491, 0.6801].map(Some));
+    assert_eq!(accuracies(plan("paper-resnet18 --epochs 20")), [None; 3]);
+    assert_eq!(accuracies(plan("paper-resnet18 --lambda 0.3")), [Some(0.6269), None, Some(0.6773)]);
+    let table = lab.text("compare studies/paper-resnet18");
+    assert!(
+        table.lines().any(|it| it.starts_with("sgd (paper)") && it.contains("62.69 ± 0.31")),
+        "{table}"
+    );
 }

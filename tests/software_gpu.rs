@@ -17,6 +17,8 @@ fn the_gpu_path() {
     assert!(lab.path("cache/kernels").read_dir().unwrap().count() > 0, "tuning was not kept");
     keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(&lab);
     skips_and_counts_steps_that_overflow(&lab);
+    measures_as_the_cpu_does(&lab);
+    runs_a_study(&lab);
 }
 
 fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
@@ -24,8 +26,8 @@ fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
     let output = check.stderr(std::process::Stdio::inherit()).output().unwrap();
     println!("{}", String::from_utf8_lossy(&output.stdout));
     let report = json_of(output);
-    // The logits, then weights and statistics for four methods in f32 and one in mixed.
-    assert_eq!(report["parity"].as_array().unwrap().len(), 11);
+    // The logits, then weights and statistics for twelve methods in f32 and one in mixed.
+    assert_eq!(report["parity"].as_array().unwrap().len(), 27);
     assert_eq!((&report["passed"], &report["precision"]), (&true.into(), &"mixed".into()));
     let launches = |index: usize| number(&report["results"][index]["launches_per_step"]);
     assert!(launches(0) < launches(1) && launches(1) < launches(2));
@@ -58,6 +60,30 @@ fn skips_and_counts_steps_that_overflow(lab: &Lab) {
     let [before, after] =
         ["sam", "skipped"].map(|run| tensors(&lab.path(run).join("model.safetensors")));
     assert!(before.keys().all(|name| name.ends_with("tracked") || before[name] == after[name]));
+}
+
+fn measures_as_the_cpu_does(lab: &Lab) {
+    let line = "sharpness sam --train-limit 16 --measure absolute,adaptive,hessian --samples 2 --iterations 4 --again";
+    let [gpu, cpu] = ["software", "cpu"].map(|it| lab.json(&format!("{line} --device {it}")));
+    for place in [
+        "/base_loss",
+        "/absolute/losses/1",
+        "/adaptive/value",
+        "/hessian/top_eigenvalue",
+        "/hessian/trace",
+    ] {
+        let [gpu, cpu] = [&gpu, &cpu].map(|it| number(it.pointer(place).unwrap()));
+        assert!((gpu / cpu - 1.0).abs() < 0.01, "{place}: {gpu} against {cpu}");
+    }
+}
+
+fn runs_a_study(lab: &Lab) {
+    let line = format!(
+        "study demo {SIZE} --train-limit 48 --epochs 1 --method sgd --seed 0 --samples 1 --out study"
+    );
+    assert!(number(&lab.json(&format!("{line} --dry-run"))["device_memory_bytes"]) > 0.0);
+    assert!(lab.json(&line)["runs"][0]["metrics"]["absolute_sharpness"].is_number());
+    assert!(lab.config("study/runs/sgd-seed0")["device"].as_str().unwrap().starts_with("software"));
 }
 
 #[test]

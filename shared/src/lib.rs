@@ -14,6 +14,7 @@ pub mod network;
 pub mod probe;
 mod random;
 pub mod recipe;
+pub mod results;
 mod simd;
 pub mod statistics;
 

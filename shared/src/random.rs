@@ -23,6 +23,7 @@ pub(crate) enum Purpose {
     TraceProbe = 9,
     SliceDirection = 10,
     Rescaling = 11,
+    Control = 12,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.

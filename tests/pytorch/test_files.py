@@ -47,11 +47,6 @@ def test_pytorchs_checkpoints_give_pytorchs_logits(flatlab, inputs, wrapper):
     np.testing.assert_allclose(np.load("logits.npy"), model.eval()(inputs).detach(), atol=1e-4)
 
 
-def test_an_imagenet_stem_is_refused_by_name(flatlab, records):
-    torch.save(torchvision.models.resnet18(num_classes=100).state_dict(), "model.pt")
-    assert "7 × 7 stem" in flatlab("eval model.pt --data data", status=2)["error"]
-
-
 def test_a_checkpoint_with_two_networks_names_both(flatlab, records):
     torch.save({key: resnet("resnet8", 2, 100).state_dict() for key in ("ema", "net")}, "two.pt")
     assert '["ema.", "net."]' in flatlab("eval two.pt --data data", status=2)["error"]

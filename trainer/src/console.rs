@@ -26,6 +26,11 @@ impl Report {
         Self { passed, ..self }
     }
 
+    /// With a paragraph more for people.
+    pub fn followed_by(self, text: impl Display) -> Self {
+        Self { text: format!("{}\n\n{text}", self.text), ..self }
+    }
+
     pub fn exit_status(&self) -> u8 {
         if self.passed { 0 } else { FAILED }
     }
@@ -67,12 +72,17 @@ pub fn percent(fraction: f64) -> String {
 
 /// Four significant digits.
 pub fn figure(value: f64) -> String {
+    significant(value, 4)
+}
+
+pub fn significant(value: f64, digits: usize) -> String {
+    let decimals = digits - 1;
     match value.abs() {
         0.0 => "0".into(),
         size if (1e-4..1e6).contains(&size) => {
-            format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize)
+            format!("{value:.*}", (decimals as f64 - size.log10().floor()).max(0.0) as usize)
         }
-        _ => format!("{value:.3e}"),
+        _ => format!("{value:.decimals$e}"),
     }
 }
 

@@ -22,6 +22,16 @@ pub enum Stop {
     Interrupted(String),
 }
 
+impl Stop {
+    /// `error`, from work in a temporary folder, where an interruption saves nothing.
+    pub fn unkept(error: Error) -> Error {
+        match error.downcast_ref() {
+            Some(Self::Interrupted(_)) => Self::Interrupted("nothing was kept".into()).into(),
+            _ => error,
+        }
+    }
+}
+
 /// Returns [`Stop::BadInput`] with the formatted text.
 macro_rules! refuse {
     ($($text:tt)+) => {

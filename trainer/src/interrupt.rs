@@ -34,6 +34,15 @@ pub fn install() -> Result<()> {
     Ok(())
 }
 
+/// Treats the end of stdin as SIGTERM. A parent that holds the other end thus stops this process
+/// by closing it, or by dying.
+pub fn when_stdin_closes() {
+    thread::spawn(|| {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        signal_hook::low_level::raise(SIGTERM)
+    });
+}
+
 /// While this lives, a signal is only noted, and its holder must look for it.
 pub struct Deferral(());
 

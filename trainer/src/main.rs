@@ -14,7 +14,9 @@ mod measuring;
 mod parity;
 mod predict;
 mod progress;
+mod results;
 mod run;
+mod study;
 mod weights;
 
 use std::panic::catch_unwind;

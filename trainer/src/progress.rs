@@ -1,5 +1,8 @@
 //! Progress with time left: a bar on a terminal, occasional plain lines elsewhere.
 
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
@@ -7,6 +10,14 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use crate::console;
 
 const PLAIN_LINE_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The part of the whole job that the progress under way stands for, if another process is watching.
+static RELAYED: Mutex<Option<Range<f64>>> = Mutex::new(None);
+
+/// From now on, progress also goes to stdout: lines with a share of the whole job, within `part`.
+pub fn relay(part: Range<f64>) {
+    *RELAYED.lock().expect("no holder panics") = Some(part);
+}
 
 pub struct Progress {
     bar: ProgressBar,
@@ -48,6 +59,11 @@ impl Progress {
     pub fn advance(&mut self, work: u64) {
         self.bar.inc(work);
         let done = self.bar.position();
+        if let Some(part) = &*RELAYED.lock().expect("no holder panics") {
+            let share = part.start + (part.end - part.start) * done as f64 / self.total as f64;
+            // The watcher may have gone.
+            let _ = writeln!(io::stdout(), "{share}");
+        }
         self.paced_from.get_or_insert((Instant::now(), done));
         let Some(time_left) = self.time_left() else { return };
         if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_LINE_INTERVAL {

@@ -11,7 +11,19 @@ use crate::error::require;
 const SEPARATORS: [u8; 5] = *b",\t;| ";
 const MISSING: &[&str] = &["", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"];
 /// What a spreadsheet's closing row is called.
-const SUMMARIES: &[&str] = &["total", "totals", "grand_total", "sum", "mean", "average"];
+const SUMMARIES: &[&str] = &[
+    "total",
+    "totals",
+    "grand_total",
+    "sum",
+    "mean",
+    "average",
+    "avg",
+    "median",
+    "sd",
+    "std",
+    "stdev",
+];
 
 pub(crate) struct Sheet<'a> {
     text: Cow<'a, str>,
@@ -49,13 +61,25 @@ impl Record {
     }
 
     pub(crate) fn is_summary(&self) -> bool {
-        SUMMARIES.contains(&plain_name(self.opening()).as_str())
+        Self::names_a_summary(self.opening())
+    }
+
+    pub(crate) fn names_a_summary(cell: &str) -> bool {
+        SUMMARIES.contains(&plain_name(cell).as_str())
     }
 }
 
 impl<'a> Sheet<'a> {
     /// Reads UTF-8, or the encoding that a byte-order mark names.
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self> {
+        Self::read_with_header(bytes, |_| false)
+    }
+
+    /// The same, preferring a separator under which an early record `is_header`, with a number below.
+    pub(crate) fn read_with_header(
+        bytes: &'a [u8],
+        is_header: fn(&Record) -> bool,
+    ) -> Result<Self> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         require!(
             !text.contains('\0'),
@@ -69,7 +93,11 @@ impl<'a> Sheet<'a> {
             let cells = sample.iter().flat_map(Record::cells).filter(|cell| !cell.is_empty());
             let is_number = |cell: &&str| parse(cell, '.').or(parse(cell, ',')).is_some();
             let numbers = cells.clone().filter(is_number).count();
-            (Reverse(numbers), cells.count() - numbers)
+            (
+                !(numbers > 0 && sample.iter().any(is_header)),
+                Reverse(numbers),
+                cells.count() - numbers,
+            )
         });
         sheet.separator = SEPARATORS[crate::metrics::argmax(fits.map(Reverse))];
         sheet.decimal_mark = sheet.find_decimal_mark()?;

@@ -1,54 +1,107 @@
 //! FSFP: add λ R_flat to the cross-entropy. `probe/algorithm.rs` defines R_flat; this is its tensor twin.
 
-use burn::tensor::Tensor;
+use burn::tensor::{Int, Tensor};
 
 use super::Method;
 use crate::kernels::noise::normals;
-use crate::random::Purpose;
+use crate::random::{Purpose, Stream};
 use crate::training::{Step, norm, one_hot};
 
-pub(super) const FSFP: Method = Method::new("fsfp", &["lambda", "noise", "trials"], gradient);
+pub(super) const SETTINGS: &[&str] = &["lambda", "noise", "trials"];
 
-fn gradient(step: &mut Step<'_>) -> Tensor<1> {
+pub(super) const FSFP: Method = Method::new("fsfp", SETTINGS, |step| penalised(step, penalty));
+
+pub(super) fn penalty(shake: &Shake) -> Penalty {
+    Penalty::of(shake, shake.calmest())
+}
+
+/// Algorithm 1's first two steps, with all trials at once.
+pub(super) struct Shake {
+    pub(super) probabilities: Tensor<2>,
+    pub(super) epsilon: f64,
+    /// Trials × rows × classes.
+    pub(super) noise: Tensor<3>,
+    /// For each trial.
+    pub(super) flips: Tensor<1>,
+    /// For what a control leaves to chance.
+    pub(super) chance: Stream,
+}
+
+impl Shake {
+    pub(super) fn new(
+        logits: Tensor<2>,
+        probabilities: Tensor<2>,
+        noise: Tensor<3>,
+        epsilon: f64,
+        chance: Stream,
+    ) -> Self {
+        let (logits, [trials, ..]) = (logits.unsqueeze::<3>(), noise.dims());
+        let shaken = (logits.clone() + noise.clone()).argmax(2);
+        let flips = shaken.not_equal(logits.argmax(2)).float().sum_dim(1).reshape([trials]);
+        Self { probabilities, epsilon, noise, flips, chance }
+    }
+
+    /// The noise of the trial at `index`.
+    pub(super) fn trial(&self, index: Tensor<1, Int>) -> Tensor<2> {
+        self.noise.clone().select(0, index).squeeze_dim(0)
+    }
+
+    /// The noise of the trial with the fewest flips.
+    pub(super) fn calmest(&self) -> Tensor<2> {
+        self.trial(self.flips.clone().argmin(0))
+    }
+}
+
+pub(super) struct Penalty {
+    pub(super) r_flat: Tensor<1>,
+    /// ∂R_flat/∂logits.
+    pub(super) gradient: Tensor<2>,
+}
+
+impl Penalty {
+    /// The largest correlation between a class's probabilities and `sigma`, which is a constant.
+    pub(super) fn of(shake: &Shake, sigma: Tensor<2>) -> Self {
+        let (probabilities, [rows, classes]) =
+            (shake.probabilities.clone(), shake.probabilities.dims());
+        let products = sigma * probabilities.clone();
+        let correlations = products.clone().mean_dim(0);
+        let worst = one_hot(correlations.clone().abs().argmax(1), classes);
+        let largest = (correlations * worst.clone()).sum_dim(1);
+
+        let per_row = (products * worst.clone()).sum_dim(1) * largest.clone().sign() / rows as f64;
+        Self { r_flat: largest.abs().reshape([1]), gradient: per_row * (worst - probabilities) }
+    }
+}
+
+/// The gradient of the cross-entropy plus λ times `penalty`.
+pub(super) fn penalised(step: &mut Step<'_>, penalty: fn(&Shake) -> Penalty) -> Tensor<1> {
+    weighted(step, penalty, |step, gradient, _| gradient * step.recipe.lambda)
+}
+
+/// The same, where `weigh` scales the penalty's gradient, given the norm of the cross-entropy's.
+pub(super) fn weighted(
+    step: &mut Step<'_>,
+    penalty: fn(&Shake) -> Penalty,
+    weigh: fn(&mut Step<'_>, Tensor<2>, Tensor<1>) -> Tensor<2>,
+) -> Tensor<1> {
     let mut pass = step.forward();
     let (recipe, [rows, classes]) = (step.recipe, pass.logits.dims());
     let stream = step.stream(Purpose::ProbeNoise);
     let noise = normals(stream, [recipe.trials, rows, classes], &pass.logits) * recipe.noise;
-    let probe = probe(pass.logits.clone(), pass.probabilities.clone(), noise);
-    let penalty = probe.gradient * recipe.lambda;
+    let (logits, probabilities) = (pass.logits.clone(), pass.probabilities.clone());
+    let shake =
+        Shake::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));
+    let (penalty, slope_norm) = (penalty(&shake), norm(pass.slope.clone()));
+    let extra = weigh(step, penalty.gradient, slope_norm.clone());
 
-    let calmest = probe.flips.clone().equal(probe.flips.clone().min()).float().sum();
-    step.tally.add_mean("flip_rate", probe.flips.sum(), recipe.trials * rows);
-    step.tally.add_mean("r_flat", probe.r_flat, 1);
+    let calmest = shake.flips.clone().equal(shake.flips.clone().min()).float().sum();
+    step.tally.add_mean("flip_rate", shake.flips.sum(), recipe.trials * rows);
+    step.tally.add_mean("r_flat", penalty.r_flat, 1);
     step.tally.add_mean("tie_share", calmest.greater_scalar(1).float(), 1);
-    step.tally.add_ratio("gradient_ratio", norm(penalty.clone()), norm(pass.slope.clone()));
+    step.tally.add_ratio("gradient_ratio", norm(extra.clone()), slope_norm);
 
-    pass.slope = pass.slope + penalty;
+    pass.slope = pass.slope + extra;
     step.backward(pass)
-}
-
-struct Probe {
-    flips: Tensor<1>,
-    r_flat: Tensor<1>,
-    /// ∂R_flat/∂logits.
-    gradient: Tensor<2>,
-}
-
-/// Algorithm 1 with all trials at once; `noise` is trials × rows × classes.
-fn probe(logits: Tensor<2>, probabilities: Tensor<2>, noise: Tensor<3>) -> Probe {
-    let [trials, rows, classes] = noise.dims();
-    let logits = logits.unsqueeze::<3>();
-    let shaken = (logits.clone() + noise.clone()).argmax(2);
-    let flips = shaken.not_equal(logits.argmax(2)).float().sum_dim(1).reshape([trials]);
-
-    let sigma = noise.select(0, flips.clone().argmin(0)).squeeze_dim::<2>(0);
-    let products = sigma * probabilities.clone();
-    let correlations = products.clone().mean_dim(0);
-    let worst = one_hot(correlations.clone().abs().argmax(1), classes);
-    let largest = (correlations * worst.clone()).sum_dim(1);
-
-    let per_row = (products * worst.clone()).sum_dim(1) * largest.clone().sign() / rows as f64;
-    Probe { flips, r_flat: largest.abs().reshape([1]), gradient: per_row * (worst - probabilities) }
 }
 
 #[cfg(test)]
@@ -59,19 +112,20 @@ mod tests {
     use super::*;
     use crate::files::Numbers;
     use crate::probe::algorithm::{self, Noise};
-    use crate::random::Stream;
     use crate::test_device::{device, values};
     use crate::transfer::upload;
 
     fn assert_twins_agree(logits: Vec<f32>, noise: Vec<f32>, [trials, rows, classes]: [usize; 3]) {
         let z = upload(&logits, &device()).reshape([rows, classes]);
         let sigma = upload(&noise, &device()).reshape([trials, rows, classes]);
-        let twin = probe(z.clone(), softmax(z, 1), sigma);
+        let shake =
+            Shake::new(z.clone(), softmax(z, 1), sigma, 0.1, Stream::new(0, Purpose::Control, 0));
+        let twin = penalty(&shake);
         let [logits, noise] =
             [logits, noise].map(|it| it.into_iter().map(f64::from).collect::<Vec<_>>());
         let noise = Numbers::decoded(classes, noise);
         let plain = algorithm::Probe::of(&logits, classes, Noise::Given(&noise));
-        let flips: Vec<usize> = values(twin.flips).iter().map(|&it| it as usize).collect();
+        let flips: Vec<usize> = values(shake.flips).iter().map(|&it| it as usize).collect();
         assert_eq!(flips, plain.flips);
         assert_abs_diff_eq!(f64::from(values(twin.r_flat)[0]), plain.r_flat(), epsilon = 1e-6);
         let gradient: Vec<f64> = values(twin.gradient).into_iter().map(f64::from).collect();

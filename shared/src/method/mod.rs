@@ -3,6 +3,7 @@
 //! To add one, write a file like `sgd.rs` and name it in [`METHODS`].
 
 mod asam;
+mod controls;
 mod fsfp;
 mod sam;
 mod sgd;
@@ -16,7 +17,20 @@ use crate::recipe::Recipe;
 use crate::training::Step;
 use crate::{Error, Result};
 
-const METHODS: &[Method] = &[sgd::SGD, fsfp::FSFP, sam::SAM, asam::ASAM];
+const METHODS: &[Method] = &[
+    sgd::SGD,
+    fsfp::FSFP,
+    sam::SAM,
+    asam::ASAM,
+    controls::random::RANDOM,
+    controls::worst::WORST,
+    controls::sign::SIGN,
+    controls::expected::EXPECTED,
+    controls::logit_noise::LOGIT_NOISE,
+    controls::smoothing::SMOOTHING,
+    controls::scalar::SCALAR,
+    controls::adaptive::ADAPTIVE,
+];
 
 /// A way to train.
 #[derive(Clone, Copy, Debug)]

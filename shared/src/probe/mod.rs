@@ -1,7 +1,7 @@
 //! The FSFP probe on any logits: shake them, count flips, correlate. All of it is in plain f64.
 
 pub(crate) mod algorithm;
-mod expectation;
+pub(crate) mod expectation;
 mod flip;
 mod survey;
 #[cfg(test)]

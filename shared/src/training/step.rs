@@ -19,7 +19,9 @@ pub(crate) struct Step<'a> {
     pub(super) blueprint: &'a Blueprint,
     pub(super) biases: &'a OnceCell<Tensor<1, Bool>>,
     pub(super) loss_scale: Option<&'a mut LossScale>,
-    pub(super) number: u64,
+    /// Counted from 0, of the run's `total`.
+    pub(crate) number: u64,
+    pub(crate) total: u64,
     pub(super) images: Tensor<4>,
     /// Batch × 1.
     pub(super) labels: Tensor<2, Int>,
@@ -31,6 +33,8 @@ pub(crate) struct Step<'a> {
 pub(crate) struct Pass {
     pub(crate) logits: Tensor<2>,
     pub(crate) probabilities: Tensor<2>,
+    /// The labels, one-hot.
+    pub(crate) targets: Tensor<2>,
     /// ∂loss/∂logits. It starts as the mean cross-entropy's, and a method may change it.
     pub(crate) slope: Tensor<2>,
     /// The cross-entropy, summed over the batch.
@@ -68,7 +72,8 @@ impl Step<'_> {
         let targets = one_hot(self.labels.clone(), classes);
         Pass {
             slope: (probabilities.clone() - targets.clone()) / rows as f64,
-            loss: (log_probabilities * targets).sum().neg(),
+            loss: (log_probabilities * targets.clone()).sum().neg(),
+            targets,
             logits,
             probabilities,
             tracked,

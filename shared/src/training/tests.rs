@@ -112,3 +112,41 @@ fn a_norm_over_resnet50s_parameters_keeps_its_digits() {
     let found = values(norm(upload(&draws, &device())))[0];
     assert_relative_eq!(f64::from(found), exact, max_relative = 1e-4);
 }
+
+#[test]
+fn every_method_meets_the_same_batches_from_the_same_weights() {
+    // At this rate no weight moves, so the statistics and the loss record the batches alone.
+    let seen = |method: &str, seed: u64| {
+        let recipe = Recipe { lr: 1e-30, augment: true, label_noise: 0.25, seed, ..recipe(method) };
+        let Snapshot { model, state, .. } = after(start(&recipe, 12), 5);
+        (model["layer3.0.bn2.running_mean"].clone(), state["tally.train_loss"].clone())
+    };
+    let sgd = seen("sgd", 0);
+    assert_ne!(seen("sgd", 1), sgd);
+    for method in Method::all() {
+        assert_eq!(seen(method.name(), 0), sgd, "{}", method.name());
+    }
+}
+
+#[test]
+fn no_two_methods_train_alike() {
+    let train =
+        |method: &Method| after(start(&Recipe { noise: 1.0, ..recipe(method.name()) }, 12), 5);
+    let models: Vec<_> = Method::all().iter().map(|it| train(it).model).collect();
+    for (index, model) in models.iter().enumerate() {
+        assert!(!models[..index].contains(model), "{}", Method::all()[index].name());
+    }
+}
+
+#[test]
+fn the_adaptive_lambda_waits_out_two_percent_of_the_steps_then_holds_a_twentieth() {
+    // An epoch is three steps, and so is the warm-up.
+    let recipe = |method| Recipe { epochs: 50, ..recipe(method) };
+    let adaptive = |steps| after(start(&recipe("fsfp-adaptive"), 12), steps);
+    assert_eq!(adaptive(3).model, after(start(&recipe("sgd"), 12), 3).model);
+    for steps in [4, 9] {
+        assert_relative_eq!(adaptive(steps).figures()["gradient_ratio"], 0.05, max_relative = 1e-5);
+    }
+    let silent = after(start(&Recipe { noise: 0.0, ..recipe("fsfp-adaptive") }, 12), 4);
+    assert_eq!((silent.has_diverged(), silent.figures()["lambda"]), (false, 0.0));
+}

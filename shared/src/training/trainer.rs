@@ -144,6 +144,7 @@ impl Trainer {
             biases: &self.biases,
             loss_scale: self.loss_scale.as_mut(),
             number: self.steps,
+            total: (self.batches.len() as u64) * self.recipe.epochs as u64,
             images,
             labels,
             batch_statistics: Default::default(),

@@ -3,20 +3,23 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 
-use crate::console::{self, Report, percent, table};
-use crate::data::FASHION;
+use super::study;
+use crate::console::Report;
 use crate::device::DeviceFlags;
-use crate::run::{self, TrainFlags};
+use crate::failure::{Stop, refuse};
+use crate::study::Overrides;
 
-const CAVEAT: &str = "This shows that flatlab works, not which method is best: each has had one short run,\n\
-                      and another --seed can change the order.";
+const CAVEAT: &str = "These are short runs of a small network on a few images: they show how a study works, not which\n\
+                      method is best. Next: flatlab study laptop";
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  flatlab demo --out demo")]
+#[command(after_help = "Its three seeds start at --seed. To change more: flatlab study demo --help
+
+Example:
+  flatlab demo --out demo")]
 pub struct Flags {
-    /// Keep the runs in DIR/runs [default: keep nothing]
+    /// Keep the study in DIR [default: keep nothing]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -24,37 +27,20 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    let (compute, seed) = (flags.device.open()?, flags.device.seed);
-    let mut train = TrainFlags::default();
-    train.data.data = Some(FASHION.into());
-    train.network.model = Some("resnet8".parse()?);
-    train.network.width = Some(8);
-    train.training.epochs = Some(3);
-    train.training.batch_size = Some(50);
-
-    let (mut results, mut rows) = (Vec::new(), Vec::new());
-    for name in ["sgd", "fsfp", "sam"] {
-        console::note("");
-        let method = name.parse()?;
-        train.training.method = Some(method);
-        let last = match &flags.out {
-            Some(out) => {
-                run::train(&train, seed, &compute, &out.join(run::usual_folder(method, seed)))?
-            }
-            None => run::train_unkept(&train, seed, &compute)?,
-        };
-        rows.push(vec![
-            name.into(),
-            percent(last.test_accuracy),
-            format!("{:.4}", last.test_nll),
-            format!("{:.4}", last.test_ece),
-            format!("{:.1}", last.seconds),
-        ]);
-        let mut result = serde_json::to_value(last)?;
-        result["method"] = name.into();
-        results.push(result);
+    let scratch = tempfile::tempdir()?;
+    let Some(out) = flags.out.as_deref().unwrap_or(scratch.path()).to_str() else {
+        refuse!("--out must be a path in UTF-8");
+    };
+    let DeviceFlags { device, threads, seed } = flags.device;
+    let settings = [
+        ("out", out.into()),
+        ("seeds", format!("{seed},{},{}", seed + 1, seed + 2)),
+        ("device", device.to_string()),
+    ];
+    let settings = settings.into_iter().chain(threads.map(|it| ("threads", it.to_string())));
+    let overrides = Overrides(settings.map(|(key, value)| (key.into(), value)).collect());
+    match study::run(&study::Flags::of_preset("demo", overrides)) {
+        Err(error) if flags.out.is_none() => Err(Stop::unkept(error)),
+        report => Ok(report?.followed_by(CAVEAT)),
     }
-    console::note("");
-    let table = table(&["method", "test accuracy", "NLL", "ECE", "s/epoch"], 1, rows);
-    Ok(Report::new(json!({ "results": results }), format!("{table}\n\n{CAVEAT}")))
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod bounds;
 mod check;
+mod compare;
 mod data;
 mod demo;
 mod devices;
@@ -10,6 +11,7 @@ mod eval;
 mod probe;
 mod rescale;
 mod sharpness;
+mod study;
 mod train;
 
 use anyhow::Result;
@@ -18,8 +20,15 @@ use crate::console::Report;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Train a small ResNet with SGD, FSFP and SAM on embedded images, and compare them
+    /// Run a small study of SGD, FSFP and SAM on embedded images
     Demo(demo::Flags),
+    /// Train every method on every seed, measure the models, and compare them
+    Study(Box<study::Flags>),
+    /// Test the differences between methods, from studies, runs or a CSV of results
+    Compare(compare::Flags),
+    /// One run of a study. Its flags are private to one build
+    #[command(name = crate::study::task::COMMAND, hide = true)]
+    Task(Box<crate::study::task::Flags>),
     /// Train a ResNet, or resume its run
     Train(Box<train::Flags>),
     /// Measure a model's accuracy, NLL and ECE
@@ -47,6 +56,9 @@ impl Command {
     pub fn run(&self) -> Result<Report> {
         match self {
             Self::Demo(flags) => demo::run(flags),
+            Self::Study(flags) => study::run(flags),
+            Self::Compare(flags) => compare::run(flags),
+            Self::Task(flags) => crate::study::task::run(flags),
             Self::Train(flags) => train::run(flags),
             Self::Eval(flags) => eval::run(flags),
             Self::Probe(flags) => probe::run(flags),

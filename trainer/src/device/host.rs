@@ -1,6 +1,12 @@
 //! This machine's processor and memory.
 
-use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use sysinfo::{
+    CpuRefreshKind, MemoryRefreshKind, Pid, Process, ProcessRefreshKind, ProcessesToUpdate,
+    RefreshKind, System,
+};
 
 use super::{Kind, Listing};
 
@@ -30,6 +36,28 @@ fn vector_instructions() -> &'static str {
         return "AVX2";
     }
     if cfg!(target_arch = "aarch64") { "NEON" } else { "baseline instructions" }
+}
+
+/// The most memory that this process held while `work` ran, sampled every few milliseconds.
+pub fn peak_memory<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    std::thread::scope(|scope| {
+        let (running, ended) = mpsc::channel::<()>();
+        let watcher = scope.spawn(move || {
+            let (mut system, mut peak) = (System::new(), 0);
+            let pids = [Pid::from_u32(std::process::id())];
+            let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+            loop {
+                system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), false, memory);
+                peak = peak.max(system.process(pids[0]).map_or(0, Process::memory));
+                if ended.recv_timeout(Duration::from_millis(5)) != Err(RecvTimeoutError::Timeout) {
+                    return peak;
+                }
+            }
+        });
+        let outcome = work();
+        drop(running);
+        (outcome, watcher.join().unwrap_or(0))
+    })
 }
 
 /// Physical memory, where the system tells.

@@ -33,7 +33,7 @@ pub struct DeviceFlags {
     pub device: Choice,
     /// CPU threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
     /// Fixes the initial weights, the batch order and every other draw
     #[arg(long, value_name = "S", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     pub seed: u64,
@@ -61,6 +61,17 @@ impl FromStr for Choice {
                 .and_then(|index| index.parse().ok())
                 .map(Self::Gpu)
                 .ok_or("choose auto, cpu, gpu, gpu:N or software; `flatlab devices` lists them"),
+        }
+    }
+}
+
+impl std::fmt::Display for Choice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Cpu => f.write_str("cpu"),
+            Self::Gpu(index) => write!(f, "gpu:{index}"),
+            Self::Software => f.write_str("software"),
         }
     }
 }

@@ -33,7 +33,7 @@ pub struct Request {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Digests {
     pub model_digest: String,
-    data_digest: String,
+    pub data_digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +46,22 @@ pub struct Taken {
     pub device: String,
     pub scores: Scores,
     pub outcome: Outcome,
+}
+
+/// How a measure was taken. Only figures with equal variants can stand in one column.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub measure: String,
+    pub split: Split,
+    pub settings: Map<String, Value>,
+    pub examples: usize,
+}
+
+impl Taken {
+    pub fn variant(&self) -> Variant {
+        let Request { measure, split, settings, .. } = self.request.clone();
+        Variant { measure, split, settings, examples: self.scores.examples }
+    }
 }
 
 pub struct Store {

@@ -1,5 +1,6 @@
 //! `config.toml`: every setting of a run, resolved, and where it ran.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -9,6 +10,8 @@ use flatlab_shared::recipe::Recipe;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT;
+use super::flags::is_ignored;
+use crate::data::CIFAR100_DIGEST;
 use crate::device::Compute;
 use crate::failure::OrRefuse;
 
@@ -100,6 +103,36 @@ impl Config {
                 format!("{key} was {}, and is now {}", show(old.get(key)), show(new.get(key)))
             })
             .collect())
+    }
+
+    /// What decides the outcome, but for the seed, as text. Tables tell runs apart by these.
+    pub fn settings(&self) -> Result<BTreeMap<String, String>> {
+        let method = self.recipe.method.parse()?;
+        let text = |value: toml::Value| match value {
+            toml::Value::String(text) => text,
+            toml::Value::Float(number) => number.to_string(),
+            other => other.to_string(),
+        };
+        let recipe = toml::Table::try_from(&self.recipe)?.into_iter();
+        let recipe = recipe.filter(|(key, _)| key != "seed" && !is_ignored(method, key));
+        let limit = |limit: Option<usize>| limit.map_or("all".into(), |it| it.to_string());
+        let short = |digest: &str| digest.chars().take(12).collect::<String>();
+        let others = [
+            (
+                "data",
+                if self.data_digest == CIFAR100_DIGEST { "cifar100" } else { &self.data }.into(),
+            ),
+            ("data-digest", short(&self.data_digest)),
+            ("train-limit", limit(self.train_limit)),
+            ("test-limit", limit(self.test_limit)),
+            ("mean", format!("{:.4?}", self.normalisation.mean)),
+            ("std", format!("{:.4?}", self.normalisation.std)),
+            ("model", self.model.clone()),
+            ("width", self.width.to_string()),
+            ("init", short(self.init_digest.as_deref().unwrap_or("none"))),
+        ];
+        let others = others.map(|(key, value)| (key.to_owned(), value));
+        Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
     }
 
     /// This run as it carries on at `epoch`, under the equal settings of `now`.

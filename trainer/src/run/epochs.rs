@@ -22,7 +22,7 @@ use crate::progress::Progress;
 /// Within a long epoch, `kill -9` loses at most this much work.
 const SAVE_INTERVAL: Duration = Duration::from_secs(300);
 /// For the progress bar: training on an image takes about as long as evaluating this many.
-const TRAINING_COST: u64 = 3;
+pub const TRAINING_COST: u64 = 3;
 
 pub(super) struct Run<'a> {
     pub(super) folder: Folder,

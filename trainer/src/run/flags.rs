@@ -70,7 +70,8 @@ pub struct TrainFlags {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct TrainingFlags {
-    /// sgd, fsfp, sam or asam [default: sgd]
+    /// sgd, fsfp, sam or asam, or a control: fsfp-random, fsfp-worst, fsfp-sign, fsfp-expected,
+    /// fsfp-scalar, fsfp-adaptive, logit-noise or smoothing [default: sgd]
     #[arg(long)]
     pub method: Option<Method>,
     /// Passes over the data [default: 200; 100 for resnet50]
@@ -108,9 +109,20 @@ pub struct TrainingFlags {
     pub precision: Option<Precision>,
 }
 
+/// Whether `setting` is one that other methods read, and `method` does not.
+pub fn is_ignored(method: Method, setting: &str) -> bool {
+    let reads = |method: &Method| method.settings().contains(&setting);
+    !reads(&method) && Method::all().iter().any(reads)
+}
+
 impl TrainFlags {
     pub fn method(&self) -> Result<Method> {
         Ok(self.training.method.map_or_else(|| "sgd".parse(), Ok)?)
+    }
+
+    /// Refuses what makes no sense on any data.
+    pub fn check(&self) -> Result<()> {
+        self.recipe(self.network.architecture(2)?, 0).map(drop)
     }
 
     /// The checked recipe. Its precision is left to the caller, who knows the device.

@@ -16,7 +16,7 @@ use crate::{atomic, weights};
 
 pub const CONFIG: &str = "config.toml";
 pub const MODEL: &str = "model.safetensors";
-const METRICS: &str = "metrics.jsonl";
+pub const METRICS: &str = "metrics.jsonl";
 const CHECKPOINT: &str = "checkpoint.safetensors";
 const DIVERGED: &str = "diverged.json";
 
@@ -28,6 +28,12 @@ pub struct Folder {
 #[derive(Serialize, Deserialize)]
 struct Divergence {
     epoch: usize,
+}
+
+/// The epoch in which the run in `folder` diverged, if it did.
+pub fn diverged_in(folder: &Path) -> Option<usize> {
+    let mark: Divergence = serde_json::from_slice(&fs::read(folder.join(DIVERGED)).ok()?).ok()?;
+    Some(mark.epoch)
 }
 
 impl Folder {
@@ -115,11 +121,7 @@ impl Folder {
 
     /// Fails if the run diverged before: the same steps would only diverge again.
     pub fn check_not_diverged(&self) -> Result<()> {
-        let mark = fs::read(self.path.join(DIVERGED)).ok();
-        match mark.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-            Some(Divergence { epoch }) => Err(self.divergence(epoch)),
-            None => Ok(()),
-        }
+        diverged_in(&self.path).map_or(Ok(()), |epoch| Err(self.divergence(epoch)))
     }
 
     fn divergence(&self, epoch: usize) -> anyhow::Error {

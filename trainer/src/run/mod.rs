@@ -6,17 +6,23 @@ mod epochs;
 mod flags;
 mod folder;
 mod metrics;
+mod outline;
 mod source;
+mod standing;
 mod start;
 
 use std::path::{Path, PathBuf};
 
 use flatlab_shared::method::Method;
 
-pub use flags::{NetworkFlags, TrainFlags};
+pub use epochs::TRAINING_COST;
+pub use flags::{NetworkFlags, TrainFlags, is_ignored};
+pub use folder::CONFIG;
 pub use metrics::EpochMetrics;
+pub use outline::Outline;
 pub use source::{NormalisationFlags, Source};
-pub use start::{train, train_unkept};
+pub use standing::Standing;
+pub use start::{resolve, train, train_unkept};
 
 /// The version of the run folder's format, which covers every file in it.
 const FORMAT: u32 = 1;

@@ -75,17 +75,17 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
 
 /// Trains in a temporary folder, for the last epoch's metrics alone.
 pub fn train_unkept(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<EpochMetrics> {
-    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(|error| {
-        match error.downcast_ref() {
-            Some(Stop::Interrupted(_)) => Stop::Interrupted("nothing was kept".into()).into(),
-            _ => error,
-        }
-    })
+    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(Stop::unkept)
 }
 
-fn resolve(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<(Config, Model, Dataset)> {
+/// The settings, the initial weights and the data.
+pub fn resolve(
+    flags: &TrainFlags,
+    seed: u64,
+    compute: &Compute,
+) -> Result<(Config, Model, Dataset)> {
     // A nonsensical setting should not have to wait for a download.
-    flags.recipe(flags.network.architecture(2)?, seed)?;
+    flags.check()?;
     let init = flags.init.as_deref().map(Source::read).transpose()?;
     let dataset = match &init {
         Some(init) => {

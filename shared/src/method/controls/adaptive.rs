@@ -1,0 +1,25 @@
+//! Does an adaptive λ help, as the paper's §7.1 hopes? FSFP with its gradient held at a set share
+//! of the cross-entropy's. Both are taken at the logits, which needs no second backward pass.
+
+use burn::tensor::Tensor;
+
+use super::ratio;
+use crate::method::Method;
+use crate::method::fsfp::{penalty, weighted};
+use crate::training::{Step, norm};
+
+pub(in crate::method) const ADAPTIVE: Method =
+    Method::new("fsfp-adaptive", &["noise", "trials"], |step| weighted(step, penalty, weigh));
+
+/// λ‖∇R_flat‖ / ‖∇cross-entropy‖.
+const SHARE: f64 = 0.05;
+/// λ is 0 for the first 2% of the steps.
+const WARM_UP_PARTS: u64 = 50;
+
+/// Both norms are known before the backward pass, so each step's λ meets the share exactly.
+fn weigh(step: &mut Step<'_>, gradient: Tensor<2>, slope_norm: Tensor<1>) -> Tensor<2> {
+    let share = if step.number * WARM_UP_PARTS < step.total { 0.0 } else { SHARE };
+    let lambda = ratio(slope_norm * share, norm(gradient.clone()));
+    step.tally.add_mean("lambda", lambda.clone(), 1);
+    gradient * lambda.unsqueeze()
+}

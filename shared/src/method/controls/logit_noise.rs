@@ -1,0 +1,19 @@
+//! Does the gradient's structure matter? Gaussian noise of the same norm in its place.
+
+use super::ratio;
+use crate::kernels::noise::normals;
+use crate::method::Method;
+use crate::method::fsfp::{self, Penalty, SETTINGS, Shake, penalised};
+use crate::training::norm;
+
+pub(in crate::method) const LOGIT_NOISE: Method =
+    Method::new("logit-noise", SETTINGS, |step| penalised(step, penalty));
+
+pub(super) fn penalty(shake: &Shake) -> Penalty {
+    let Penalty { r_flat, gradient } = fsfp::penalty(shake);
+    let draws = normals(shake.chance, gradient.dims(), &gradient);
+    // Like every gradient through a softmax, each row sums to 0.
+    let centred = draws.clone() - draws.mean_dim(1);
+    let factor = ratio(norm(gradient), norm(centred.clone()));
+    Penalty { r_flat, gradient: centred * factor.unsqueeze() }
+}

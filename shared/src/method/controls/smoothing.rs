@@ -1,0 +1,22 @@
+//! Does a cheap standard do as well? Label smoothing (Szegedy et al. 2016), with no probe.
+
+use burn::tensor::Tensor;
+
+use crate::method::Method;
+use crate::training::Step;
+
+pub(in crate::method) const SMOOTHING: Method = Method::new("smoothing", &[], gradient);
+
+/// The share of each target that is spread over all classes.
+const SHARE: f64 = 0.1;
+
+fn gradient(step: &mut Step<'_>) -> Tensor<1> {
+    let mut pass = step.forward();
+    pass.slope = slope(pass.probabilities.clone(), pass.targets.clone());
+    step.backward(pass)
+}
+
+pub(super) fn slope(probabilities: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
+    let [rows, classes] = targets.dims();
+    (probabilities - (targets * (1.0 - SHARE) + SHARE / classes as f64)) / rows as f64
+}

@@ -1,0 +1,73 @@
+//! Tables 6 and 7 of "Prediction Stability as a Function-Space Proxy for Flat Minima" (anonymous
+//! authors), the FSFP paper. None of these figures is flatlab's.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::SECONDS;
+
+const SOURCE: &str = "the FSFP paper's Tables 6 and 7, timed on an NVIDIA T4";
+
+/// What the paper states, and flatlab's choices where it is silent.
+const SETTINGS: &[(&str, &str)] = &[
+    ("data", "cifar100"),
+    ("train-limit", "all"),
+    ("test-limit", "all"),
+    ("init", "none"),
+    ("width", "64"),
+    ("batch-size", "128"),
+    ("lr", "0.1"),
+    ("momentum", "0.9"),
+    ("weight-decay", "0.0005"),
+    ("schedule", "cosine"),
+    ("augment", "false"),
+    ("label-noise", "0"),
+    ("shuffle", "true"),
+];
+/// A run has only those that its method reads.
+const METHOD_SETTINGS: &[(&str, &str)] =
+    &[("lambda", "0.5"), ("noise", "0.1"), ("trials", "20"), ("rho", "0.05")];
+
+/// Model, epochs and method; runs; mean and SD of accuracy, NLL and ECE; seconds an epoch.
+type Row = ([&'static str; 3], usize, [[f64; 2]; 3], f64);
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    (["resnet18", "200", "sgd"], 5, [[0.6269, 0.0031], [1.7395, 0.0745], [0.1157, 0.0162]], 44.0),
+    (["resnet18", "200", "fsfp"], 5, [[0.6446, 0.0031], [1.5724, 0.0180], [0.1064, 0.0022]], 44.3),
+    (["resnet18", "200", "sam"], 5, [[0.6773, 0.0044], [1.3421, 0.0104], [0.0805, 0.0033]], 84.2),
+    (["resnet50", "100", "sgd"], 5, [[0.6305, 0.0083], [1.4963, 0.0408], [0.0534, 0.0030]], 156.8),
+    (["resnet50", "100", "fsfp"], 5, [[0.6491, 0.0108], [1.3997, 0.0490], [0.0503, 0.0020]], 163.7),
+    (["resnet50", "100", "sam"], 2, [[0.6801, 0.0039], [1.2264, 0.0142], [0.0585, 0.0052]], 349.9),
+];
+
+/// What the paper reports for one method.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Published {
+    /// Whose figures these are.
+    pub source: &'static str,
+    /// How many runs they cover.
+    pub runs: usize,
+    /// Each metric's mean.
+    pub means: BTreeMap<&'static str, f64>,
+    /// The standard deviations that it gives.
+    pub sds: BTreeMap<&'static str, f64>,
+}
+
+impl Published {
+    pub(super) fn of(settings: &BTreeMap<String, String>) -> Option<Self> {
+        let get = |key: &str| settings.get(key).map(String::as_str);
+        let is_alike = SETTINGS.iter().all(|&(key, value)| get(key) == Some(value))
+            && METHOD_SETTINGS.iter().all(|&(key, value)| get(key).is_none_or(|it| it == value));
+        let is_row =
+            |row: &&Row| is_alike && ["model", "epochs", "method"].map(get) == row.0.map(Some);
+        let &(_, runs, figures, seconds) = ROWS.iter().find(is_row)?;
+        let named = |part: usize| {
+            ["test_accuracy", "test_nll", "test_ece"].into_iter().zip(figures.map(|it| it[part]))
+        };
+        let means = named(0).chain([(SECONDS, seconds)]).collect();
+        Some(Self { source: SOURCE, runs, means, sds: named(1).collect() })
+    }
+}

@@ -1,0 +1,281 @@
+//! A table of results as people save it: a `method` column, and a row for each run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{GAP, Results, Run, Seed, Status};
+use crate::error::require;
+use crate::files::sheet::{Record, Sheet, is_missing, plain_name};
+use crate::{Error, Result};
+
+/// The most bytes in a table of results.
+pub const MAX_TABLE_BYTES: u64 = 16 << 20;
+const MAX_ROWS: usize = 100_000;
+const MAX_COLUMNS: usize = 1000;
+/// Far from overflowing, even squared and summed.
+const MAX_VALUE: f64 = 1e100;
+/// Columns that say something of a run, but neither measure it nor set it apart.
+const REMARKS: &[&str] =
+    &["", "unnamed_0", "note", "notes", "comment", "comments", "problem", "date"];
+/// Names that tables show in lower case, however they were typed.
+const FAMILIES: &[&str] = &["sgd", "fsfp", "sam", "asam", "logit_noise", "smoothing"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Method,
+    Seed,
+    Label,
+    Status,
+    Remark,
+    Metric,
+    Group,
+}
+
+fn method_column(record: &Record) -> Option<usize> {
+    record.cells().position(|cell| plain_name(cell) == "method").filter(|_| record.len() > 1)
+}
+
+/// Reads a table of results from CSV, TSV or whitespace-separated text.
+pub fn read_table(bytes: &[u8]) -> Result<Results> {
+    let sheet = Sheet::read_with_header(bytes, |record| method_column(record).is_some())?;
+    let has_number = |record: &Record| record.cells().any(|cell| sheet.number(cell).is_some());
+    let mut records: Vec<Record> = sheet.records().take(MAX_ROWS + 2).collect();
+    require!(records.len() <= MAX_ROWS + 1, "it has more than the limit of {MAX_ROWS} rows");
+    // A title may hold the word too, so the header is the last such line before the figures.
+    let is_header = |record: &Record| method_column(record).is_some();
+    let opening = records.iter().enumerate().skip_while(|it| !is_header(it.1));
+    let opening = opening.take_while(|it| is_header(it.1) || !has_number(it.1));
+    let Some((place, _)) = opening.filter(|it| is_header(it.1)).last() else {
+        return Err(Error::Invalid(
+            "it has no header with a `method` column beside others\n  \
+             A table needs one, numeric columns, and a row for each run; a `seed` column pairs runs."
+                .into(),
+        ));
+    };
+    let mut rows = records.split_off(place + 1);
+    let mut names: Vec<String> = records[place].cells().map(column_name).collect();
+    require!(
+        names.len() <= MAX_COLUMNS,
+        "it has {} columns; the limit is {MAX_COLUMNS}",
+        names.len()
+    );
+    rows.retain(|row| !row.is_comment() && !row.cells().map(column_name).eq(names.iter().cloned()));
+    // R's write.table gives its column of row numbers no heading.
+    let is_numbered = |(index, row): (usize, &Record)| row.cell(0).parse() == Ok(index + 1);
+    if rows.iter().any(|row| row.len() == names.len() + 1)
+        && !["run", "seed"].contains(&names[0].as_str())
+        && rows.iter().enumerate().all(is_numbered)
+    {
+        names.insert(0, String::new());
+    }
+    let mut results = Results::default();
+    let rows = only_runs(rows, &names, &sheet, &mut results.notes)?;
+    let role = |(column, name): (usize, &String)| role(name, column, &rows, &sheet);
+    let roles: Vec<Role> = names.iter().enumerate().map(role).collect::<Result<_>>()?;
+    let mut seen = BTreeSet::new();
+    for (name, &role) in names.iter().zip(&roles) {
+        require!(role == Role::Remark || seen.insert(name), "it has two columns called `{name}`");
+        results.metrics.extend((role == Role::Metric).then(|| name.clone()));
+    }
+    require!(!results.metrics.is_empty(), "it has no column of numbers to compare");
+
+    let mut reader = Reader { sheet: &sheet, spellings: BTreeMap::new(), not_finite: Vec::new() };
+    let columns: Vec<(&String, Role)> = names.iter().zip(roles).collect();
+    results.runs = rows.iter().map(|row| reader.run(row, &columns)).collect::<Result<_>>()?;
+    if let Some(first) = reader.not_finite.first() {
+        let count = reader.not_finite.len();
+        results.notes.push(format!(
+            "Cells that are not finite count as missing: {count}, the first on line {first}."
+        ));
+    }
+    derive_gap(&mut results);
+    Ok(results)
+}
+
+fn column_name(cell: &str) -> String {
+    let name = plain_name(cell);
+    if ["generalisation_gap", "generalization_gap"].contains(&name.as_str()) {
+        GAP.into()
+    } else {
+        name
+    }
+}
+
+/// `rows` without a spreadsheet's totals and footnotes.
+fn only_runs(
+    rows: Vec<Record>,
+    names: &[String],
+    sheet: &Sheet<'_>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Record>> {
+    let method = names.iter().position(|name| name == "method").unwrap_or_default();
+    let filled = |row: &Record| row.cells().filter(|cell| !cell.is_empty()).count();
+    let has_number = |row: &Record| row.cells().any(|cell| sheet.number(cell).is_some());
+    let measured = rows.iter().filter(|row| has_number(row));
+    let measured: BTreeSet<String> = measured.map(|row| row.cell(method).to_lowercase()).collect();
+    let label = names.iter().position(|name| name == "run" || name == "seed");
+    let is_aside = |row: &Record| {
+        let is_known =
+            !row.cell(method).is_empty() && measured.contains(&row.cell(method).to_lowercase());
+        let is_figure = |column: usize| Record::names_a_summary(row.cell(column));
+        row.is_summary()
+            || is_figure(method)
+            || label.is_some_and(is_figure)
+            || (filled(row) == 1 && !is_known)
+    };
+    let (asides, runs): (Vec<Record>, Vec<Record>) = rows.into_iter().partition(is_aside);
+    if !asides.is_empty() {
+        let lines: Vec<String> = asides.iter().take(20).map(|row| row.line.to_string()).collect();
+        let more = if asides.len() > lines.len() { ", …" } else { "" };
+        notes.push(format!(
+            "Lines read as totals or footnotes, not runs: {}{more}.",
+            lines.join(", ")
+        ));
+    }
+    require!(!runs.is_empty(), "it has a header, but no runs below it");
+    for row in &runs {
+        require!(
+            row.len() <= names.len(),
+            "line {} has {} cells, but the header has {}\n  \
+             Name every column, and quote a cell that holds the separator, as a decimal comma may.",
+            row.line,
+            row.len(),
+            names.len()
+        );
+    }
+    Ok(runs)
+}
+
+fn status_named(cell: &str) -> Option<Status> {
+    let is_done = ["", "ok", "done", "complete", "completed", "success"]
+        .iter()
+        .any(|it| it.eq_ignore_ascii_case(cell));
+    let named = Status::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(cell));
+    named.or(is_done.then_some(Status::Finished))
+}
+
+/// Whether a cell in a column of numbers says that there is none, as a spreadsheet's errors do.
+fn is_gap(cell: &str) -> bool {
+    is_missing(cell)
+        || (cell.starts_with('#') && cell.ends_with(['!', '?']))
+        || status_named(cell).is_some_and(|it| it != Status::Finished)
+}
+
+fn role(name: &str, column: usize, rows: &[Record], sheet: &Sheet<'_>) -> Result<Role> {
+    match name {
+        "method" => return Ok(Role::Method),
+        "seed" => return Ok(Role::Seed),
+        "run" => return Ok(Role::Label),
+        "status" => return Ok(Role::Status),
+        _ if REMARKS.contains(&name) => return Ok(Role::Remark),
+        _ => {}
+    }
+    let cells = rows.iter().map(|row| (row.line, row.cell(column))).filter(|it| !is_gap(it.1));
+    let (numbers, words): (Vec<_>, Vec<_>) = cells.partition(|it| sheet.number(it.1).is_some());
+    let is_spread = |cell: &str| ["±", "+/-"].iter().any(|it| cell.contains(it));
+    match (numbers.first(), words.first()) {
+        (None, None) => Ok(Role::Remark),
+        (_, Some((line, word))) if is_spread(word) => Err(Error::Invalid(format!(
+            "line {line} has `{word}` under `{name}`, which sums up several runs\n  Give a row for each run."
+        ))),
+        (None, _) => Ok(Role::Group),
+        (Some((other, number)), Some((line, word))) => Err(Error::Invalid(format!(
+            "column `{name}` mixes numbers and text: line {other} has `{number}`, and line {line} has `{word}`"
+        ))),
+        (Some((line, first)), None) => {
+            let is_finite = |cell: &str| sheet.number(cell).is_some_and(f64::is_finite);
+            let odd = numbers
+                .iter()
+                .find(|it| it.1.ends_with('%') != first.ends_with('%') && is_finite(it.1));
+            match odd.filter(|_| is_finite(first)) {
+                Some((other, cell)) => Err(Error::Invalid(format!(
+                    "column `{name}` mixes percentages and plain numbers: line {line} has `{first}`, and line {other} has `{cell}`"
+                ))),
+                None => Ok(Role::Metric),
+            }
+        }
+    }
+}
+
+struct Reader<'a> {
+    sheet: &'a Sheet<'a>,
+    /// The first spelling of each name, by its lower case.
+    spellings: BTreeMap<String, String>,
+    not_finite: Vec<u64>,
+}
+
+impl Reader<'_> {
+    fn run(&mut self, row: &Record, columns: &[(&String, Role)]) -> Result<Run> {
+        let (mut run, line) = (Run::default(), row.line);
+        for (column, &(name, role)) in columns.iter().enumerate() {
+            let cell = row.cell(column);
+            require!(
+                !cell.is_empty() || ![Role::Method, Role::Group].contains(&role),
+                "line {line} has no `{name}`\n  Fill that column in every row, and unmerge any merged cells."
+            );
+            match role {
+                Role::Method => run.method = self.name(cell),
+                Role::Group => drop(run.group.insert(name.clone(), self.name(cell))),
+                Role::Seed if !is_missing(cell) => run.seed = Some(self.seed(cell)),
+                Role::Label if !cell.is_empty() => run.label = Some(text(cell).into()),
+                Role::Status => {
+                    let names = Status::ALL.map(Status::name).join(", ");
+                    let unknown = || {
+                        Error::Invalid(format!(
+                            "line {line} has the status `{cell}`; choose from {names}"
+                        ))
+                    };
+                    run.status = run.status.max(status_named(cell).ok_or_else(unknown)?);
+                }
+                Role::Metric => match self.sheet.number(cell) {
+                    Some(value) if value.is_finite() => {
+                        require!(
+                            value.abs() <= MAX_VALUE,
+                            "line {line} has `{cell}`; the limit is {MAX_VALUE:e}"
+                        );
+                        run.metrics.insert(name.clone(), value);
+                    }
+                    Some(_) => self.not_finite.push(line),
+                    None => run.status = run.status.max(status_named(cell).unwrap_or_default()),
+                },
+                _ => {}
+            }
+        }
+        run.family = run.method.clone();
+        Ok(run)
+    }
+
+    fn name(&mut self, cell: &str) -> String {
+        let (text, plain) = (text(cell), plain_name(cell));
+        if FAMILIES.contains(&plain.as_str()) || plain.starts_with("fsfp_") {
+            return text.to_lowercase();
+        }
+        self.spellings.entry(text.to_lowercase()).or_insert_with(|| text.into()).clone()
+    }
+
+    /// pandas writes whole numbers as `1.0` once their column has a gap.
+    fn seed(&self, cell: &str) -> Seed {
+        let whole =
+            self.sheet.number(cell).filter(|it| it.fract() == 0.0 && (0.0..1e15).contains(it));
+        let number = cell.parse().ok().or(whole.map(|it| it as u64));
+        number.map_or_else(|| Seed::Text(text(cell).to_lowercase()), Seed::Number)
+    }
+}
+
+/// Without the apostrophe that keeps a spreadsheet from taking text for a formula.
+fn text(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|it| it.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+}
+
+fn derive_gap(results: &mut Results) {
+    let has = |name: &str| results.metrics.iter().any(|it| it == name);
+    if has(GAP) || !has("train_accuracy") || !has("test_accuracy") {
+        return;
+    }
+    results.metrics.push(GAP.into());
+    for Run { metrics, .. } in &mut results.runs {
+        if let Some((train, test)) = metrics.get("train_accuracy").zip(metrics.get("test_accuracy"))
+        {
+            metrics.insert(GAP.into(), train - test);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `flatlab study`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::console::{self, Report};
+use crate::results::{self, Format};
+use crate::study::record::Manifest;
+use crate::study::slurm::SlurmFlags;
+use crate::study::{self, Overrides, Plan, Shard, estimate, pool};
+
+#[derive(Default, clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Each flag under Study, Device, Data, Network and Training is also a key of the file, and overrides it.
+
+Examples:
+  flatlab study laptop --out study
+  flatlab study paper-resnet18 --dry-run
+  flatlab study controls --print > mine.toml
+  flatlab study mine.toml --out study --slurm --partition gpu --gpus 1 --time 4:00:00"
+)]
+pub struct Flags {
+    /// paper-resnet18, paper-resnet50, controls, laptop or demo, or a TOML file
+    #[arg(value_name = "PRESET|FILE")]
+    study: PathBuf,
+    /// Print the preset, to edit it
+    #[arg(long, conflicts_with_all = ["dry_run", "slurm"])]
+    print: bool,
+    /// List the runs, and estimate their time, memory and disk
+    #[arg(long)]
+    dry_run: bool,
+    /// Runs at a time: they share out the cores, or take a GPU each [default: 1; with --slurm, all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Do only part I of N, counted from 0
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    slurm: SlurmFlags,
+}
+
+impl Flags {
+    pub fn of_preset(name: &str, overrides: Overrides) -> Self {
+        Self { study: name.into(), overrides, ..Self::default() }
+    }
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    if flags.print {
+        let text = study::text_of(&flags.study)?;
+        if !flags.overrides.0.is_empty() {
+            console::note("warning: --print shows the study as it is written, without your flags");
+        }
+        return Ok(Report::new(json!({ "toml": text }), text.trim_end().into()));
+    }
+    let plan = Plan::new(&flags.study, &flags.overrides)?;
+    let (all, remaining) = (plan.share(flags.shard), plan.remaining(flags.shard));
+    let jobs = flags.jobs.map(usize::from);
+    if flags.slurm.slurm && !flags.dry_run && !remaining.is_empty() {
+        Manifest::write(&plan)?;
+        return flags.slurm.submit(&plan, &remaining, jobs);
+    }
+    let (compute, slots) = pool::prepare(&plan, &remaining, jobs.unwrap_or(1))?;
+    if flags.dry_run {
+        return estimate::report(&plan, &all, &remaining, &compute, &slots);
+    }
+    Manifest::write(&plan)?;
+    console::note(format!(
+        "{} of {} runs to do, in {}",
+        remaining.len(),
+        all.len(),
+        plan.out.display()
+    ));
+    pool::run(&plan, &remaining, &slots)?;
+
+    let comparison = results::compare(std::slice::from_ref(&plan.out), None)?;
+    if let Err(cause) = results::save(&comparison, &plan.out) {
+        console::note(format!("warning: the tables are not saved: {cause:#}"));
+    }
+    console::note("");
+    Ok(Format::Table
+        .report(&comparison)?
+        .passing_if(remaining.iter().all(|run| plan.is_settled(run))))
+}

@@ -1,0 +1,156 @@
+//! Reads studies, runs and tables into one set of results. No run is left out for having failed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use flatlab_shared::results::{MAX_TABLE_BYTES, Results, Run, SECONDS, Seed, Status, read_table};
+use flatlab_shared::statistics::median;
+
+use super::{measured, naming};
+use crate::failure::{OrRefuse, refuse};
+use crate::input;
+use crate::measuring::store::{self, Taken, Variant};
+use crate::run::{CONFIG, Source, Standing};
+use crate::study::record::{ArmFile, Entry, Manifest, RUNS};
+
+/// A run, with what is needed to set it among the others.
+#[derive(Default)]
+pub struct Found {
+    pub run: Run,
+    /// The place among the paths of the study that planned it.
+    pub study: Option<usize>,
+    pub data_digest: String,
+    /// The measures of its final model, on its own data.
+    pub taken: Vec<Taken>,
+    /// Those that its study asked for.
+    pub asked: Vec<Variant>,
+}
+
+/// The results, and the baseline that the first study names.
+pub fn gather(paths: &[PathBuf]) -> Result<(Results, Option<String>)> {
+    let (mut found, mut tables, mut baseline) = (Vec::new(), Vec::new(), None);
+    let mut seen = BTreeSet::new();
+    let mut is_new =
+        |path: &Path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.into()));
+    for (place, path) in paths.iter().enumerate() {
+        if !path.is_dir() {
+            let table = read_table(&input::read_up_to(path, MAX_TABLE_BYTES)?);
+            let table = table.or_refuse(|| format!("cannot read {} as results", path.display()))?;
+            tables.extend(is_new(path).then_some((path, table)));
+        } else if let Some(study) = Manifest::read(path)? {
+            baseline = baseline.or(study.baseline);
+            for entry in &study.runs {
+                let folder = path.join(RUNS).join(entry.folder()?);
+                found.extend(
+                    is_new(&folder)
+                        .then(|| Found { study: Some(place), ..read(&folder, Some(entry)) }),
+                );
+            }
+            // Runs of an earlier plan stay in the tables.
+            let earlier = runs_in(&path.join(RUNS)).into_iter().filter(|it| is_new(it));
+            found.extend(earlier.map(|it| Found { study: Some(place), ..read(&it, None) }));
+        } else {
+            let folders = match Standing::read(path)? {
+                Some(_) => vec![path.clone()],
+                None => [runs_in(path), runs_in(&path.join(RUNS))].concat(),
+            };
+            if folders.is_empty() {
+                refuse!("{} is neither a study nor a run, and holds no runs", path.display());
+            }
+            found.extend(folders.iter().filter(|it| is_new(it)).map(|it| read(it, None)));
+        }
+    }
+    let mut results = Results::default();
+    naming::arrange(&mut found, &mut results.notes);
+    results.metrics = measured::add(&mut found, &mut results.notes);
+    results.runs = found.into_iter().map(|it| it.run).collect();
+    let has_runs = !results.runs.is_empty();
+    for (path, mut table) in tables {
+        // A table's units and settings are unknown, so it is never tested against flatlab's runs.
+        for run in table.runs.iter_mut().filter(|_| has_runs) {
+            run.group.insert("table".into(), path.display().to_string());
+        }
+        table.metrics.retain(|it| !results.metrics.contains(it));
+        results.metrics.extend(table.metrics);
+        results.runs.extend(table.runs);
+        results.notes.extend(table.notes.iter().map(|note| format!("{}: {note}", path.display())));
+    }
+    Ok((results, baseline))
+}
+
+fn runs_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders: Vec<PathBuf> = entries.filter(|it| it.join(CONFIG).is_file()).collect();
+    folders.sort();
+    folders
+}
+
+/// The run in `folder`. One that cannot be read has failed.
+fn read(folder: &Path, planned: Option<&Entry>) -> Found {
+    let mut found = Found::default();
+    let (run, absolute) = (&mut found.run, std::path::absolute(folder).unwrap_or_default());
+    run.label = absolute.file_name().map(|it| it.to_string_lossy().into_owned());
+    run.status = Status::Pending;
+    if let Some(entry) = planned {
+        (run.method, run.family) = (entry.arm.clone(), entry.family.clone());
+        (run.seed, run.settings) = (Some(Seed::Number(entry.seed)), entry.settings.clone());
+    }
+    if let Err(error) = fill(&mut found, folder) {
+        (found.run.status, found.run.problem) = (Status::Failed, Some(format!("{error:#}")));
+        found.run.metrics.clear();
+    }
+    if found.run.method.is_empty() {
+        found.run.method = found.run.label.clone().unwrap_or_default();
+    }
+    found
+}
+
+fn fill(found: &mut Found, folder: &Path) -> Result<()> {
+    let run = &mut found.run;
+    if let Some(file) = ArmFile::read(folder)? {
+        (run.method, run.family, found.asked) = (file.arm, file.family, file.measured);
+        run.status = if file.error.is_some() { Status::Failed } else { run.status };
+        run.problem = file.error;
+    }
+    let Some(standing) = Standing::read(folder)? else { return Ok(()) };
+    let (config, recipe) = (&standing.config, &standing.config.recipe);
+    if run.method.is_empty() {
+        (run.method, run.family) = (recipe.method.clone(), recipe.method.clone());
+    }
+    (run.seed, run.settings) = (Some(Seed::Number(recipe.seed)), config.settings()?);
+    found.data_digest.clone_from(&config.data_digest);
+    match (standing.diverged_in, standing.epochs.last()) {
+        (Some(epoch), _) => {
+            (run.status, run.problem) = (Status::Diverged, Some(format!("in epoch {epoch}")))
+        }
+        (None, Some(last)) if standing.is_finished() => {
+            run.status = Status::Finished;
+            run.problem = run.problem.take().map(|it| format!("but could not be measured: {it}"));
+            let figures = [
+                ("test_accuracy", last.test_accuracy),
+                ("test_nll", last.test_nll),
+                ("test_ece", last.test_ece),
+                ("train_accuracy", last.train_accuracy),
+                // The first epoch may include a GPU's tuning.
+                (SECONDS, median(standing.epochs.iter().map(|it| it.seconds).collect())),
+            ];
+            run.metrics = figures.map(|(name, value)| (name.into(), value)).into();
+            found.taken = store::saved(folder);
+            if !found.taken.is_empty() {
+                let digest = Source::read(folder).ok().map(|it| crate::weights::digest(&it.model));
+                found.taken.retain(|it| {
+                    it.own_data && digest.as_ref() == Some(&it.request.subject.model_digest)
+                });
+            }
+        }
+        _ if run.status == Status::Failed => {}
+        _ => {
+            run.status = Status::Unfinished;
+            run.problem =
+                Some(format!("after {} of {} epochs", standing.epochs.len(), recipe.epochs));
+        }
+    }
+    Ok(())
+}

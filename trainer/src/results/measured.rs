@@ -1,0 +1,117 @@
+//! Adds saved measures to the runs' figures. A column holds only figures that were taken alike.
+
+use std::collections::BTreeMap;
+
+use flatlab_shared::results::{GAP, SECONDS, Status};
+
+use super::gather::Found;
+use crate::measuring::Split;
+use crate::measuring::store::{Taken, Variant};
+
+const SCORES: [&str; 5] = ["test_accuracy", "test_nll", "test_ece", "train_accuracy", GAP];
+
+/// Returns the names of all the runs' metrics, in order.
+pub fn add(found: &mut [Found], notes: &mut Vec<String>) -> Vec<String> {
+    let mut groups = BTreeMap::<_, Vec<&mut Found>>::new();
+    for it in found.iter_mut().filter(|it| it.run.status == Status::Finished) {
+        groups.entry(it.run.group.clone()).or_default().push(it);
+    }
+    if groups.is_empty() {
+        // So that the tables have a column in which to show that nothing has finished.
+        return found.first().map(|_| SCORES[0].into()).into_iter().collect();
+    }
+    let mut names: Vec<String> = SCORES.map(String::from).into();
+    for (group, mut runs) in groups {
+        let mut said = vec![add_gap(&mut runs).to_owned()];
+        for variant in variants(&runs) {
+            for name in add_measure(&mut runs, &variant) {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+            let settings = variant.settings.iter().filter(|it| it.0 != "seed");
+            let settings: String =
+                settings.map(|(name, value)| format!(", {name} {value}")).collect();
+            said.push(format!(
+                "Measure {}: {} {} images{settings}.",
+                variant.measure,
+                variant.examples,
+                variant.split.name()
+            ));
+        }
+        if said.len() == 1 {
+            said.push("No sharpness or flips are saved with these runs; `flatlab sharpness RUN` adds them.".into());
+        }
+        let label = super::tables::label(&group);
+        notes.extend(
+            said.into_iter().map(|it| if label.is_empty() { it } else { format!("{label}: {it}") }),
+        );
+    }
+    names.push(SECONDS.into());
+    names
+}
+
+/// Prefers the final model's accuracy on its training split, if every run has it.
+fn add_gap(runs: &mut [&mut Found]) -> &'static str {
+    let accuracy = |found: &&mut Found| {
+        let is_whole = |it: &&Taken| {
+            it.request.split == Split::Train && it.request.subject.data_digest == found.data_digest
+        };
+        found.taken.iter().find(is_whole).map(|it| it.scores.accuracy)
+    };
+    let accuracies: Option<Vec<f64>> = runs.iter().map(accuracy).collect();
+    for (index, found) in runs.iter_mut().enumerate() {
+        let metrics = &mut found.run.metrics;
+        metrics.extend(accuracies.as_ref().map(|it| ("train_accuracy".into(), it[index])));
+        metrics.insert(GAP.into(), metrics["train_accuracy"] - metrics["test_accuracy"]);
+    }
+    match accuracies {
+        Some(_) => "The gap is the final model's training accuracy less its test accuracy.",
+        None => {
+            "The gap is the accuracy during the last epoch of training, less the test accuracy."
+        }
+    }
+}
+
+/// For each measure and split: the variant that studies asked for, else that which most runs have.
+fn variants(runs: &[&mut Found]) -> Vec<Variant> {
+    let mut votes: Vec<(Variant, [usize; 3])> = Vec::new();
+    for (found, taken) in
+        runs.iter().flat_map(|found| found.taken.iter().map(move |it| (found, it)))
+    {
+        let variant = taken.variant();
+        let is_shown = variant.measure != "flips" || variant.split == Split::Test;
+        if is_shown && !taken.outcome.figures(&variant.measure).is_empty() {
+            let place = votes.iter().position(|it| it.0 == variant).unwrap_or(votes.len());
+            votes.resize(votes.len().max(place + 1), (variant.clone(), [0, 0, variant.examples]));
+            votes[place].1[0] += usize::from(found.asked.contains(&variant));
+            votes[place].1[1] += 1;
+        }
+    }
+    let column = |variant: &Variant| (variant.split as usize, variant.measure.clone());
+    votes.sort_by(|a, b| column(&a.0).cmp(&column(&b.0)).then(b.1.cmp(&a.1)));
+    votes.dedup_by_key(|it| column(&it.0));
+    votes.into_iter().map(|it| it.0).collect()
+}
+
+/// Returns the names of the figures that it gives.
+fn add_measure(runs: &mut [&mut Found], variant: &Variant) -> Vec<String> {
+    let prefix = if variant.split == Split::Test { "test_" } else { "" };
+    let mut names = Vec::new();
+    for Found { run, taken, .. } in runs.iter_mut().map(|it| &mut **it) {
+        let Some(taken) = taken.iter().find(|it| it.variant() == *variant) else { continue };
+        names.clear();
+        for (name, value) in taken.outcome.figures(&variant.measure) {
+            let name = format!("{prefix}{name}");
+            match value {
+                Some(value) => drop(run.metrics.insert(name.clone(), value)),
+                None => drop(
+                    run.problem
+                        .get_or_insert(format!("but its {name} overflowed, and is left out")),
+                ),
+            }
+            names.push(name);
+        }
+    }
+    names
+}

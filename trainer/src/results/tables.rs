@@ -1,0 +1,398 @@
+//! A comparison as headings, tables and notes of plain text, for `markup` to set in any format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flatlab_shared::results::{
+    Arm, Comparison, Correlation, Difference, GAP, Group, Run, SECONDS, Status,
+};
+use flatlab_shared::statistics::Test;
+
+use super::dots;
+use crate::console::{figure, significant};
+
+/// More would not fit across a terminal or a page.
+const METRICS_ACROSS: usize = 4;
+const NONE: &str = "–";
+const METHOD_NOTE: &str = "Figures are mean ± sample SD over the finished runs. Tests are two-sided. The interval, Holm's p \
+    and the detectable difference come from the test named: paired if every seed pairs, else Welch's. Holm's \
+    correction covers the methods within one metric. A true difference of the detectable size would be found \
+    four times in five.";
+
+pub enum Block {
+    Heading(String),
+    Table {
+        title: String,
+        header: Vec<String>,
+        text_columns: usize,
+        rows: Vec<Vec<String>>,
+    },
+    /// Drawn in characters of equal width, so only a terminal shows it.
+    Picture {
+        title: String,
+        lines: String,
+    },
+    Notes(Vec<String>),
+}
+
+/// Such as `model resnet18, width 64`.
+pub fn label(group: &Group) -> String {
+    let part = |(key, value): (&String, &String)| {
+        if key == "group" { value.clone() } else { format!("{key} {value}") }
+    };
+    group.iter().map(part).collect::<Vec<_>>().join(", ")
+}
+
+/// Such as `2 of 3 (1 diverged)`.
+pub fn tally(runs: &BTreeMap<Status, usize>) -> String {
+    let (finished, all) = (runs.get(&Status::Finished).unwrap_or(&0), runs.values().sum::<usize>());
+    if *finished == all {
+        all.to_string()
+    } else {
+        format!("{finished} of {all}{}", shortfall([runs]))
+    }
+}
+
+/// Such as ` (1 diverged)`, or nothing if all finished.
+fn shortfall<'a>(arms: impl IntoIterator<Item = &'a BTreeMap<Status, usize>>) -> String {
+    let mut counts = BTreeMap::<Status, usize>::new();
+    let others = arms.into_iter().flatten().filter(|it| *it.0 != Status::Finished);
+    others.for_each(|(status, count)| *counts.entry(*status).or_default() += count);
+    let parts: Vec<String> =
+        counts.iter().map(|(status, count)| format!("{count} {}", status.name())).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+/// How one metric is shown.
+struct Column<'a> {
+    name: &'a str,
+    in_percent: bool,
+}
+
+impl Column<'_> {
+    fn title(&self) -> String {
+        let words = self.name.split('_').map(|word| match word {
+            "nll" => "NLL",
+            "ece" => "ECE",
+            word => word,
+        });
+        let title = words.collect::<Vec<_>>().join(" ").replace("r flat", "R_flat");
+        if self.in_percent { title + " %" } else { title }
+    }
+
+    fn value(&self, value: f64) -> String {
+        if self.in_percent { format!("{:.2}", 100.0 * value) } else { figure(value) }
+    }
+
+    /// For a spread or a difference, of which fewer digits mean anything.
+    fn rough(&self, value: f64) -> String {
+        if self.in_percent { self.value(value) } else { significant(value, 3) }
+    }
+
+    fn signed(&self, value: f64) -> String {
+        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.rough(value))
+    }
+
+    fn spread(&self, mean: f64, sd: Option<f64>) -> String {
+        self.value(mean) + &sd.map(|it| format!(" ± {}", self.rough(it))).unwrap_or_default()
+    }
+}
+
+fn or_none(text: Option<String>) -> String {
+    text.unwrap_or(NONE.into())
+}
+
+fn p_value(p: Option<f64>) -> String {
+    or_none(p.map(|it| significant(it, 3)))
+}
+
+/// One group's part of a comparison.
+#[derive(Default)]
+struct Part<'a> {
+    arms: Vec<&'a Arm>,
+    runs: Vec<&'a Run>,
+    differences: Vec<&'a Difference>,
+    correlations: Vec<&'a Correlation>,
+    columns: Vec<Column<'a>>,
+}
+
+pub fn blocks(comparison: &Comparison) -> Vec<Block> {
+    let mut parts = BTreeMap::<&Group, Part<'_>>::new();
+    comparison.arms.iter().for_each(|it| parts.entry(&it.group).or_default().arms.push(it));
+    comparison.runs.iter().for_each(|it| parts.entry(&it.group).or_default().runs.push(it));
+    comparison
+        .comparisons
+        .iter()
+        .for_each(|it| parts.entry(&it.group).or_default().differences.push(it));
+    comparison
+        .correlations
+        .iter()
+        .for_each(|it| parts.entry(&it.group).or_default().correlations.push(it));
+    let (mut blocks, mut findings) = (Vec::new(), Vec::new());
+    for (group, mut part) in parts {
+        part.choose_columns(&comparison.metrics);
+        blocks.extend((!group.is_empty()).then(|| Block::Heading(label(group))));
+        blocks.extend(part.each_run());
+        blocks.extend(part.means());
+        blocks.extend(part.differences());
+        blocks.extend(part.correlations());
+        blocks.extend(part.picture());
+        findings.push(Block::Notes(part.findings(&label(group))));
+    }
+    let paper = comparison.arms.iter().find_map(|arm| arm.paper.as_ref());
+    let credit =
+        paper.map(|it| format!("Rows marked (paper) are not flatlab's: they quote {}.", it.source));
+    let notes = [METHOD_NOTE.into()].into_iter().chain(credit).chain(comparison.notes.clone());
+    blocks.push(Block::Notes(notes.collect()));
+    blocks.extend(findings);
+    blocks.retain(|block| !matches!(block, Block::Notes(notes) if notes.is_empty()));
+    blocks
+}
+
+fn table(
+    title: &str,
+    header: impl IntoIterator<Item = impl Into<String>>,
+    text_columns: usize,
+    rows: Vec<Vec<String>>,
+) -> Block {
+    Block::Table {
+        title: title.into(),
+        header: header.into_iter().map(Into::into).collect(),
+        text_columns,
+        rows,
+    }
+}
+
+fn continued(title: &str, index: usize) -> String {
+    if index == 0 { title.into() } else { format!("{title}, continued") }
+}
+
+impl<'a> Part<'a> {
+    fn choose_columns(&mut self, metrics: &'a [String]) {
+        let values = |name: &'a str| {
+            self.arms.iter().filter_map(move |it| it.metrics.get(name)).flat_map(|it| &it.values)
+        };
+        let is_quoted = |name: &str| {
+            self.arms
+                .iter()
+                .any(|it| it.paper.as_ref().is_some_and(|it| it.means.contains_key(name)))
+        };
+        let is_fraction = |name: &'a str| {
+            name.contains("accuracy") && values(name).all(|it| (0.0..=1.0).contains(it))
+        };
+        let has_fractions =
+            values("train_accuracy").next().is_some() && is_fraction("train_accuracy");
+        let is_empty = self.arms.iter().all(|it| it.metrics.is_empty());
+        let shown = metrics.iter().filter(|it| {
+            values(it).next().is_some() || is_quoted(it) || (is_empty && **it == metrics[0])
+        });
+        let column = |name: &'a String| Column {
+            name,
+            in_percent: is_fraction(name) || (name == GAP && has_fractions),
+        };
+        self.columns = shown.map(column).collect();
+    }
+
+    fn each_run(&self) -> Vec<Block> {
+        let has_seeds = self.runs.iter().any(|run| run.seed.is_some());
+        let which = |run: &Run| {
+            or_none(if has_seeds {
+                run.seed.as_ref().map(ToString::to_string)
+            } else {
+                run.label.clone()
+            })
+        };
+        let mut blocks = Vec::new();
+        for (index, columns) in self.columns.chunks(METRICS_ACROSS + 2).enumerate() {
+            let row = |run: &&Run| {
+                let cell = |column: &Column<'_>| match run.status {
+                    Status::Finished => {
+                        or_none(run.metrics.get(column.name).map(|&it| column.value(it)))
+                    }
+                    other => other.name().into(),
+                };
+                [run.method.clone(), which(run)]
+                    .into_iter()
+                    .chain(columns.iter().map(cell))
+                    .collect()
+            };
+            let header = ["method", if has_seeds { "seed" } else { "run" }].map(String::from);
+            let header = header.into_iter().chain(columns.iter().map(Column::title));
+            blocks.push(table(
+                &continued("Every run", index),
+                header,
+                2,
+                self.runs.iter().map(row).collect(),
+            ));
+        }
+        let problem = |run: &&Run| {
+            let problem = run.problem.as_ref()?.lines().next()?;
+            let joint = if run.status == Status::Failed { ":" } else { "" };
+            Some(format!(
+                "{}, seed {}: {}{joint} {problem}",
+                run.method,
+                which(run),
+                run.status.name()
+            ))
+        };
+        blocks.push(Block::Notes(self.runs.iter().filter_map(problem).collect()));
+        blocks
+    }
+
+    fn means(&self) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        for (index, columns) in self.columns.chunks(METRICS_ACROSS).enumerate() {
+            let mut rows = Vec::new();
+            for arm in &self.arms {
+                let cell = |column: &Column<'_>| {
+                    let sample = arm.metrics.get(column.name)?.sample;
+                    let remark = match arm.cost_relative_to_baseline {
+                        _ if Some(&sample.count) != arm.runs.get(&Status::Finished) => {
+                            format!(" (n = {})", sample.count)
+                        }
+                        Some(cost) if column.name == SECONDS => format!(" ({cost:.2}×)"),
+                        _ => String::new(),
+                    };
+                    Some(column.spread(sample.mean, sample.sd) + &remark)
+                };
+                rows.push(
+                    [arm.method.clone(), tally(&arm.runs)]
+                        .into_iter()
+                        .chain(columns.iter().map(cell).map(or_none))
+                        .collect(),
+                );
+                let Some(paper) = &arm.paper else { continue };
+                let cell = |it: &Column<'_>| {
+                    Some(it.spread(*paper.means.get(it.name)?, paper.sds.get(it.name).copied()))
+                };
+                if columns.iter().any(|it| cell(it).is_some()) {
+                    let name = [format!("{} (paper)", arm.method), paper.runs.to_string()];
+                    rows.push(
+                        name.into_iter().chain(columns.iter().map(cell).map(or_none)).collect(),
+                    );
+                }
+            }
+            let header = ["method", "runs"]
+                .map(String::from)
+                .into_iter()
+                .chain(columns.iter().map(Column::title));
+            blocks.push(table(&continued("Means", index), header, 2, rows));
+        }
+        blocks
+    }
+
+    fn differences(&self) -> Vec<Block> {
+        let arms: BTreeMap<&str, &Arm> =
+            self.arms.iter().map(|&it| (it.method.as_str(), it)).collect();
+        let columns: BTreeMap<&str, &Column<'_>> =
+            self.columns.iter().map(|it| (it.name, it)).collect();
+        let baselines: BTreeSet<&str> =
+            self.differences.iter().map(|it| it.baseline.as_str()).collect();
+        let (mut blocks, mut notes) = (Vec::new(), Vec::<&str>::new());
+        let mut rows = BTreeMap::<&str, Vec<Vec<String>>>::new();
+        for it in &self.differences {
+            let column = columns[it.metric.as_str()];
+            notes.extend(it.note.filter(|note| !notes.contains(note)));
+            let mark = it.note.and_then(|note| notes.iter().position(|it| *it == note));
+            let mark = mark.map(|place| format!(" [{}]", place + 1)).unwrap_or_default();
+            let missing =
+                shortfall([&it.method, &it.baseline].map(|name| &arms[name.as_str()].runs));
+            let p = |test: Option<Test>| p_value(test.map(|it| it.p));
+            rows.entry(&it.baseline).or_default().push(vec![
+                column.title(),
+                it.method.clone(),
+                format!("{}, {}{missing}", it.counts[0], it.counts[1]),
+                it.test.map_or("none", |it| it.name()).to_owned() + &mark,
+                or_none(it.difference.map(|it| column.signed(it))),
+                or_none(it.interval.map(|[low, high]| {
+                    format!("{} to {}", column.signed(low), column.signed(high))
+                })),
+                or_none(it.detectable.map(|it| column.rough(it))),
+                p(it.student),
+                p(it.welch),
+                p(it.paired),
+                p_value(it.holm_p),
+            ]);
+        }
+        for baseline in baselines {
+            let header = [
+                "metric",
+                "method",
+                "runs",
+                "test",
+                "difference",
+                "95% interval",
+                "detectable",
+                "Student p",
+                "Welch p",
+                "paired p",
+                "Holm p",
+            ];
+            blocks.push(table(
+                &format!("Differences from {baseline}"),
+                header,
+                4,
+                rows.remove(baseline).unwrap_or_default(),
+            ));
+        }
+        blocks.push(Block::Notes(
+            notes
+                .iter()
+                .enumerate()
+                .map(|(place, note)| format!("[{}] {note}", place + 1))
+                .collect(),
+        ));
+        blocks
+    }
+
+    fn correlations(&self) -> Option<Block> {
+        let missing = shortfall(self.arms.iter().map(|it| &it.runs));
+        let row = |it: &&Correlation| {
+            let title = Column { name: &it.metric, in_percent: false }.title();
+            vec![
+                title,
+                format!("{}{missing}", it.runs),
+                or_none(it.rho.map(|rho| format!("{rho:+.2}"))),
+                p_value(it.p),
+            ]
+        };
+        let rows: Vec<_> = self.correlations.iter().map(row).collect();
+        let title = "Rank correlation with the gap, over all methods' runs together";
+        (!rows.is_empty())
+            .then(|| table(title, ["measure", "runs", "Spearman", "uncorrected p"], 2, rows))
+    }
+
+    fn picture(&self) -> Option<Block> {
+        let column = self.columns.first()?;
+        let series = self.arms.iter().map(|arm| {
+            let values = arm.metrics.get(column.name).map_or(&[][..], |it| &it.values);
+            (arm.method.clone() + &shortfall([&arm.runs]), values)
+        });
+        let lines = dots::draw(&series.collect::<Vec<_>>(), |it| column.value(it))?;
+        Some(Block::Picture { title: format!("Each run's {}", column.title()), lines })
+    }
+
+    /// The first metric's differences, in words.
+    fn findings(&self, group: &str) -> Vec<String> {
+        let Some(column) = self.columns.first() else { return Vec::new() };
+        let finding = |it: &&Difference| {
+            let (difference, p) = (it.difference?, p_value(it.holm_p));
+            let verdict = match it.holm_p.zip(it.detectable) {
+                Some((holm, _)) if holm < 0.05 => format!("a significant difference (Holm p {p})"),
+                Some((_, size)) => format!(
+                    "not significant (Holm p {p}); these runs could detect {}",
+                    column.rough(size)
+                ),
+                None => format!("untested, as {}", it.note?),
+            };
+            let place = if group.is_empty() { String::new() } else { format!("{group}: ") };
+            Some(format!(
+                "{place}{} against {}, {}: {}, {verdict}.",
+                it.method,
+                it.baseline,
+                column.title(),
+                column.signed(difference)
+            ))
+        };
+        self.differences.iter().filter(|it| it.metric == column.name).filter_map(finding).collect()
+    }
+}

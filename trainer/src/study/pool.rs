@@ -1,0 +1,261 @@
+//! Carries out a study's runs on this machine, several at a time if asked.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, PipeReader};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::plan::{Plan, Planned};
+use super::record::ArmFile;
+use super::task;
+use crate::console::{self, percent};
+use crate::device::{self, Compute, Kind};
+use crate::failure::{INTERRUPTED, Stop};
+use crate::interrupt::Deferral;
+use crate::progress::Progress;
+use crate::run::{Standing, TRAINING_COST, is_ignored};
+
+const LOG: &str = "log.txt";
+
+/// Where one run at a time is carried out.
+#[derive(Debug, PartialEq)]
+pub struct Slot {
+    device: String,
+    pub threads: usize,
+}
+
+/// One slot on each of `gpus`, if there are several to spread over; else `jobs` slots on `device`.
+fn slots(device: &str, gpus: &[String], jobs: usize, threads: usize) -> Vec<Slot> {
+    let devices = if gpus.is_empty() || jobs == 1 {
+        vec![device.to_owned(); jobs]
+    } else {
+        gpus[..jobs.min(gpus.len())].into()
+    };
+    let count = devices.len();
+    let slot = |(index, device)| Slot {
+        device,
+        threads: (threads / count + usize::from(index < threads % count)).max(1),
+    };
+    devices.into_iter().enumerate().map(slot).collect()
+}
+
+/// Opens the study's device, refuses a run that it cannot hold, and shares it out among `jobs`.
+pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
+    let compute = plan.flags.device.open()?;
+    for run in runs {
+        compute.check_fits(&run.outline.architecture, run.outline.batch_size())?;
+        compute.precision(Some(run.outline.config.recipe.precision))?;
+    }
+    let any_card = compute.listing.kind == Kind::Gpu && !plan.device.contains(':');
+    let listed = if any_card { device::list() } else { Vec::new() };
+    let gpus: Vec<String> =
+        listed.into_iter().filter(|it| it.kind == Kind::Gpu).map(|it| it.id).collect();
+    let jobs = jobs.min(runs.len()).max(1);
+    let slots = slots(&compute.listing.id, &gpus, jobs, rayon::current_num_threads());
+    if slots.len() < jobs {
+        console::note(format!(
+            "each GPU takes one run, so this runs {} at a time; --device gpu:N shares a card",
+            slots.len()
+        ));
+    } else if jobs == 1 && gpus.len() > 1 && runs.len() > 1 {
+        console::note(format!("--jobs {} would use every GPU", gpus.len()));
+    }
+    Ok((compute, slots))
+}
+
+/// A run's work, in a unit that is roughly proportional to time.
+struct Work {
+    total: f64,
+    /// The share of it that is training, and the share that is done.
+    training: f64,
+    done: f64,
+}
+
+impl Work {
+    fn of(plan: &Plan, run: &Planned) -> Result<Self> {
+        let (outline, epochs) = (&run.outline, run.outline.config.recipe.epochs as f64);
+        let passes = if is_ignored(outline.config.recipe.method.parse()?, "rho") { 1 } else { 2 };
+        let epoch =
+            (passes * TRAINING_COST as usize * outline.train_images + outline.test_images) as f64;
+        let measuring = plan.flags.measuring.evaluations(outline.train_images)?
+            + outline.train_images
+            + outline.test_images;
+        let images = epochs * epoch + measuring as f64;
+        Ok(Self {
+            total: images * outline.architecture.activations() as f64 / 1e3,
+            training: epochs * epoch / images,
+            done: (epochs - run.epochs_left() as f64) * epoch / images,
+        })
+    }
+}
+
+enum Event {
+    Started,
+    Reached(f64),
+    Ended(Result<ExitStatus>),
+}
+
+/// Carries out every one of `runs`, whatever becomes of the others.
+pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot]) -> Result<()> {
+    let works: Vec<Work> = runs.iter().map(|run| Work::of(plan, run)).collect::<Result<_>>()?;
+    let mut reached: Vec<u64> = works.iter().map(|it| (it.done * it.total) as u64).collect();
+    let mut progress =
+        Progress::new("", reached.iter().sum(), works.iter().map(|it| it.total as u64).sum());
+    let deferral = Deferral::begin();
+    let queue = Mutex::new(0..runs.len());
+    // Every child has this pipe as its stdin, and stops when the writer goes.
+    let (lifeline, writer) = io::pipe()?;
+    let (sender, events) = mpsc::channel();
+    thread::scope(|scope| {
+        let mut writer = Some(writer);
+        for slot in slots {
+            let (sender, queue, deferral, lifeline, works) =
+                (sender.clone(), &queue, &deferral, &lifeline, &works);
+            scope.spawn(move || {
+                let next = || queue.lock().ok()?.next().filter(|_| !deferral.requested());
+                while let Some(index) = next() {
+                    let child = Child { plan, run: runs[index], index, events: &sender };
+                    child.tell(Event::Started);
+                    child.tell(Event::Ended(child.carry_out(
+                        slot,
+                        works[index].training,
+                        lifeline,
+                    )));
+                }
+            });
+        }
+        drop(sender);
+        let (mut active, mut ended) = (Vec::new(), 0);
+        loop {
+            writer.take_if(|_| deferral.requested());
+            let (index, event): (usize, Event) =
+                match events.recv_timeout(Duration::from_millis(50)) {
+                    Ok(event) => event,
+                    Err(RecvTimeoutError::Timeout) => continue,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
+            let (run, total) = (runs[index], works[index].total);
+            match event {
+                Event::Started => active.push(run.name.as_str()),
+                Event::Reached(share) => {
+                    let gain = ((share.min(1.0) * total) as u64).saturating_sub(reached[index]);
+                    reached[index] += gain;
+                    progress.advance(gain);
+                    continue;
+                }
+                Event::Ended(_) if deferral.requested() => continue,
+                Event::Ended(status) => {
+                    active.retain(|name| *name != run.name);
+                    ended += 1;
+                    progress.shorten(total as u64 - reached[index]);
+                    let left =
+                        progress.time_left().map(|it| format!(" | {it}")).unwrap_or_default();
+                    progress.line(format!(
+                        "[{ended}/{}] {}: {}{left}",
+                        runs.len(),
+                        run.name,
+                        outcome(run, status)
+                    ));
+                }
+            }
+            let more = if active.len() > 1 {
+                format!(" and {} more", active.len() - 1)
+            } else {
+                String::new()
+            };
+            progress.set_label(format!("{}{more}", active.first().unwrap_or(&"")));
+        }
+    });
+    if deferral.requested() {
+        return Err(Stop::Interrupted(format!(
+            "saved {}; the same command resumes",
+            plan.out.display()
+        ))
+        .into());
+    }
+    Ok(())
+}
+
+struct Child<'a> {
+    plan: &'a Plan,
+    run: &'a Planned,
+    index: usize,
+    events: &'a Sender<(usize, Event)>,
+}
+
+impl Child<'_> {
+    fn tell(&self, event: Event) {
+        // The receiver outlives every sender.
+        let _ = self.events.send((self.index, event));
+    }
+
+    fn carry_out(&self, slot: &Slot, training: f64, lifeline: &PipeReader) -> Result<ExitStatus> {
+        let path = self.run.folder.join(LOG);
+        let log = fs::create_dir_all(&self.run.folder)
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let mut child = Command::new(std::env::current_exe()?)
+            .args(task::arguments(self.plan, self.run)?)
+            .args([
+                format!("--device={}", slot.device),
+                format!("--threads={}", slot.threads),
+                format!("--watched={training}"),
+            ])
+            .stdin(lifeline.try_clone()?)
+            .stdout(Stdio::piped())
+            .stderr(log)
+            .spawn()
+            .context("cannot start flatlab again")?;
+        let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        let shares = lines.map_while(Result::ok).filter_map(|line| line.parse().ok());
+        shares.for_each(|share| self.tell(Event::Reached(share)));
+        Ok(child.wait()?)
+    }
+}
+
+/// How a run ended. If its process died without a word, this records that in its folder.
+fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
+    let standing = Standing::read(&run.folder).ok().flatten();
+    if let Some(epoch) = standing.as_ref().and_then(|it| it.diverged_in) {
+        return format!("diverged in epoch {epoch}");
+    }
+    let told = ArmFile::read(&run.folder).ok().flatten().and_then(|it| it.error);
+    let error = match (status, standing.as_ref().and_then(|it| it.epochs.last())) {
+        (Ok(status), Some(last)) if status.success() => {
+            return format!("test accuracy {}", percent(last.test_accuracy));
+        }
+        (Ok(status), _) if status.code() == Some(INTERRUPTED.into()) => return "stopped".into(),
+        (Ok(status), _) => {
+            told.unwrap_or(format!("its process ended with {status}; see {LOG} in its folder"))
+        }
+        (Err(error), _) => format!("{error:#}"),
+    };
+    let mut file = ArmFile::new(&run.arm, &run.family);
+    file.error = Some(error.clone());
+    // Where even this cannot be written, the tables show the run as unfinished.
+    let _ = file.write(&run.folder);
+    format!("failed: {error}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_share_out_the_cores_or_take_a_gpu_each() {
+        let shares = |device, gpus: &[&str], jobs, threads| -> Vec<String> {
+            let gpus: Vec<String> = gpus.iter().map(ToString::to_string).collect();
+            let slots = slots(device, &gpus, jobs, threads).into_iter();
+            slots.map(|it| format!("{} × {}", it.device, it.threads)).collect()
+        };
+        assert_eq!(shares("cpu", &[], 3, 8), ["cpu × 3", "cpu × 3", "cpu × 2"]);
+        assert_eq!(shares("cpu", &[], 2, 1), ["cpu × 1", "cpu × 1"]);
+        assert_eq!(shares("gpu:0", &["gpu:0", "gpu:1"], 4, 8), ["gpu:0 × 4", "gpu:1 × 4"]);
+        assert_eq!(shares("gpu:1", &["gpu:0", "gpu:1"], 1, 8), ["gpu:1 × 8"]);
+    }
+}
