@@ -116,7 +116,7 @@ fn in_shards_or_side_by_side_a_study_equals_the_one_run_in_one_go() {
 
 /// Waits until `run` has more than `epochs` on record.
 pub fn wait_for_more_than(lab: &Lab, run: &str, epochs: usize) -> usize {
-    for _ in 0..60_000 {
+    for _ in 0..20_000 {
         let count = fs::read_to_string(lab.path(run).join("metrics.jsonl"))
             .map_or(0, |it| it.lines().count());
         if count > epochs {

@@ -160,7 +160,7 @@ fn a_nonsensical_setting_is_refused_by_name_before_anything_is_written() {
         ("--label-noise 10", "0.1 is 10%"),
         ("--width 0", "width must be"),
         ("--width 1024", "the limit is"),
-        ("--model resnet34", "choose from resnet18"),
+        ("--model resnet19", "choose from resnet18"),
         ("--method adam", "choose from sgd, fsfp, sam, asam"),
         ("--schedule linear", "choose from cosine"),
         ("--device tpu", "gpu:N"),

@@ -75,7 +75,7 @@ impl<'a> Sheet<'a> {
         Self::read_with_header(bytes, |_| false)
     }
 
-    /// The same, preferring a separator under which an early record `is_header`, with a number below.
+    /// The same, preferring a separator under which an early record `is_header`.
     pub(crate) fn read_with_header(
         bytes: &'a [u8],
         is_header: fn(&Record) -> bool,

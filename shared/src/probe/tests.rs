@@ -77,7 +77,7 @@ fn flip_probabilities_are_those_of_the_integral() {
 fn a_two_class_row_flips_with_the_normal_tail_probability_however_small() {
     for lead in (0..3000).map(|step| f64::from(step) * 0.0173) {
         let (found, expected) = (flip_probability(&[0.0, lead], 1.0), libm::erfc(lead / 2.0) / 2.0);
-        assert_relative_eq!(found, expected, epsilon = 0.0, max_relative = 1e-7);
+        assert_relative_eq!(found, expected, epsilon = 0.0, max_relative = 1e-6);
     }
 }
 

@@ -131,7 +131,7 @@ fn every_method_meets_the_same_batches_from_the_same_weights() {
 #[test]
 fn no_two_methods_train_alike() {
     let train =
-        |method: &Method| after(start(&Recipe { noise: 1.0, ..recipe(method.name()) }, 12), 5);
+        |method: &Method| after(start(&Recipe { noise: 1.0, ..recipe(method.name()) }, 12), 9);
     let models: Vec<_> = Method::all().iter().map(|it| train(it).model).collect();
     for (index, model) in models.iter().enumerate() {
         assert!(!models[..index].contains(model), "{}", Method::all()[index].name());

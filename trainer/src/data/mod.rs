@@ -19,7 +19,8 @@ use crate::failure::{OrRefuse, refuse};
 const DEFAULT: &str = "cifar100";
 pub const FASHION: &str = "fashion";
 /// [`Dataset::digest`] of the whole of CIFAR-100, by which a copy under any path is known.
-pub const CIFAR100_DIGEST: &str = "229983d817ebe2537823325afe179d664ac50597c5cbf7b454c244cb1acb3dff";
+pub const CIFAR100_DIGEST: &str =
+    "229983d817ebe2537823325afe179d664ac50597c5cbf7b454c244cb1acb3dff";
 
 /// The flags that choose data.
 #[derive(Clone, Default, clap::Args)]

@@ -8,6 +8,7 @@ mod gpu;
 pub mod host;
 
 use std::str::FromStr;
+use std::sync::Once;
 
 use anyhow::Result;
 use burn::tensor::{Device, FloatDType};
@@ -115,9 +116,14 @@ pub struct Compute {
 }
 
 impl DeviceFlags {
-    fn start_threads(&self) -> Result<()> {
-        let threads = self.threads.map_or(0, usize::from);
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
+    /// This must come before any work, which would start a thread for every core.
+    pub fn start_threads(&self) -> Result<()> {
+        static STARTED: Once = Once::new();
+        let (threads, mut outcome) = (self.threads.map_or(0, usize::from), Ok(()));
+        STARTED.call_once(|| {
+            outcome = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()
+        });
+        Ok(outcome?)
     }
 
     /// In place of [`Self::open`], for `work` that has no GPU path.

@@ -96,6 +96,7 @@ impl Plan {
         let usual_out = || Path::new("studies").join(study.file_stem().unwrap_or_default());
         let out = flags.out.clone().unwrap_or_else(usual_out);
         flags.measuring.wanted()?;
+        flags.device.start_threads()?;
         let mut seeds = BTreeSet::new();
         if let Some(seed) = flags.seeds.iter().find(|&&it| !seeds.insert(it)) {
             refuse!("seed {seed} is listed twice, and would only repeat its runs");
