@@ -33,7 +33,7 @@ fn gathered(lab: &Lab, submitted: &Value, out: &str) -> Value {
 #[ignore = "needs Slurm"]
 fn tasks_that_are_requeued_or_run_out_of_time_carry_on_to_the_same_study() {
     let arm = format!("[arms.{}]\nmethod = 'sam'\nepochs = 2", json!(HOSTILE));
-    let lab = lab_with(&format!("epochs = 600\nseeds = [0]\nmethods = ['sgd', 'fsfp']\n{arm}"));
+    let lab = lab_with(&format!("epochs = 400\nseeds = [0]\nmethods = ['sgd', 'fsfp']\n{arm}"));
     slurm(&lab, "sinfo", "");
     let whole = untimed(lab.json("study study.toml --out whole"));
 

@@ -93,11 +93,10 @@ impl<'a> Sheet<'a> {
             let cells = sample.iter().flat_map(Record::cells).filter(|cell| !cell.is_empty());
             let is_number = |cell: &&str| parse(cell, '.').or(parse(cell, ',')).is_some();
             let numbers = cells.clone().filter(is_number).count();
-            (
-                !(numbers > 0 && sample.iter().any(is_header)),
-                Reverse(numbers),
-                cells.count() - numbers,
-            )
+            // Spaces also find the numbers within names and titles, so they have to find many more.
+            let weight = if separator == b' ' { 1 } else { 2 };
+            let fit = (numbers > 0, sample.iter().any(is_header), weight * numbers);
+            (Reverse(fit), cells.count() - numbers)
         });
         sheet.separator = SEPARATORS[crate::metrics::argmax(fits.map(Reverse))];
         sheet.decimal_mark = sheet.find_decimal_mark()?;

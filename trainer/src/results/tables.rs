@@ -13,10 +13,12 @@ use crate::console::{figure, significant};
 /// More would not fit across a terminal or a page.
 const METRICS_ACROSS: usize = 4;
 const NONE: &str = "–";
-const METHOD_NOTE: &str = "Figures are mean ± sample SD over the finished runs. Tests are two-sided. The interval, Holm's p \
-    and the detectable difference come from the test named: paired if every seed pairs, else Welch's. Holm's \
-    correction covers the methods within one metric. A true difference of the detectable size would be found \
-    four times in five.";
+const KEY: [&str; 4] = [
+    "Figures are mean ± sample SD over the finished runs. Tests are two-sided.",
+    "The interval, the detectable difference and Holm's p come from the test that is named.",
+    "Holm's correction covers the methods within one metric, not all metrics together.",
+    "A true difference of the detectable size would be found four times in five, before correction.",
+];
 
 pub enum Block {
     Heading(String),
@@ -93,7 +95,16 @@ impl Column<'_> {
     }
 
     fn spread(&self, mean: f64, sd: Option<f64>) -> String {
-        self.value(mean) + &sd.map(|it| format!(" ± {}", self.rough(it))).unwrap_or_default()
+        let mean = self.value(mean);
+        // The mean's own decimals, unless they would hide the spread.
+        let decimals = mean.split_once('.').filter(|_| !mean.contains('e')).map(|it| it.1.len());
+        match (sd, decimals) {
+            (None, _) => mean,
+            (Some(sd), Some(places)) if !self.in_percent && sd >= 0.1f64.powi(places as i32) => {
+                format!("{mean} ± {sd:.places$}")
+            }
+            (Some(sd), _) => format!("{mean} ± {}", self.rough(sd)),
+        }
     }
 }
 
@@ -141,7 +152,7 @@ pub fn blocks(comparison: &Comparison) -> Vec<Block> {
     let paper = comparison.arms.iter().find_map(|arm| arm.paper.as_ref());
     let credit =
         paper.map(|it| format!("Rows marked (paper) are not flatlab's: they quote {}.", it.source));
-    let notes = [METHOD_NOTE.into()].into_iter().chain(credit).chain(comparison.notes.clone());
+    let notes = KEY.map(String::from).into_iter().chain(credit).chain(comparison.notes.clone());
     blocks.push(Block::Notes(notes.collect()));
     blocks.extend(findings);
     blocks.retain(|block| !matches!(block, Block::Notes(notes) if notes.is_empty()));
@@ -368,7 +379,10 @@ impl<'a> Part<'a> {
             (arm.method.clone() + &shortfall([&arm.runs]), values)
         });
         let lines = dots::draw(&series.collect::<Vec<_>>(), |it| column.value(it))?;
-        Some(Block::Picture { title: format!("Each run's {}", column.title()), lines })
+        Some(Block::Picture {
+            title: format!("Each run's {} (a digit counts runs that coincide)", column.title()),
+            lines,
+        })
     }
 
     /// The first metric's differences, in words.
