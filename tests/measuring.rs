@@ -131,5 +131,8 @@ fn bounds_stand_beside_the_measured_gap() {
     );
     assert_eq!(bounds.iter().filter(|it| it["vacuous"] == true).count(), 4, "{found}");
     assert!(lab.text("bounds run/model.safetensors --device cpu --data data").contains("--prior"));
+    // The bounds are those of the training set's size, however few of its images are measured.
+    let quick = lab.json("bounds run --device cpu --beta 0.5 --train-limit 10");
+    assert!((0..4).all(|it| quick["bounds"][it]["value"] == bounds[it]["value"]));
     lab.refuses("bounds run --device cpu --delta 2", &["delta"]);
 }

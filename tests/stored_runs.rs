@@ -1,8 +1,10 @@
-//! Run folders that earlier releases wrote. These fixtures are never regenerated.
+//! Runs and studies that earlier releases wrote. These fixtures are never regenerated.
 
 use approx::assert_abs_diff_eq;
 
-use crate::harness::{Lab, fixture, number};
+use serde_json::Value;
+
+use crate::harness::{Lab, fixture, number, stderr_of};
 
 /// What made `fixtures/run-format-1`, which SIGTERM stopped part-way through its second epoch.
 const FORMAT_1: &str = "train --device cpu --data fashion --train-limit 400 --test-limit 50 --model resnet8 \
@@ -29,4 +31,36 @@ fn a_run_from_a_later_format_is_refused_as_such() {
     let lab = Lab::new();
     lab.write("run/config.toml", "format = 999");
     lab.refuses("eval run", &["format 999", "newer flatlab"]);
+}
+
+#[test]
+fn a_study_in_format_1_keeps_its_figures_and_measures_and_carries_on() {
+    // Its own `study.toml` made it, with `--shard 0/2`.
+    let lab = Lab::new();
+    lab.copy_in(&fixture("study-format-1"), "old");
+    let stored: Value = serde_json::from_slice(&lab.read("old/results.json")).unwrap();
+    let found = lab.json("compare old");
+    for (index, run) in stored["runs"].as_array().unwrap().iter().enumerate() {
+        for key in ["method", "seed", "status"] {
+            assert_eq!(found["runs"][index][key], run[key]);
+        }
+        for (name, value) in run["metrics"].as_object().unwrap() {
+            assert_eq!(&found["runs"][index]["metrics"][name], value, "{name}");
+        }
+    }
+    let line = "sharpness old/runs/sgd-seed0 --device cpu --measure absolute,hessian,slice --samples 2 --iterations 3";
+    assert!(
+        stderr_of(0, lab.command(line).output().unwrap()).contains("3 of 3 were measured before")
+    );
+    let log = stderr_of(0, lab.command("study old/study.toml --out old").output().unwrap());
+    assert!(log.contains("1 of 2 runs to do"), "{log}");
+}
+
+#[test]
+fn a_study_from_a_later_format_is_refused_and_left_alone() {
+    let lab = Lab::new();
+    lab.write("new/study.json", r#"{"format": 999}"#);
+    lab.refuses("compare new", &["format 999", "newer flatlab"]);
+    lab.refuses("study demo --device cpu --out new", &["format 999"]);
+    assert_eq!(lab.read("new/study.json"), br#"{"format": 999}"#);
 }

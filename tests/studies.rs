@@ -175,11 +175,50 @@ fn a_study_grows_without_repeating_or_dropping_a_run() {
 }
 
 #[test]
-fn a_sweep_of_a_common_setting_sweeps_the_baseline_too() {
-    let lab =
-        lab_with("epochs = 1\nseed = 0\nmethods = ['sgd', 'sam']\nlr = [0.1, 0.01]\nmeasures = []");
-    let found = lab.json("study study.toml --out s");
-    assert_eq!(column(&found["arms"], "baseline"), ["", "", "sgd-lr=0.1", "sgd-lr=0.01"]);
+fn a_setting_grows_into_a_sweep_that_reuses_its_runs_and_sweeps_the_baseline_too() {
+    let study = "epochs = 1\nseed = 0\nmethods = ['sgd', 'sam']\nmeasures = []\nlr =";
+    let lab = lab_with(&format!("{study} 0.1"));
+    lab.json("study study.toml --out s");
+    lab.write("study.toml", format!("{SMALL}{study} [0.1, 0.01]"));
+    for _ in 0..2 {
+        let found = lab.json("study study.toml --out s");
+        assert_eq!(
+            column(&found["runs"], "run"),
+            ["sgd-seed0", "sgd-lr=0.01-seed0", "sam-seed0", "sam-lr=0.01-seed0"]
+        );
+        assert_eq!(column(&found["arms"], "baseline"), ["", "", "sgd-lr=0.1", "sgd-lr=0.01"]);
+    }
+}
+
+#[test]
+fn running_part_of_a_study_or_deleting_its_weights_hides_nothing() {
+    let lab = lab_with("epochs = 1\nseeds = [0, 1]\nmethods = ['sgd', 'sam']\nbaseline = 'sgd'");
+    lab.json("study study.toml --out s --shard 0/4");
+    let found = lab.json("study study.toml --out s --method sam --seed 1");
+    assert_eq!(column(&found["runs"], "status"), ["finished", "pending", "pending", "finished"]);
+    for name in ["model", "checkpoint"] {
+        fs::remove_file(lab.path(format!("s/runs/sgd-seed0/{name}.safetensors"))).unwrap();
+    }
+    assert_eq!(lab.json("compare s"), found);
+
+    lab.write("paper/results.tex", "mine");
+    lab.refuses("study study.toml --out paper", &["would overwrite"]);
+    lab.write("empty.toml", "");
+    lab.refuses("study empty.toml", &["it is empty"]);
+}
+
+#[test]
+fn tables_are_pooled_once_each_and_only_in_the_same_units() {
+    let lab = Lab::new();
+    for (name, rows) in [("a", "Mine,61"), ("copy", "Mine,61"), ("b", "mine,63"), ("c", "mine,63%")]
+    {
+        lab.write(name, format!("method,accuracy\n{rows}"));
+    }
+    assert_eq!(
+        lab.json("compare a copy b")["arms"][0]["metrics"]["accuracy"]["values"],
+        json!([61.0, 63.0])
+    );
+    lab.refuses("compare a c", &["a fraction in one"]);
 }
 
 #[test]
@@ -269,16 +308,31 @@ fn a_mistake_in_the_file_is_named_before_anything_is_written() {
 #[test]
 fn each_preset_prints_as_a_file_that_plans_the_same_runs() {
     let lab = Lab::with_data();
-    let small = "--dry-run --device cpu --data data --train-limit 10 --test-limit 10 --model resnet8 --width 2 --shard 0/50";
-    for (preset, epochs) in
-        [("paper-resnet18", 200), ("paper-resnet50", 100), ("controls", 200), ("laptop", 10)]
-    {
+    // This shard has no run, so the study is only planned.
+    let small =
+        "--device cpu --data data --train-limit 10 --test-limit 10 --width 2 --shard 99/100";
+    for (preset, runs, model, epochs) in [
+        ("paper-resnet18", 15, "resnet18", "200"),
+        ("paper-resnet50", 15, "resnet50", "100"),
+        ("controls", 50, "resnet18", "200"),
+        ("laptop", 15, "resnet8", "10"),
+    ] {
         lab.write("mine.toml", lab.text(&format!("study {preset} --print")));
-        for study in [preset, "mine.toml"] {
-            let run = &lab.json(&format!("study {study} {small}"))["runs"][0];
-            assert_eq!(json!([run["run"], run["epochs_left"]]), json!(["sgd-seed0", epochs]));
-        }
+        let [built_in, printed] = [preset, "mine.toml"].map(|study| {
+            let out = format!("{preset}-{study}");
+            lab.json(&format!("study {study} {small} --out {out}"));
+            serde_json::from_slice::<Value>(&lab.read(&format!("{out}/study.json"))).unwrap()
+        });
+        assert_eq!(built_in, printed);
+        let planned = printed["runs"].as_array().unwrap();
+        assert_eq!(planned.len(), runs);
+        assert!(
+            planned
+                .iter()
+                .all(|it| it["settings"]["model"] == model && it["settings"]["epochs"] == epochs)
+        );
     }
+    lab.json("study demo --dry-run --device cpu --width 2 --method sgd");
     assert!(!lab.path("studies").exists());
 }
 
@@ -302,12 +356,10 @@ fn a_dry_run_prices_only_what_remains_and_its_disk_figure_holds() {
 
 #[test]
 fn a_hostile_name_stays_text_in_paths_and_tables() {
-    let lab = lab_with(
-        &format!(
-            "epochs = 1\nseeds = [0, 1]\nmethods = ['sgd']\n[arms.'''{HOSTILE}''']\nmethod = 'sam'"
-        )
-        .replace(&format!("'''{HOSTILE}'''"), &json!(HOSTILE).to_string()),
-    );
+    let lab = lab_with(&format!(
+        "epochs = 1\nseeds = [0, 1]\nmethods = ['sgd']\n[arms.{}]\nmethod = 'sam'",
+        json!(HOSTILE)
+    ));
     let found = lab.json("study study.toml --out deep/er/s");
     assert_eq!(column(&found["arms"], "method"), ["sgd", HOSTILE]);
     let entries = walkdir::WalkDir::new(lab.path("")).into_iter().map(|it| it.unwrap().into_path());

@@ -59,7 +59,7 @@ def test_every_statistic_equals_scipys(flatlab, seed):
             lambda x, c=critical, df=test.df: stats.nct.sf(c, df, x) - 0.8, 1, 9
         )
         error = it[it["test"]]["difference"] / test.statistic
-        assert it["detectable"] == pytest.approx(shift * error, rel=0.04, abs=0)
+        assert it["detectable"] == pytest.approx(shift * error, rel=1e-5, abs=0)
 
     order = np.argsort(chosen)
     holm = np.minimum(np.maximum.accumulate(np.sort(chosen) * [3, 2, 1]), 1)

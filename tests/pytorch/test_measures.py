@@ -1,6 +1,10 @@
 """Checkpoints that PyTorch trained and saved, measured by both."""
 
+import contextlib
 import copy
+import os
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +21,7 @@ from torch.nn.utils import parameters_to_vector
 
 from resnet import resnet
 
+BINARY = os.path.abspath(os.environ["FLATLAB"])
 MODEL = "model.pt --device cpu --data data --mean 0.5 --std 0.25"
 LABELS = torch.arange(40) % 10
 PIXELS = np.random.default_rng(0).integers(160, size=(40, 3, 32, 32), dtype=np.uint8)
@@ -86,7 +91,13 @@ def test_perturbed_losses_follow_pytorchs_distribution(flatlab, model):
         assert ours["value"] == pytest.approx((max(ours["losses"]) - base) / unit, rel=1e-3)
 
 
-def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model):
+@pytest.mark.parametrize("alpha", [1, 100, 0.01])
+def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model, alpha):
+    for (block,) in (model.layer1, model.layer2, model.layer3):
+        block.bn1.weight.data *= alpha
+        block.bn1.bias.data *= alpha
+        block.conv2.weight.data /= alpha
+    torch.save(model.state_dict(), "model.pt")
     weights = list(model.parameters())
     loss = cross_entropy(model(IMAGES), LABELS)
     gradient = parameters_to_vector(torch.autograd.grad(loss, weights, create_graph=True))
@@ -103,7 +114,7 @@ def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model):
     found = flatlab(f"sharpness {MODEL} --measure hessian --iterations 150")["hessian"]
     assert found["converged"]
     assert found["top_eigenvalue"] == pytest.approx(top, rel=0.02)
-    assert found["least_eigenvalue"] == pytest.approx(least, rel=0.05)
+    assert found["least_eigenvalue"] == pytest.approx(least, rel=0.05, abs=1e-3 * top)
     error = np.hypot(found["trace_error"], stats.sem(traces))
     assert abs(found["trace"] - np.mean(traces)) < 4 * error < np.mean(traces)
 
@@ -126,6 +137,20 @@ def test_bounds_use_pytorchs_norms(flatlab, model):
     assert found["kl"] == pytest.approx((moved @ moved).item() / (2 * 0.02**2), rel=1e-4)
     assert found["bounds"][0]["value"] == pytest.approx(product.item() / 40**0.5, rel=1e-3)
     assert found["bounds"][0]["vacuous"]
+
+
+def test_a_terminal_sees_progress_with_the_time_left(model):
+    screen, terminal = os.openpty()
+    line = [BINARY, "sharpness", *MODEL.split(), "--measure", "surface"]
+    with subprocess.Popen(line, stdout=terminal, stderr=terminal, env={"TERM": "xterm"}) as child:
+        os.close(terminal)
+        seen = b""
+        # Linux ends a terminal's output with an error.
+        with contextlib.suppress(OSError):
+            while piece := os.read(screen, 4096):
+                seen += piece
+    assert child.returncode == 0
+    assert re.search(r"surface .* \d+% \d+ \w+ left", seen.decode())
 
 
 class PaddedShortcut(nn.Module):

@@ -96,3 +96,10 @@ def test_an_archive_that_would_inflate_past_the_limit_is_refused(flatlab):
             member.write(bytes(1 << 20))
         archive.getinfo("logits.npy").file_size = 8_000_000_128
     assert "limit" in flatlab("probe big.npz", status=2)["error"]
+
+
+def test_row_numbers_and_labels_that_numpy_saved_as_floats_are_noticed(flatlab):
+    np.savetxt("logits.txt", np.c_[np.arange(40), LOGITS, LABELS])
+    found = flatlab("probe logits.txt")
+    assert found["classes"] == 6
+    assert any("column 6 holds whole numbers" in note for note in found["notes"])

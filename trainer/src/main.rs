@@ -43,7 +43,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = interrupt::install().and_then(|()| {
         // burn and wgpu panic when a device fails under them, and have said why by now.
-        catch_unwind(|| cli.command.run()).unwrap_or_else(|_| Err(anyhow!(CRASHED)))
+        catch_unwind(|| cli.command.run(cli.json)).unwrap_or_else(|_| Err(anyhow!(CRASHED)))
     });
     let printed = outcome.and_then(|report| {
         report.print(cli.json)?;

@@ -10,21 +10,11 @@ use super::{Hints, LABEL_NAMES};
 use crate::error::require;
 use crate::{Error, Result};
 
-/// Columns of numbers that are neither logits nor labels.
-const ASIDE_NAMES: &[&str] = &[
-    "id",
-    "idx",
-    "index",
-    "row",
-    "epoch",
-    "pred",
-    "y_pred",
-    "predicted",
-    "prediction",
-    "confidence",
-    "correct",
-    "loss",
-];
+/// Columns that are neither logits nor labels, if their cells bear the name out: a class may be
+/// called `id` or `loss` too. The first hold whole numbers, and the second none below 0.
+const COUNTER_NAMES: &[&str] =
+    &["id", "idx", "index", "row", "epoch", "pred", "y_pred", "predicted", "prediction", "correct"];
+const AMOUNT_NAMES: &[&str] = &["confidence", "loss"];
 
 pub(super) struct Grid {
     /// A missing value is NaN.
@@ -47,17 +37,25 @@ pub(super) fn read(bytes: &[u8], hints: &Hints) -> Result<Grid> {
     let sheet = Sheet::read(bytes)?;
     let sample = sheet.sample();
     let form = Form::of(&sheet, &sample, hints)?;
-    let (columns, mut notes) = form.columns(hints)?;
+    let (columns, mut notes) = form.columns(&sheet, hints)?;
     let (mut values, mut labels, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     let mut footnote = None;
-    for record in sheet.records().skip(form.start).filter(|record| !record.is_comment()) {
+    let mut records =
+        sheet.records().skip(form.start).filter(|record| !record.is_comment()).peekable();
+    // Among named rows, `average` is a name like any other unless it stands only at the end.
+    let mut names_a_row = false;
+    while let Some(record) = records.next() {
         let line = record.line;
         if form.header.is_some_and(|header| header.cells().eq(record.cells())) {
             continue;
         }
-        if record.is_summary() && !form.is_text[0] {
-            notes.push(format!("line {line} sums up the others, and is left out"));
-            continue;
+        if record.is_summary() {
+            let is_closing = records.peek().is_none_or(|it| it.is_summary() || it.len() == 1);
+            names_a_row |= form.is_text[0] && !is_closing;
+            if !names_a_row {
+                notes.push(format!("line {line} sums up the others, and is left out"));
+                continue;
+            }
         }
         if record.len() == 1 && columns.len() > 1 && is_word(&sheet, record.cell(0)) {
             footnote.get_or_insert(line);
@@ -109,6 +107,24 @@ fn counts_from<'a>(first: usize, cells: impl Iterator<Item = &'a str> + Clone) -
     cells.clone().count() >= 2 && cells.zip(first..).all(|(cell, count)| cell.parse() == Ok(count))
 }
 
+/// Whether `values` could be row numbers.
+pub(super) fn counts_up(values: impl Iterator<Item = Option<f64>> + Clone) -> bool {
+    let from = |first: u32| values.clone().zip(first..).all(|(it, count)| it == Some(count.into()));
+    values.clone().count() >= 2 && (from(0) || from(1))
+}
+
+/// A lone column of whole numbers with decimal commas, such as `2,0`, which reads as two.
+pub(super) fn read_comma_wholes(bytes: &[u8]) -> Option<Vec<f64>> {
+    let sheet = Sheet::read(bytes).ok()?;
+    let rows = sheet.records().skip_while(|it| it.len() == 1 && is_word(&sheet, it.cell(0)));
+    let whole = |row: Record| {
+        let has_zeros = row.len() == 2 && row.cell(1).bytes().all(|it| it == b'0');
+        row.cell(0).parse::<u32>().ok().filter(|_| has_zeros).map(f64::from)
+    };
+    let values: Vec<f64> = rows.map(whole).collect::<Option<_>>()?;
+    (values.len() > 1 && !counts_up(values.iter().copied().map(Some))).then_some(values)
+}
+
 /// Whether nine in ten of `cells` have decimals, as a program's floats do and its counters never do.
 fn are_floats<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> bool {
     10 * cells.clone().filter(|cell| is_whole(cell)).count() < cells.count()
@@ -122,6 +138,10 @@ struct Form<'a> {
     rows: Vec<&'a Record>,
     /// For each column.
     is_text: Vec<bool>,
+    /// Whether it has decimals, and how many such columns and how many of numbers there are.
+    has_floats: Vec<bool>,
+    float_columns: usize,
+    number_columns: usize,
 }
 
 impl<'a> Form<'a> {
@@ -155,7 +175,13 @@ impl<'a> Form<'a> {
                         && (record.len() >= width
                             || !is_text[0] && numbers(record) == record.len()))
         };
-        let mut start = sample.iter().position(is_row).unwrap_or(sample.len());
+        let is_title = |place: usize| {
+            let is_above_names =
+                sample.get(place + 1).is_some_and(|it| numbers(it) == 0 && it.len() > 1);
+            sample[place].len() == 1 && width > 1 && is_above_names
+        };
+        let first_row = (0..sample.len()).find(|&place| is_row(&sample[place]) && !is_title(place));
+        let mut start = first_row.unwrap_or(sample.len());
         require!(start < sample.len(), "it has no rows of numbers");
         let is_header = match hints.header {
             Some(answer) => {
@@ -169,11 +195,29 @@ impl<'a> Form<'a> {
         start += usize::from(is_header);
         let is_full =
             |record: &&Record| record.len() + 1 >= width && (record.len() > 1 || width <= 2);
-        let header = sample[..start].last().filter(is_full);
+        // NumPy writes names as a comment, which counts unless there are plain ones above it.
+        let plain =
+            sample[..start].iter().rfind(|it| !it.is_comment()).filter(|it| it.len() == width);
+        let header = plain.or(sample[..start].last().filter(is_full));
         let rows = sample[start..]
             .iter()
             .filter(|it| numbers(it) > 0 && !it.is_comment() && !it.is_summary());
-        Ok(Self { start, header, rows: rows.collect(), is_text })
+        let rows: Vec<&Record> = rows.collect();
+        let is_bracketed = |cell: &&str| {
+            cell.starts_with('[') != cell.ends_with(']')
+                && sheet.number(cell.trim_matches(['[', ']', ' '])).is_some()
+        };
+        if let Some(cell) = rows.iter().flat_map(|it| it.cells()).find(is_bracketed) {
+            return Err(Error::Invalid(format!(
+                "its numbers stand in brackets, as in `{cell}`\n  Save the array with np.save or np.savetxt, rather than print it."
+            )));
+        }
+        let has_floats =
+            |column: usize| !is_text[column] && are_floats(rows.iter().map(|it| it.cell(column)));
+        let has_floats: Vec<bool> = (0..width).map(has_floats).collect();
+        let float_columns = has_floats.iter().filter(|&&it| it).count();
+        let number_columns = is_text.iter().filter(|&&it| !it).count();
+        Ok(Self { start, header, rows, is_text, has_floats, float_columns, number_columns })
     }
 
     /// Each column's name, or an empty one.
@@ -201,27 +245,35 @@ impl<'a> Form<'a> {
     }
 
     /// What each column is for, and notes on what is left out.
-    fn columns(&self, hints: &Hints) -> Result<(Vec<Column>, Vec<String>)> {
+    fn columns(&self, sheet: &Sheet<'_>, hints: &Hints) -> Result<(Vec<Column>, Vec<String>)> {
         let (names, mut notes, mut columns) = (self.names(), Vec::new(), Vec::new());
         if let Some(header) = self.header {
             notes.push(format!("line {} names the columns", header.line));
         }
+        if self.start > usize::from(self.header.is_some()) {
+            notes.push("the titles or comments above the rows are left out".into());
+        }
+        let is_counted = |place: usize| self.cells(place).all(is_label);
+        let counted_columns = (0..self.is_text.len()).filter(|&it| is_counted(it)).count();
         for (place, name) in names.iter().enumerate() {
             let (plain, is_first) =
                 (plain_name(name), columns.iter().all(|&it| it == Column::Blank));
             let is_text = self.is_text.get(place) == Some(&true);
             let is_inner = place > 0 && place + 1 < names.len() && !is_first;
+            let is_counter = COUNTER_NAMES.contains(&plain.as_str())
+                || plain.ends_with("_id")
+                || plain.starts_with("unnamed_");
             let column = if plain.is_empty() && self.cells(place).all(str::is_empty) {
                 Column::Blank
             } else if is_text && (self.header.is_some() || !is_inner)
-                || ASIDE_NAMES.contains(&plain.as_str())
-                || plain.ends_with("_id")
-                || plain.starts_with("unnamed_")
+                || is_counter && is_counted(place)
+                || AMOUNT_NAMES.contains(&plain.as_str())
+                    && self.cells(place).all(|it| sheet.number(it).is_none_or(|it| it >= 0.0))
             {
                 Column::Aside
             } else if LABEL_NAMES.contains(&plain.as_str()) && self.cells(place).all(is_label) {
                 if columns.contains(&Column::Label) { Column::Aside } else { Column::Label }
-            } else if is_first && self.is_index(place, &names, hints)? {
+            } else if is_first && self.is_index(sheet, place, &names, hints)? {
                 Column::Aside
             } else {
                 Column::Value
@@ -231,7 +283,8 @@ impl<'a> Form<'a> {
                 notes.push(format!("column {title} is left out: it names or describes the rows"));
             } else if column == Column::Value
                 && self.rows.len() >= 10
-                && self.cells(place).all(is_whole)
+                && is_counted(place)
+                && counted_columns <= 2
                 && self.others_are_floats(place)
             {
                 notes.push(format!(
@@ -245,18 +298,24 @@ impl<'a> Form<'a> {
     }
 
     fn others_are_floats(&self, column: usize) -> bool {
-        let others = (0..self.is_text.len()).filter(|&it| it != column && !self.is_text[it]);
-        let has_floats = |&it: &usize| are_floats(self.cells(it));
+        let floats = self.float_columns - usize::from(self.has_floats.get(column) == Some(&true));
         // One more column may hold labels.
-        let floats = others.clone().filter(has_floats).count();
-        floats >= 2 && floats + 1 >= others.count()
+        floats >= 2 && floats + 2 >= self.number_columns
     }
 
-    fn is_index(&self, column: usize, names: &[&str], hints: &Hints) -> Result<bool> {
+    fn is_index(
+        &self,
+        sheet: &Sheet<'_>,
+        column: usize,
+        names: &[&str],
+        hints: &Hints,
+    ) -> Result<bool> {
         let is_unnamed = plain_name(names[column]).is_empty()
             && names.len() > column + 1
             && names[column + 1..].iter().all(|it| !it.is_empty());
-        let counts = [0, 1].into_iter().any(|first| counts_from(first, self.cells(column)));
+        // NumPy writes row numbers as floats, which over a few rows could be chance.
+        let is_spelt_out = self.rows.len() >= 4 || self.cells(column).all(is_whole);
+        let counts = is_spelt_out && counts_up(self.cells(column).map(|it| sheet.number(it)));
         if let Some(answer) = hints.index {
             return Ok(answer);
         }
@@ -295,10 +354,20 @@ fn numbers_columns(
         return Ok(numbers.clone().eq(["0"])
             || [0, 1].into_iter().any(|it| counts_from(it, numbers.clone())));
     }
-    if below.is_empty() || !counts_from(0, numbers) {
-        return Ok(false);
-    }
     let cells = below.iter().flat_map(Record::cells).filter(|cell| sheet.number(cell).is_some());
+    if below.is_empty() || !counts_from(0, numbers.clone()) {
+        let wholes: Option<Vec<u64>> = record.cells().map(|it| it.parse().ok()).collect();
+        let could_be_classes = wholes
+            .is_some_and(|it| it.len() > 1 && it.is_sorted_by(|a, b| a < b))
+            && are_floats(cells);
+        require!(
+            !could_be_classes || counts_from(1, numbers),
+            "line {} has only rising whole numbers, so it could be class numbers or a row\n  \
+             Say which with --header yes or --header no.",
+            record.line
+        );
+        return Ok(could_be_classes);
+    }
     // Labels with their row numbers begin `0,1` as readily as a header does.
     let is_indexed = counts_from(1, below.iter().map(|it| it.cell(0)));
     let is_short = record.len() + 1 == is_text.len();

@@ -62,6 +62,10 @@ fn open<'a>(bytes: &'a [u8], hints: &Hints, wanted: &Wanted) -> Result<Opened<'a
     }
     if let Some(labels) = named(&bundle, LABEL_NAMES).filter(|labels| *labels != name) {
         match bundle.read(&labels) {
+            Ok(array) if array.columns() > 1 && array.row_count() > 1 => {
+                let shape = array.shape();
+                opened.notes.push(format!("warning: `{labels}` is left out: it has shape {shape:?}, not a class for each row"));
+            }
             Ok(array) => opened.labels = Some(array.rows(0..array.row_count())),
             Err(cause) => opened.notes.push(format!("warning: `{labels}` is left out: {cause}")),
         }
@@ -101,7 +105,8 @@ pub fn read_logits<'a>(bytes: &'a [u8], hints: &Hints) -> Result<LogitsFile<'a>>
         open(bytes, hints, &Wanted { names: &["logits"], axes: 2 })?;
     let (shape, classes) = (logits.shape(), logits.columns());
     require!(
-        shape.iter().filter(|&&length| length > 1).count() <= 2,
+        shape.iter().filter(|&&length| length > 1).count() <= 2
+            && (shape.len() <= 2 || classes > 1),
         "its array has shape {shape:?}, but logits are rows × classes"
     );
     require!(
@@ -109,6 +114,12 @@ pub fn read_logits<'a>(bytes: &'a [u8], hints: &Hints) -> Result<LogitsFile<'a>>
         "it has one column, but logits need one for each class, two or more\n  \
          For a binary classifier's single logit, put a column of zeros before it."
     );
+    if shape.len() == 1 {
+        notes.push(
+            "warning: the array has one axis, so it is read as the classes of a single example"
+                .into(),
+        );
+    }
     let mut are_probabilities = true;
     for rows in logits.stretches((1usize << 14).div_ceil(classes)) {
         for (row, values) in rows.clone().zip(logits.rows(rows).chunks_exact(classes)) {
@@ -145,28 +156,43 @@ pub fn read_logits<'a>(bytes: &'a [u8], hints: &Hints) -> Result<LogitsFile<'a>>
     Ok(LogitsFile { logits, labels, notes })
 }
 
-/// Reads one class for each row of `logits`, counted from 0.
-pub fn read_labels(bytes: &[u8], logits: &Numbers<'_>) -> Result<Vec<u32>> {
-    let read = |hints: Hints| -> Result<Vec<u32>> {
+/// Reads one class for each row of `logits`, counted from 0, and adds to `notes` what it assumed.
+pub fn read_labels(
+    bytes: &[u8],
+    logits: &Numbers<'_>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<u32>> {
+    if let Some(labels) = grid::read_comma_wholes(bytes) {
+        return to_classes(&labels, logits);
+    }
+    let mut read = |hints: Hints| -> Result<Vec<u32>> {
         let Opened { numbers, labels, lines, .. } =
             open(bytes, &hints, &Wanted { names: LABEL_NAMES, axes: 1 })?;
-        let named = labels.filter(|_| !lines.is_empty());
-        require!(
-            named.is_some() || numbers.columns() == 1 || numbers.row_count() == 1,
-            "it has shape {:?}, but labels are one class number for each row",
-            numbers.shape()
-        );
-        let labels = named.unwrap_or_else(|| numbers.rows(0..numbers.row_count()));
-        // pandas heads an unnamed column with `0`.
+        let values = numbers.rows(0..numbers.row_count());
+        let firsts = values.iter().step_by(2).copied().map(Some);
+        let labels = match labels.filter(|_| !lines.is_empty()) {
+            Some(named) => named,
+            None if numbers.columns() == 1 || numbers.row_count() == 1 => values,
+            None if numbers.columns() == 2 && !lines.is_empty() && grid::counts_up(firsts) => {
+                values.into_iter().skip(1).step_by(2).collect()
+            }
+            None => {
+                return Err(Error::Invalid(format!(
+                    "it has shape {:?}, but labels are one class number for each row\n  Of several columns, head theirs `label`.",
+                    numbers.shape()
+                )));
+            }
+        };
         let has_header = lines.len() == logits.row_count() + 1 && labels[0] == 0.0;
-        to_classes(&labels[usize::from(has_header)..], logits)
+        let classes = to_classes(&labels[usize::from(has_header)..], logits)?;
+        notes.extend(has_header.then(|| {
+            "the labels' first 0 is one too many, and is read as pandas's column name".into()
+        }));
+        Ok(classes)
     };
     // The number of rows is known, so here a wrong guess cannot pass.
-    let guess =
-        |header: bool, index: bool| Hints { key: None, header: Some(header), index: Some(index) };
-    read(Hints::default()).or_else(|error| {
-        read(guess(false, true)).or_else(|_| read(guess(false, false))).map_err(|_| error)
-    })
+    let all_rows = Hints { key: None, header: Some(false), index: Some(false) };
+    read(Hints::default()).or_else(|error| read(all_rows).map_err(|_| error))
 }
 
 fn to_classes(labels: &[f64], logits: &Numbers<'_>) -> Result<Vec<u32>> {

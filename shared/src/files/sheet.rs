@@ -10,20 +10,10 @@ use crate::error::require;
 /// In order of preference. A space stands for any run of spaces and tabs.
 const SEPARATORS: [u8; 5] = *b",\t;| ";
 const MISSING: &[&str] = &["", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"];
+const ERRORS: &[&str] = &["#div/0!", "#num!", "#value!", "#ref!", "#name?", "#null!"];
 /// What a spreadsheet's closing row is called.
-const SUMMARIES: &[&str] = &[
-    "total",
-    "totals",
-    "grand_total",
-    "sum",
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "sd",
-    "std",
-    "stdev",
-];
+const SUMMARIES: &str = "total totals grand_total sum mean average avg overall median min max count \
+                         sd std stdev stddev std_dev standard_deviation sem";
 
 pub(crate) struct Sheet<'a> {
     text: Cow<'a, str>,
@@ -57,7 +47,9 @@ impl Record {
     }
 
     pub(crate) fn is_comment(&self) -> bool {
-        self.opening().starts_with('#') && !is_missing(self.opening())
+        let is_row_name = |rest: &str| rest.parse::<u64>().is_ok();
+        self.opening().strip_prefix('#').is_some_and(|it| !is_row_name(it))
+            && !is_missing(self.opening())
     }
 
     pub(crate) fn is_summary(&self) -> bool {
@@ -65,7 +57,8 @@ impl Record {
     }
 
     pub(crate) fn names_a_summary(cell: &str) -> bool {
-        SUMMARIES.contains(&plain_name(cell).as_str())
+        let name = plain_name(cell);
+        SUMMARIES.split(' ').any(|it| it == name)
     }
 }
 
@@ -93,14 +86,29 @@ impl<'a> Sheet<'a> {
             let cells = sample.iter().flat_map(Record::cells).filter(|cell| !cell.is_empty());
             let is_number = |cell: &&str| parse(cell, '.').or(parse(cell, ',')).is_some();
             let numbers = cells.clone().filter(is_number).count();
-            // Spaces also find the numbers within names and titles, so they have to find many more.
-            let weight = if separator == b' ' { 1 } else { 2 };
+            // Spaces and commas also occur within cells, so they have to find many more numbers.
+            let is_rare = !b" ,".contains(&separator) && sample.iter().any(|it| it.len() > 1);
+            let weight = 1 + usize::from(is_rare);
             let fit = (numbers > 0, sample.iter().any(is_header), weight * numbers);
             (Reverse(fit), cells.count() - numbers)
         });
         sheet.separator = SEPARATORS[crate::metrics::argmax(fits.map(Reverse))];
+        sheet.check_quotes()?;
         sheet.decimal_mark = sheet.find_decimal_mark()?;
         Ok(sheet)
+    }
+
+    /// The parser lets an open quote swallow the rest of the file.
+    fn check_quotes(&self) -> Result<()> {
+        let is_odd = self.text.bytes().filter(|&it| it == b'"').count() % 2 == 1;
+        let last = is_odd.then(|| self.records().last()).flatten();
+        match last.filter(|it| it.cell(it.len() - 1).contains(['\n', '\r'])) {
+            Some(record) => Err(crate::Error::Invalid(format!(
+                "line {} opens a quote that is never closed",
+                record.line
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A cell such as `1,234` reads either way, so the cells that do not are counted first.
@@ -189,9 +197,9 @@ impl Lines<'_> {
     }
 }
 
-/// Whether `cell` says that there is no value.
+/// Whether `cell` says that there is no value, as a spreadsheet's errors do too.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
+    MISSING.iter().chain(ERRORS).any(|marker| marker.eq_ignore_ascii_case(cell))
 }
 
 /// `Test Accuracy` as `test_accuracy`.

@@ -57,6 +57,14 @@ fn text_reads_the_same_however_it_was_saved() {
         "Logits, second try\n\na;b;c\n2;1,9;-0,25\n0,5;1234,5;0,95\n",
         "2026 results\nRows,2\n\n,a,b,c\n,2,1.9,-0.25\n,0.5,1234.5,0.95\n",
         "a,b,c\n2,1.9,-0.25\na,b,c\n0.5,1234.5,0.95\nTotal,1236.4,0.7\nSource: our own\n",
+        "2026\na,b,c\n2,1.9,-0.25\n0.5,1234.5,0.95\n",
+        "1,2,3\n2.0,1.9,-0.25\n0.5,1234.5,0.95\n",
+        "en,id,loss\n2,1.9,-0.25\n0.5,1234.5,0.95\n",
+        "#1,2,1.9,-0.25\n#2,0.5,1234.5,0.95\n",
+        "a,b,c,label\n# from run 3\n2,1.9,-0.25,1\n0.5,1234.5,0.95,0\n",
+        "file,a,b,c\nx.png,2,1.9,-0.25\ny.png,0.5,1234.5,0.95\nTotal,2.5,1236.4,0.7\n",
+        "average,2,1.9,-0.25\ngood,0.5,1234.5,0.95\n",
+        "2,0 1,9 -0,25\n0,5 1234,5 0,95\n",
         // pandas, with and without its header and index.
         ",0,1,2\n0,2.0,1.9,-0.25\n1,0.5,1234.5,0.95\n",
         ",0,1,2\n7,2.0,1.9,-0.25\n3,0.5,1234.5,0.95\n",
@@ -87,6 +95,9 @@ fn flaws_are_refused_with_their_place() {
         ("1.5,2\n3,4\n6,7,8\n", "line 3 has 3 cells"),
         ("1.5,x,2\n3,4,5\n6,7,8\n", "line 1 has `x`"),
         ("1.5,2\noops\n3,4\n", "line 2 has text"),
+        ("1.5,2\n#NUM!,4\n5,6\n", "row 1, column 0 (line 2)"),
+        ("[0.1, 0.2, 0.3, 0.4]\n[0.5, 0.6, 0.7, 0.8]\n", "brackets"),
+        ("3,5,8\n0.1,0.2,0.3\n", "--header"),
         ("1.5,inf\n", "+inf"),
         ("1.5,2\n-inf,-Inf\n", "row 1 (line 2) is -inf throughout"),
         ("1.5\n2\n", "one column"),
@@ -128,6 +139,7 @@ fn labels_read_the_same_however_they_were_saved() {
         "1\n0\n2\n1\n",
         "1,0,2,1",
         "1.0e+00\n0.0e+00\n2.0e+00\n1.0e+00\n",
+        "label\n1,0\n0,0\n2,0\n1,0\n",
         "Label\n1\n0\n2\n1\n",
         "0\n1\n0\n2\n1\n",
         ",0\n0,1\n1,0\n2,2\n3,1\n",
@@ -136,13 +148,17 @@ fn labels_read_the_same_however_they_were_saved() {
         "\"x\"\n\"1\" 1\n\"2\" 0\n\"3\" 2\n\"4\" 1\n",
         "file;score;target\na;0,5;1\nb;0,5;0\nc;0,5;2\nd;0,5;1\n",
     ] {
-        let labels = read_labels(text.as_bytes(), &logits);
+        let labels = read_labels(text.as_bytes(), &logits, &mut Vec::new());
         assert_eq!(labels.unwrap_or_else(|it| panic!("{text:?}: {it}")), [1, 0, 2, 1], "{text:?}");
     }
-    for (text, expected) in
-        [("1\n2\n", "2 labels for 4 rows"), ("1\n3\n2\n1", "subtract 1"), ("0\n0.5\n0\n0", "row 1")]
-    {
-        let message = read_labels(text.as_bytes(), &logits).unwrap_err().to_string();
+    for (text, expected) in [
+        ("gold,guess\n1,1\n0,2\n2,2\n1,0", "head theirs `label`"),
+        ("1\n2\n", "2 labels for 4 rows"),
+        ("1\n3\n2\n1", "subtract 1"),
+        ("0\n0.5\n0\n0", "row 1"),
+    ] {
+        let message =
+            read_labels(text.as_bytes(), &logits, &mut Vec::new()).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
     let file = read_logits(b"0,1,label\n0.5,2.5,1\n1.5,0.5,0\n", &Hints::default()).unwrap();
@@ -215,7 +231,7 @@ fn damage_anywhere_gets_an_error_or_a_result_but_never_a_panic() {
             }
             bytes.truncate(rng.random_range(0..4 * file.len()));
             refused += usize::from(read_logits(&bytes, &Hints::default()).is_err());
-            let _ = read_labels(&bytes, &Numbers::decoded(2, vec![0.0; 4]));
+            let _ = read_labels(&bytes, &Numbers::decoded(2, vec![0.0; 4]), &mut Vec::new());
         }
         assert!(refused > 100);
     }

@@ -22,6 +22,10 @@ pub(super) const PRODUCT_COST: usize = 1 + 2 * GRADIENT_COST;
 /// A difference of gradients spans this share of the weights' norm each way: far above f32's
 /// rounding, and far below where the product of several layers bends.
 const DIFFERENCE: f64 = 1e-4;
+/// Where layers differ widely in scale, that swamps the small ones. So the span shrinks until it
+/// moves the logits of a few images by at most this share of their size.
+const LOGIT_SHIFT: f64 = 1e-2;
+const TRIAL_IMAGES: usize = 16;
 
 /// A model's mean cross-entropy over some images, around its weights.
 pub struct Landscape<'a> {
@@ -115,7 +119,7 @@ impl<'a> Landscape<'a> {
     /// burn has no second derivatives, so this is a central difference of gradients, with two
     /// sources of error taken out: the gates are frozen, and the softmax is replaced by its tangent.
     pub(super) async fn hessian_times(&self, direction: &[f32]) -> Result<Vec<f32>> {
-        let step = DIFFERENCE * length(self.weights()).max(1.0) / length(direction);
+        let step = self.step_along(direction).await?;
         let ends = [step, -step].map(|step| self.upload(&moved(self.weights(), step, direction)));
         let centre = self.blueprint.unpack(&self.upload(self.weights()));
         let mut sum = ends[0].zeros_like();
@@ -142,6 +146,25 @@ impl<'a> Landscape<'a> {
         let product = download(sum / (2.0 * step * self.scores.examples as f64)).await?;
         require!(product.iter().all(|it| it.is_finite()), "the model's Hessian overflows f32");
         Ok(product)
+    }
+
+    /// How far along `direction` a difference of gradients reaches.
+    async fn step_along(&self, direction: &[f32]) -> Result<f64> {
+        let rows = 0..self.scores.examples.min(TRIAL_IMAGES);
+        let own = &self.logits.values()[..rows.len() * self.images.classes()];
+        let allowed = LOGIT_SHIFT * length(own).max((own.len() as f64).sqrt());
+        let mut step = DIFFERENCE * length(self.weights()).max(1.0) / length(direction);
+        for _ in 0..20 {
+            let weights = self.upload(&moved(self.weights(), step, direction));
+            let logits = download(self.track(&weights, Gates::Free, rows.clone()).logits()).await?;
+            let shift = length(&moved(&logits, -1.0, own));
+            if shift <= allowed {
+                break;
+            }
+            // The shift may grow far faster than the step, so one cut is at most thirtyfold.
+            step *= (0.5 * allowed / shift).max(0.03);
+        }
+        Ok(step)
     }
 
     /// The norm of the gradient of one image's logit for `class`, at the model's weights.

@@ -78,13 +78,13 @@ impl Settings {
             self.points
         );
         require!(
-            self.radius >= 0.0 && self.radius.is_finite(),
-            "radius must be a finite number, 0 or more, not {}",
+            (0.0..=1e30).contains(&self.radius),
+            "radius must be from 0 to 1e30, not {:?}",
             self.radius
         );
         require!(
-            self.span > 0.0 && self.span.is_finite(),
-            "span must be a finite number above 0, not {}",
+            (1e-30..=1e30).contains(&self.span),
+            "span must be from 1e-30 to 1e30, not {:?}",
             self.span
         );
         Ok(())

@@ -59,12 +59,15 @@ pub(crate) struct Probe {
     pub(crate) spreads: Vec<f64>,
 }
 
+/// Is given a row's number, its logits and its noise.
+type Visit<'a> = &'a mut dyn FnMut(usize, &[f64], &[f64]);
+
 impl Probe {
     /// `logits` are rows of `classes` values.
     pub(crate) fn of(logits: &[f64], classes: usize, noise: Noise<'_>) -> Self {
         let rows = logits.len() / classes;
         let tops: Vec<usize> = logits.chunks_exact(classes).map(argmax).collect();
-        let for_each_row = |trial: usize, visit: &mut dyn FnMut(usize, &[f64], &[f64])| {
+        let for_each_row = |trial: usize, visit: Visit<'_>| {
             let piece = PIECE.div_ceil(classes);
             for start in (0..rows).step_by(piece) {
                 let first = trial * rows + start;

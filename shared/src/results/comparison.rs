@@ -112,11 +112,13 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
     };
     let mut alone = Vec::new();
     for arms in &groups {
-        let candidates: Vec<&[&Run]> =
-            arms.iter().map(Vec::as_slice).filter(|it| answers(it[0])).collect();
-        let mut pairs = Vec::new();
-        for arm in arms {
-            let against = nearest(arm[0], &candidates, &wanted);
+        let candidates = arms.iter().enumerate().filter(|(_, arm)| answers(arm[0]));
+        let candidates: Vec<_> = candidates
+            .map(|(place, arm)| (place, arm[0].method.to_lowercase() != wanted))
+            .collect();
+        let (settings, mut pairs) = (numbered_settings(arms), Vec::new());
+        for (place, arm) in arms.iter().enumerate() {
+            let against = nearest(place, &candidates, &settings).map(|it| arms[it].as_slice());
             if against.is_none() && !answers(arm[0]) {
                 alone.push(arm[0].method.as_str());
             }
@@ -139,18 +141,33 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
     Ok(all)
 }
 
-/// The baseline of `run`'s arm: the candidate with that very name or, where the baseline is itself
-/// swept, the one that differs in the fewest settings.
-fn nearest<'a>(run: &Run, candidates: &[&'a [&'a Run]], name: &str) -> Option<&'a [&'a Run]> {
-    let distance = |other: &Run| {
-        let differs = |(key, value): &(&String, &String)| {
-            other.settings.get(*key).is_some_and(|it| it != *value)
-        };
-        (other.method.to_lowercase() != name, run.settings.iter().filter(differs).count())
+/// Each arm's settings, as numbers that are equal where the values are, and 0 where one is not set.
+fn numbered_settings(arms: &[Vec<&Run>]) -> Vec<Vec<u32>> {
+    let keys: BTreeSet<&String> = arms.iter().flat_map(|arm| arm[0].settings.keys()).collect();
+    let mut numbers = BTreeMap::new();
+    let mut number = |value| {
+        let next = numbers.len() as u32 + 1;
+        *numbers.entry(value).or_insert(next)
     };
-    let least = candidates.iter().map(|arm| distance(arm[0])).min()?;
-    let mut best = candidates.iter().copied().filter(|arm| distance(arm[0]) == least);
-    best.next().filter(|arm| best.next().is_none() && arm[0].method != run.method)
+    arms.iter()
+        .map(|arm| {
+            keys.iter().map(|&key| arm[0].settings.get(key).map_or(0, &mut number)).collect()
+        })
+        .collect()
+}
+
+/// The place of an arm's baseline: the one candidate that differs from it in the fewest settings.
+/// Each candidate is a place, and whether only its family has the baseline's name, which breaks a tie.
+fn nearest(own: usize, candidates: &[(usize, bool)], settings: &[Vec<u32>]) -> Option<usize> {
+    let differs =
+        |(&a, &b): (&u32, &u32)| u32::from(a != b) * u32::from(a != 0) * u32::from(b != 0);
+    let rank = |&(place, by_family): &(usize, bool)| {
+        (settings[own].iter().zip(&settings[place]).map(differs).sum::<u32>(), by_family)
+    };
+    let ranks: Vec<_> = candidates.iter().map(rank).collect();
+    let least = ranks.iter().min()?;
+    let mut best = candidates.iter().zip(&ranks).filter(|it| it.1 == least).map(|it| it.0.0);
+    best.next().filter(|&place| best.next().is_none() && place != own)
 }
 
 impl Arm {

@@ -4,6 +4,7 @@ mod comparison;
 mod correlation;
 mod difference;
 mod paper;
+mod rows;
 mod table;
 #[cfg(test)]
 mod tests;

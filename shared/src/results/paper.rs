@@ -1,4 +1,4 @@
-//! Tables 6 and 7 of "Prediction Stability as a Function-Space Proxy for Flat Minima" (anonymous
+//! Tables 6, 7, 10 and 11 of "Prediction Stability as a Function-Space Proxy for Flat Minima" (anonymous
 //! authors), the FSFP paper. None of these figures is flatlab's.
 
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::SECONDS;
 
-const SOURCE: &str = "the FSFP paper's Tables 6 and 7, timed on an NVIDIA T4";
+const SOURCE: &str = "the FSFP paper's Tables 6, 7, 10 and 11, timed on an NVIDIA T4";
 
 /// What the paper states, and flatlab's choices where it is silent.
 const SETTINGS: &[(&str, &str)] = &[
@@ -42,6 +42,17 @@ const ROWS: &[Row] = &[
     (["resnet50", "100", "sam"], 2, [[0.6801, 0.0039], [1.2264, 0.0142], [0.0585, 0.0052]], 349.9),
 ];
 
+/// Every arm reaches this.
+const TRAIN_ACCURACY: f64 = 0.9998;
+
+/// ResNet-50 alone: mean and SD of absolute and of normalised sharpness. The paper lists five
+/// values for SAM, though it trained two runs.
+const SHARPNESS: &[(&str, [[f64; 2]; 2])] = &[
+    ("sgd", [[20.2761, 19.8237], [0.0052, 0.0007]]),
+    ("fsfp", [[3.4054, 0.6544], [0.0041, 0.0006]]),
+    ("sam", [[4.3188, 0.3908], [0.0030, 0.0004]]),
+];
+
 /// What the paper reports for one method.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -63,11 +74,23 @@ impl Published {
             && METHOD_SETTINGS.iter().all(|&(key, value)| get(key).is_none_or(|it| it == value));
         let is_row =
             |row: &&Row| is_alike && ["model", "epochs", "method"].map(get) == row.0.map(Some);
-        let &(_, runs, figures, seconds) = ROWS.iter().find(is_row)?;
+        let &([model, _, method], runs, figures, seconds) = ROWS.iter().find(is_row)?;
         let named = |part: usize| {
-            ["test_accuracy", "test_nll", "test_ece"].into_iter().zip(figures.map(|it| it[part]))
+            let names = [
+                "test_accuracy",
+                "test_nll",
+                "test_ece",
+                "absolute_sharpness",
+                "normalized_sharpness",
+            ];
+            let sharpness =
+                SHARPNESS.iter().filter(move |it| (model, method) == ("resnet50", it.0));
+            names.into_iter().zip(
+                figures.into_iter().chain(sharpness.flat_map(|it| it.1)).map(move |it| it[part]),
+            )
         };
-        let means = named(0).chain([(SECONDS, seconds)]).collect();
+        let means =
+            named(0).chain([(SECONDS, seconds), ("train_accuracy", TRAIN_ACCURACY)]).collect();
         Some(Self { source: SOURCE, runs, means, sds: named(1).collect() })
     }
 }

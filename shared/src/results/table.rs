@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::rows::only_runs;
 use super::{GAP, Results, Run, Seed, Status};
 use crate::error::require;
 use crate::files::sheet::{Record, Sheet, is_missing, plain_name};
@@ -11,11 +12,26 @@ use crate::{Error, Result};
 pub const MAX_TABLE_BYTES: u64 = 16 << 20;
 const MAX_ROWS: usize = 100_000;
 const MAX_COLUMNS: usize = 1000;
+/// The most bytes in a name. A table pads every row to its longest.
+const MAX_NAME: usize = 300;
 /// Far from overflowing, even squared and summed.
 const MAX_VALUE: f64 = 1e100;
 /// Columns that say something of a run, but neither measure it nor set it apart.
-const REMARKS: &[&str] =
-    &["", "unnamed_0", "note", "notes", "comment", "comments", "problem", "date"];
+const REMARKS: &[&str] = &[
+    "",
+    "unnamed_0",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "problem",
+    "date",
+];
+/// Numbers that are more likely settings than results.
+const SETTINGS: &[&str] =
+    &["lr", "lambda", "rho", "noise", "trials", "epochs", "batch_size", "width", "weight_decay"];
 /// Names that tables show in lower case, however they were typed.
 const FAMILIES: &[&str] = &["sgd", "fsfp", "sam", "asam", "logit_noise", "smoothing"];
 
@@ -58,7 +74,15 @@ pub fn read_table(bytes: &[u8]) -> Result<Results> {
         "it has {} columns; the limit is {MAX_COLUMNS}",
         names.len()
     );
-    rows.retain(|row| !row.is_comment() && !row.cells().map(column_name).eq(names.iter().cloned()));
+    require!(
+        names.iter().all(|it| it.len() <= MAX_NAME),
+        "a column's name is past the limit of {MAX_NAME} bytes"
+    );
+    require!(
+        !names.contains(&"holm_p".into()),
+        "it holds statistics, not runs\n  A study keeps its runs in runs.csv."
+    );
+    rows.retain(|row| !row.cells().map(column_name).eq(names.iter().cloned()));
     // R's write.table gives its column of row numbers no heading.
     let is_numbered = |(index, row): (usize, &Record)| row.cell(0).parse() == Ok(index + 1);
     if rows.iter().any(|row| row.len() == names.len() + 1)
@@ -87,6 +111,9 @@ pub fn read_table(bytes: &[u8]) -> Result<Results> {
             "Cells that are not finite count as missing: {count}, the first on line {first}."
         ));
     }
+    for name in results.metrics.iter().filter(|it| SETTINGS.contains(&it.as_str())) {
+        results.notes.push(format!("`{name}` is read as a metric, and the means span its values. To group by it, write them as text, such as `{name}=1`."));
+    }
     derive_gap(&mut results);
     Ok(results)
 }
@@ -100,51 +127,6 @@ fn column_name(cell: &str) -> String {
     }
 }
 
-/// `rows` without a spreadsheet's totals and footnotes.
-fn only_runs(
-    rows: Vec<Record>,
-    names: &[String],
-    sheet: &Sheet<'_>,
-    notes: &mut Vec<String>,
-) -> Result<Vec<Record>> {
-    let method = names.iter().position(|name| name == "method").unwrap_or_default();
-    let filled = |row: &Record| row.cells().filter(|cell| !cell.is_empty()).count();
-    let has_number = |row: &Record| row.cells().any(|cell| sheet.number(cell).is_some());
-    let measured = rows.iter().filter(|row| has_number(row));
-    let measured: BTreeSet<String> = measured.map(|row| row.cell(method).to_lowercase()).collect();
-    let label = names.iter().position(|name| name == "run" || name == "seed");
-    let is_aside = |row: &Record| {
-        let is_known =
-            !row.cell(method).is_empty() && measured.contains(&row.cell(method).to_lowercase());
-        let is_figure = |column: usize| Record::names_a_summary(row.cell(column));
-        row.is_summary()
-            || is_figure(method)
-            || label.is_some_and(is_figure)
-            || (filled(row) == 1 && !is_known)
-    };
-    let (asides, runs): (Vec<Record>, Vec<Record>) = rows.into_iter().partition(is_aside);
-    if !asides.is_empty() {
-        let lines: Vec<String> = asides.iter().take(20).map(|row| row.line.to_string()).collect();
-        let more = if asides.len() > lines.len() { ", …" } else { "" };
-        notes.push(format!(
-            "Lines read as totals or footnotes, not runs: {}{more}.",
-            lines.join(", ")
-        ));
-    }
-    require!(!runs.is_empty(), "it has a header, but no runs below it");
-    for row in &runs {
-        require!(
-            row.len() <= names.len(),
-            "line {} has {} cells, but the header has {}\n  \
-             Name every column, and quote a cell that holds the separator, as a decimal comma may.",
-            row.line,
-            row.len(),
-            names.len()
-        );
-    }
-    Ok(runs)
-}
-
 fn status_named(cell: &str) -> Option<Status> {
     let is_done = ["", "ok", "done", "complete", "completed", "success"]
         .iter()
@@ -153,11 +135,9 @@ fn status_named(cell: &str) -> Option<Status> {
     named.or(is_done.then_some(Status::Finished))
 }
 
-/// Whether a cell in a column of numbers says that there is none, as a spreadsheet's errors do.
+/// Whether a cell in a column of numbers says that there is none.
 fn is_gap(cell: &str) -> bool {
-    is_missing(cell)
-        || (cell.starts_with('#') && cell.ends_with(['!', '?']))
-        || status_named(cell).is_some_and(|it| it != Status::Finished)
+    is_missing(cell) || status_named(cell).is_some_and(|it| it != Status::Finished)
 }
 
 fn role(name: &str, column: usize, rows: &[Record], sheet: &Sheet<'_>) -> Result<Role> {
@@ -172,11 +152,20 @@ fn role(name: &str, column: usize, rows: &[Record], sheet: &Sheet<'_>) -> Result
     let cells = rows.iter().map(|row| (row.line, row.cell(column))).filter(|it| !is_gap(it.1));
     let (numbers, words): (Vec<_>, Vec<_>) = cells.partition(|it| sheet.number(it.1).is_some());
     let is_spread = |cell: &str| ["±", "+/-"].iter().any(|it| cell.contains(it));
+    let has_unit = |cell: &str| {
+        let number = cell.trim_end_matches(|it: char| it.is_alphabetic() || it == ' ');
+        number.contains(['.', ',']) && sheet.number(number).is_some()
+    };
     match (numbers.first(), words.first()) {
         (None, None) => Ok(Role::Remark),
         (_, Some((line, word))) if is_spread(word) => Err(Error::Invalid(format!(
             "line {line} has `{word}` under `{name}`, which sums up several runs\n  Give a row for each run."
         ))),
+        (None, Some((line, word))) if words.iter().all(|it| has_unit(it.1)) => {
+            Err(Error::Invalid(format!(
+                "line {line} has `{word}` under `{name}`\n  Put the unit in the column's name, and only numbers below it."
+            )))
+        }
         (None, _) => Ok(Role::Group),
         (Some((other, number)), Some((line, word))) => Err(Error::Invalid(format!(
             "column `{name}` mixes numbers and text: line {other} has `{number}`, and line {line} has `{word}`"
@@ -212,6 +201,16 @@ impl Reader<'_> {
                 !cell.is_empty() || ![Role::Method, Role::Group].contains(&role),
                 "line {line} has no `{name}`\n  Fill that column in every row, and unmerge any merged cells."
             );
+            if [Role::Method, Role::Group, Role::Seed, Role::Label].contains(&role) {
+                require!(
+                    cell.len() <= MAX_NAME,
+                    "line {line}'s `{name}` is past the limit of {MAX_NAME} bytes"
+                );
+                require!(
+                    !cell.contains(char::REPLACEMENT_CHARACTER),
+                    "line {line}'s `{name}` is not in UTF-8\n  Save the table as CSV UTF-8."
+                );
+            }
             match role {
                 Role::Method => run.method = self.name(cell),
                 Role::Group => drop(run.group.insert(name.clone(), self.name(cell))),

@@ -42,6 +42,8 @@ fn a_table_as_people_save_it_reads_as_the_clean_one() {
         CLEAN.replace(",\n", ",#DIV/0!\n").replace('\n', ",,\n\n"),
         CLEAN.replace("small,fsfp,0", &format!("{}\nsmall,fsfp,0", lines[0])),
         format!("{CLEAN}Total,,,1.875\nsmall,sgd,mean,0.56\nsmall,sgd,SD,0.08\nMeasured in May\n"),
+        format!("{CLEAN}small,sgd,Std Dev,0.08\nsmall,sgd Average,,0.56\n,Grand Average,,0.6\n"),
+        CLEAN.replace("accuracy\n", "accuracy\n,,,(fraction)\n#small,sgd,7,0.1\n"),
         numbered(","),
         numbered(""),
     ] {
@@ -66,6 +68,10 @@ fn an_ambiguous_table_is_refused_with_its_cause() {
         ("method,acc\nsgd,50%\nsgd,51", "percentages and plain"),
         ("method,seed,nll\nsgd,0,1\n,1,2", "line 3 has no `method`"),
         ("method,nll,NLL\nsgd,1,2", "two columns"),
+        ("method,seed,nll\nsgd,0,1\nsgd,1,2\nsgd,,1.5", "line 4 has no number under `seed`"),
+        ("A\nmethod,nll\nsgd,1\n\nB\nmethod,nll\nsgd,2", "line 5 has a lone text"),
+        ("method,nll,notes\nsgd,1,\"again\nsgd,2,\nsgd,3,", "line 2 opens a quote"),
+        ("method,nll,time\nsgd,1,4.5s\nsgd,2,4.6 s", "the unit"),
         ("method,nll\nsgd,1e300", "limit"),
     ] {
         let error = read_table(text.as_bytes()).unwrap_err().to_string();
@@ -91,6 +97,12 @@ fn the_design_chooses_the_test_and_a_missing_one_is_explained() {
         assert_eq!((found.test, found.holm_p.is_some()), (test, test.is_some()), "{rows}");
         assert_eq!(found.note.is_some_and(|it| it.contains(note)), !note.is_empty(), "{rows}");
     }
+}
+
+#[test]
+fn a_row_with_a_seed_is_a_run_whatever_it_is_called() {
+    let runs = read("method,seed,x\nsgd,0,1\nstd,0,2\n#2,0,3\n#best,0,4\nTotal,,10").runs;
+    assert!(runs.iter().map(|it| &it.method).eq(["sgd", "std", "#2", "#best"]));
 }
 
 #[test]

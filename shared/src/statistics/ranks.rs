@@ -39,7 +39,9 @@ pub(crate) fn spearman(pairs: &[[f64; 2]]) -> Option<(f64, f64)> {
     let (rho, df) = (rho.clamp(-1.0, 1.0), (pairs.len() - 2) as f64);
     let p =
         if rho.abs() == 1.0 { 0.0 } else { two_sided(rho * (df / (1.0 - rho * rho)).sqrt(), df)? };
-    Some((rho, p))
+    // Of the n! orders, the one seen and its mirror are at least this extreme.
+    let least = (1..=pairs.len()).fold(2.0, |chance, factor| chance / factor as f64);
+    Some((rho, p.max(least)))
 }
 
 #[cfg(test)]
@@ -60,6 +62,7 @@ mod tests {
         let (rho, p) =
             spearman(&[[1.0, 5.0], [2.0, 6.0], [3.0, 7.0], [4.0, 8.0], [5.0, 7.0]]).unwrap();
         assert_abs_diff_eq!([rho, p][..], [0.820_782_68, 0.088_587_01][..], epsilon = 1e-8);
+        assert_eq!(spearman(&[[1.0, 5.0], [2.0, 6.0], [3.0, 9.0]]), Some((1.0, 1.0 / 3.0)));
         assert_eq!(spearman(&[[1.0, 5.0], [2.0, 5.0], [3.0, 5.0]]), None);
     }
 }

@@ -1,12 +1,13 @@
 //! Two-sided t-tests of a difference of means.
 
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 
 use super::Sample;
 
 /// A spread this small beside the values is their rounding.
 const ROUNDING: f64 = 1e-13;
+const POWER: f64 = 0.8;
 
 /// One test, with the interval and the sensitivity that go with it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,7 +24,7 @@ pub struct Test {
     /// The 95% confidence interval of the difference.
     pub interval: [f64; 2],
     /// The true difference that a test at 5% would find four times in five, were the spread the
-    /// one seen here: (t₀.₉₇₅ + t₀.₈) standard errors.
+    /// one seen here.
     pub detectable: f64,
 }
 
@@ -56,16 +57,38 @@ impl Test {
         let t = difference / error;
         (error > ROUNDING * size.abs() && error.is_finite() && t.is_finite()).then_some(())?;
         let distribution = StudentsT::new(0.0, 1.0, df).ok()?;
-        let [reach, power] = [0.975, 0.8].map(|it| distribution.inverse_cdf(it) * error);
+        let [critical, margin] = [0.975, POWER].map(|it| distribution.inverse_cdf(it));
+        let reach = critical * error;
         Some(Self {
             difference,
             t,
             df,
             p: two_sided(t, df)?,
             interval: [difference - reach, difference + reach],
-            detectable: reach + power,
+            detectable: detectable_shift(df, critical, critical + margin) * error,
         })
     }
+}
+
+/// The shift δ at which a noncentral t passes `critical` with the chance [`POWER`], by Newton's
+/// method from `guess`. That chance is the mean of Φ(δ − critical × s), where s² is χ²/df.
+fn detectable_shift(df: f64, critical: f64, guess: f64) -> f64 {
+    let width = (2.0 * df).sqrt().recip();
+    // The trapezoid rule in ln s, whose lower tail is long for few degrees of freedom.
+    let point = |place: i32| {
+        let log = f64::from(place) * width / 16.0;
+        (libm::exp(log), libm::exp(df * (log - libm::expm1(2.0 * log) / 2.0)))
+    };
+    let points: Vec<(f64, f64)> = (-400..100).map(point).filter(|it| it.1 > 1e-9).collect();
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        points.iter().map(|&(s, weight)| weight * of(critical * s)).sum::<f64>()
+    };
+    let (total, normal) = (mean(&|_| 1.0), Normal::standard());
+    (0..4).fold(guess, |shift, _| {
+        shift
+            - (mean(&|it| normal.cdf(shift - it)) - POWER * total)
+                / mean(&|it| normal.pdf(shift - it))
+    })
 }
 
 pub(super) fn two_sided(t: f64, df: f64) -> Option<f64> {
@@ -101,7 +124,8 @@ mod tests {
             epsilon = 1e-9
         );
         assert_relative_eq!(test.interval[1], 2.0 + quantile(0.975), epsilon = 1e-6);
-        assert_relative_eq!(test.detectable, quantile(0.975) + quantile(0.8), epsilon = 1e-6);
+        // From SciPy's noncentral t.
+        assert_relative_eq!(test.detectable, 16.334_009, epsilon = 1e-4);
     }
 
     #[test]

@@ -57,6 +57,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     inputs.radius = flags.radius.unwrap_or(inputs.radius);
     inputs.samples = flags.samples.unwrap_or(inputs.samples);
     inputs.seed = flags.model.device.seed;
+    inputs.trained_on = subject.trained_on;
     inputs.check()?;
 
     let splits = [Split::Train, Split::Test].map(|split| subject.images(split));
@@ -84,9 +85,10 @@ pub fn run(flags: &Flags) -> Result<Report> {
         &json,
     );
     let mut text = format!(
-        "Over {} training and {} test images:\n\n{}",
+        "Measured on {} training and {} test images, for a model trained on n = {}:\n\n{}",
         counts[0],
         counts[1],
+        inputs.trained_on.unwrap_or(counts[0]),
         describe(&found, &inputs)
     );
     if flags.beta.is_none() {

@@ -30,6 +30,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
+    let _turn = flags.save.as_deref().map(atomic::take_turn).transpose()?;
     let comparison = results::compare(&flags.paths, flags.baseline.as_deref())?;
     if let Some(folder) = &flags.save {
         for (_, name) in results::FILES {

@@ -53,7 +53,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self) -> Result<Report> {
+    pub fn run(&self, as_json: bool) -> Result<Report> {
         match self {
             Self::Demo(flags) => demo::run(flags),
             Self::Study(flags) => study::run(flags),
@@ -61,7 +61,7 @@ impl Command {
             Self::Task(flags) => crate::study::task::run(flags),
             Self::Train(flags) => train::run(flags),
             Self::Eval(flags) => eval::run(flags),
-            Self::Probe(flags) => probe::run(flags),
+            Self::Probe(flags) => probe::run(flags, as_json),
             Self::Sharpness(flags) => sharpness::run(flags),
             Self::Rescale(flags) => rescale::run(flags),
             Self::Bounds(flags) => bounds::run(flags),

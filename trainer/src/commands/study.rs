@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::atomic;
 use crate::console::{self, Report};
 use crate::results::{self, Format};
 use crate::study::record::Manifest;
@@ -65,10 +66,15 @@ pub fn run(flags: &Flags) -> Result<Report> {
         Manifest::write(&plan)?;
         return flags.slurm.submit(&plan, &remaining, jobs);
     }
-    let (compute, slots) = pool::prepare(&plan, &remaining, jobs.unwrap_or(1))?;
-    if flags.dry_run {
-        return estimate::report(&plan, &all, &remaining, &compute, &slots);
-    }
+    let slots = if flags.dry_run || !remaining.is_empty() {
+        let (compute, slots) = pool::prepare(&plan, &remaining, jobs.unwrap_or(1))?;
+        if flags.dry_run {
+            return estimate::report(&plan, &all, &remaining, &compute, &slots);
+        }
+        slots
+    } else {
+        Vec::new()
+    };
     Manifest::write(&plan)?;
     console::note(format!(
         "{} of {} runs to do, in {}",
@@ -78,6 +84,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     ));
     pool::run(&plan, &remaining, &slots)?;
 
+    let _turn = atomic::take_turn(&plan.out)?;
     let comparison = results::compare(std::slice::from_ref(&plan.out), None)?;
     if let Err(cause) = results::save(&comparison, &plan.out) {
         console::note(format!("warning: the tables are not saved: {cause:#}"));

@@ -51,6 +51,8 @@ pub struct Dataset {
     pub test_limit: Option<usize>,
     pub train: Images,
     pub test: Images,
+    /// The training images before any limit.
+    pub train_total: usize,
     /// Of the whole training split, whatever the limits.
     pub normalisation: Normalisation,
 }
@@ -66,6 +68,7 @@ impl DataFlags {
             source,
             train_limit: self.train_limit,
             test_limit: self.test_limit,
+            train_total: train.labels().len(),
             normalisation: Normalisation::of(&train),
             train: limit(train, "train-limit", self.train_limit)?,
             test: limit(test, "test-limit", self.test_limit)?,

@@ -62,6 +62,8 @@ impl ModelFlags {
 pub struct Subject {
     pub source: Source,
     pub store: Store,
+    /// See [`Source::trained_on`].
+    pub trained_on: Option<usize>,
     splits: [DeviceImages; 2],
 }
 
@@ -74,10 +76,17 @@ impl Subject {
     ) -> Result<Self> {
         let normalisation = flags.resolve(Some(&source), &dataset)?;
         let store = Store::new(&source, &dataset, compute);
+        let (trained_on, loaded) = (source.trained_on(&dataset), dataset.train.labels().len());
+        if let Some(seen) = trained_on.filter(|&it| it < loaded) {
+            console::note(format!(
+                "warning: the run trained on only {seen} of these {loaded} training images"
+            ));
+        }
         let splits = [dataset.train, dataset.test];
         Ok(Self {
             source,
             store,
+            trained_on,
             splits: splits.map(|it| DeviceImages::new(it, &normalisation, &compute.device)),
         })
     }

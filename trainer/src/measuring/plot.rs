@@ -57,6 +57,11 @@ fn tick(value: &f64) -> String {
     }
 }
 
+/// For an axis through 0, where the tick that should be 0 has a rounding error.
+fn offset_tick(span: f64) -> impl Fn(&f64) -> String {
+    move |value| tick(if value.abs() < 1e-9 * span { &0.0 } else { value })
+}
+
 fn overflow_note(slice: &Slice) -> &'static str {
     if slice.losses.contains(&None) { "; × overflowed" } else { "" }
 }
@@ -70,8 +75,9 @@ fn line(area: &Area<'_>, slice: &Slice, examples: &str) -> Result<()> {
         &format!("{examples}{}", overflow_note(slice)),
     )?
     .build_cartesian_2d(-span..span, (least / 1.5..most * 1.5).log_scale())?;
+    let offset = offset_tick(span);
     let mut mesh = chart.configure_mesh();
-    mesh.max_light_lines(0).x_label_formatter(&tick).y_label_formatter(&tick);
+    mesh.max_light_lines(0).x_label_formatter(&offset).y_label_formatter(&tick);
     mesh.x_desc("offset (filter norms)").y_desc("cross-entropy (nats)").draw()?;
     let points: Vec<(f64, Option<f64>)> =
         slice.offsets.iter().copied().zip(slice.losses.iter().copied()).collect();
@@ -94,8 +100,9 @@ fn surface(area: &Area<'_>, slice: &Slice, examples: &str) -> Result<()> {
     let axis = offsets[0] - half..half - offsets[0];
     let mut chart = frame(area, "Loss over two random directions", &key)?
         .build_cartesian_2d(axis.clone(), axis)?;
+    let offset = offset_tick(half);
     let mut mesh = chart.configure_mesh();
-    mesh.disable_mesh().x_label_formatter(&tick).y_label_formatter(&tick);
+    mesh.disable_mesh().x_label_formatter(&offset).y_label_formatter(&offset);
     mesh.x_desc("first offset (filter norms)").y_desc("second offset (filter norms)").draw()?;
     for (index, loss) in slice.losses.iter().enumerate() {
         let (x, y) = (offsets[index % offsets.len()], offsets[index / offsets.len()]);

@@ -41,7 +41,7 @@ pub struct Taken {
     format: u32,
     #[serde(flatten)]
     pub request: Request,
-    /// Whether the images came from the data set that the run was trained on.
+    /// Whether the images came from the run's data set, with no training image that it never saw.
     pub own_data: bool,
     pub device: String,
     pub scores: Scores,
@@ -80,7 +80,9 @@ impl Store {
                 model_digest: weights::digest(&source.model),
                 data_digest: dataset.digest(),
             },
-            own_data: source.run.as_ref().is_some_and(|(_, config)| config.data == dataset.source),
+            own_data: source
+                .trained_on(dataset)
+                .is_some_and(|it| it >= dataset.train.labels().len()),
             device: compute.listing.to_string(),
         }
     }

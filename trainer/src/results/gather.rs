@@ -1,6 +1,6 @@
 //! Reads studies, runs and tables into one set of results. No run is left out for having failed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,8 +12,8 @@ use super::{measured, naming};
 use crate::failure::{OrRefuse, refuse};
 use crate::input;
 use crate::measuring::store::{self, Taken, Variant};
-use crate::run::{CONFIG, Source, Standing};
-use crate::study::record::{ArmFile, Entry, Manifest, RUNS};
+use crate::run::{Source, Standing};
+use crate::study::record::{ArmFile, Entry, Manifest, RUNS, runs_in};
 
 /// A run, with what is needed to set it among the others.
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub fn gather(paths: &[PathBuf]) -> Result<(Results, Option<String>)> {
         } else if let Some(study) = Manifest::read(path)? {
             baseline = baseline.or(study.baseline);
             for entry in &study.runs {
-                let folder = path.join(RUNS).join(entry.folder()?);
+                let folder = path.join(RUNS).join(&entry.run);
                 found.extend(
                     is_new(&folder)
                         .then(|| Found { study: Some(place), ..read(&folder, Some(entry)) }),
@@ -66,25 +66,59 @@ pub fn gather(paths: &[PathBuf]) -> Result<(Results, Option<String>)> {
     naming::arrange(&mut found, &mut results.notes);
     results.metrics = measured::add(&mut found, &mut results.notes);
     results.runs = found.into_iter().map(|it| it.run).collect();
-    let has_runs = !results.runs.is_empty();
-    for (path, mut table) in tables {
-        // A table's units and settings are unknown, so it is never tested against flatlab's runs.
-        for run in table.runs.iter_mut().filter(|_| has_runs) {
-            run.group.insert("table".into(), path.display().to_string());
-        }
-        table.metrics.retain(|it| !results.metrics.contains(it));
-        results.metrics.extend(table.metrics);
-        results.runs.extend(table.runs);
-        results.notes.extend(table.notes.iter().map(|note| format!("{}: {note}", path.display())));
-    }
+    add_tables(&mut results, tables)?;
+    // Part of a study may lack its baseline.
+    let is_there = |name: &String| {
+        results
+            .runs
+            .iter()
+            .flat_map(|it| [&it.method, &it.family])
+            .any(|it| it.to_lowercase() == name.to_lowercase())
+    };
+    let baseline = baseline.filter(is_there);
     Ok((results, baseline))
 }
 
-fn runs_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut folders: Vec<PathBuf> = entries.filter(|it| it.join(CONFIG).is_file()).collect();
-    folders.sort();
-    folders
+/// Pools `tables` into `results`. Their units and settings are unknown, so they are never tested
+/// against flatlab's own runs.
+fn add_tables(results: &mut Results, tables: Vec<(&PathBuf, Results)>) -> Result<()> {
+    let (has_runs, mut spellings, mut units) =
+        (!results.runs.is_empty(), BTreeMap::new(), BTreeMap::new());
+    for (place, (path, table)) in tables.iter().enumerate() {
+        let name = path.display();
+        if tables[..place].iter().any(|it| it.1.runs == table.runs) {
+            results.notes.push(format!("{name} repeats another table, and counts once."));
+            continue;
+        }
+        for metric in table.metrics.iter().filter(|it| it.contains("acc") && !has_runs) {
+            let largest = table
+                .runs
+                .iter()
+                .filter_map(|run| run.metrics.get(metric))
+                .copied()
+                .reduce(f64::max);
+            let Some(is_fraction) = largest.map(|it| it <= 1.0) else { continue };
+            let (first, was_fraction) = *units.entry(metric).or_insert((path, is_fraction));
+            if was_fraction != is_fraction {
+                refuse!(
+                    "`{metric}` is a fraction in one of {} and {name}, and a percentage in the other",
+                    first.display()
+                );
+            }
+        }
+        for mut run in table.runs.iter().cloned() {
+            for text in run.group.values_mut().chain([&mut run.method, &mut run.family]) {
+                *text = spellings.entry(text.to_lowercase()).or_insert(text.clone()).clone();
+            }
+            run.group.extend(has_runs.then(|| ("table".into(), name.to_string())));
+            results.runs.push(run);
+        }
+        let new: Vec<String> =
+            table.metrics.iter().filter(|it| !results.metrics.contains(it)).cloned().collect();
+        results.metrics.extend(new);
+        results.notes.extend(table.notes.iter().map(|note| format!("{name}: {note}")));
+    }
+    Ok(())
 }
 
 /// The run in `folder`. One that cannot be read has failed.
@@ -110,7 +144,10 @@ fn read(folder: &Path, planned: Option<&Entry>) -> Found {
 fn fill(found: &mut Found, folder: &Path) -> Result<()> {
     let run = &mut found.run;
     if let Some(file) = ArmFile::read(folder)? {
-        (run.method, run.family, found.asked) = (file.arm, file.family, file.measured);
+        if run.method.is_empty() {
+            (run.method, run.family) = (file.arm, file.family);
+        }
+        found.asked = file.measured;
         run.status = if file.error.is_some() { Status::Failed } else { run.status };
         run.problem = file.error;
     }
@@ -139,7 +176,10 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
             run.metrics = figures.map(|(name, value)| (name.into(), value)).into();
             found.taken = store::saved(folder);
             if !found.taken.is_empty() {
+                // If the weights were deleted, the measures that the study asked for show which they were.
+                let asked = found.taken.iter().find(|it| found.asked.contains(&it.variant()));
                 let digest = Source::read(folder).ok().map(|it| crate::weights::digest(&it.model));
+                let digest = digest.or(asked.map(|it| it.request.subject.model_digest.clone()));
                 found.taken.retain(|it| {
                     it.own_data && digest.as_ref() == Some(&it.request.subject.model_digest)
                 });

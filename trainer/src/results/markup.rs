@@ -3,6 +3,9 @@
 use super::tables::Block;
 use crate::console;
 
+/// A LaTeX table cannot break across pages.
+const ROWS_ON_A_PAGE: usize = 36;
+
 /// Without the characters that break a line, or give a terminal an order.
 fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
@@ -68,6 +71,10 @@ fn in_latex(text: &str) -> String {
         'λ' => r"$\lambda$".into(),
         'ε' => r"$\varepsilon$".into(),
         'ρ' => r"$\rho$".into(),
+        'σ' => r"$\sigma$".into(),
+        'α' => r"$\alpha$".into(),
+        'β' => r"$\beta$".into(),
+        'η' => r"$\eta$".into(),
         '–' => "--".into(),
         _ => letter.into(),
     };
@@ -90,13 +97,19 @@ pub fn latex(blocks: &[Block]) -> String {
                 cells.iter().enumerate().map(cell).collect::<Vec<_>>().join(" & ") + " \\\\\n"
             };
             let columns = "l".repeat(*text_columns) + &"r".repeat(header.len() - text_columns);
-            Some(format!(
-                "\\paragraph{{{}}}\\mbox{{}}\\par\\nobreak\\noindent\n\
-                 \\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n\
+            let page = |rows: &[Vec<String>]| {
+                format!(
+                    "\\noindent\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n\
                  \\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}}}",
+                    line(header),
+                    rows.iter().map(line).collect::<String>()
+                )
+            };
+            let pages: Vec<String> = rows.chunks(ROWS_ON_A_PAGE).map(page).collect();
+            Some(format!(
+                "\\paragraph{{{}}}\\mbox{{}}\\par\\nobreak\n{}",
                 in_latex(title),
-                line(header),
-                rows.iter().map(line).collect::<String>()
+                pages.join("\n\n\\medskip\n")
             ))
         }
         Block::Picture { .. } => None,

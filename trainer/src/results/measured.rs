@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flatlab_shared::measure::Settings;
 use flatlab_shared::results::{GAP, SECONDS, Status};
 
 use super::gather::Found;
@@ -40,7 +41,7 @@ pub fn add(found: &mut [Found], notes: &mut Vec<String>) -> Vec<String> {
             ));
         }
         if said.len() == 1 {
-            said.push("No sharpness or flips are saved with these runs; `flatlab sharpness RUN` adds them.".into());
+            said.push("No sharpness or flips are saved for these runs' final weights; `flatlab sharpness RUN` adds them.".into());
         }
         let label = super::tables::label(&group);
         notes.extend(
@@ -73,9 +74,11 @@ fn add_gap(runs: &mut [&mut Found]) -> &'static str {
     }
 }
 
-/// For each measure and split: the variant that studies asked for, else that which most runs have.
+/// For each measure and split: the variant that studies asked for, else that which most runs
+/// have, else that nearest the defaults.
 fn variants(runs: &[&mut Found]) -> Vec<Variant> {
-    let mut votes: Vec<(Variant, [usize; 3])> = Vec::new();
+    let defaults = serde_json::json!(Settings::default());
+    let mut votes: Vec<(Variant, [usize; 4])> = Vec::new();
     for (found, taken) in
         runs.iter().flat_map(|found| found.taken.iter().map(move |it| (found, it)))
     {
@@ -83,7 +86,15 @@ fn variants(runs: &[&mut Found]) -> Vec<Variant> {
         let is_shown = variant.measure != "flips" || variant.split == Split::Test;
         if is_shown && !taken.outcome.figures(&variant.measure).is_empty() {
             let place = votes.iter().position(|it| it.0 == variant).unwrap_or(votes.len());
-            votes.resize(votes.len().max(place + 1), (variant.clone(), [0, 0, variant.examples]));
+            let usual = variant
+                .settings
+                .iter()
+                .filter(|(name, value)| defaults[name.as_str()] == **value)
+                .count();
+            votes.resize(
+                votes.len().max(place + 1),
+                (variant.clone(), [0, 0, usual, variant.examples]),
+            );
             votes[place].1[0] += usize::from(found.asked.contains(&variant));
             votes[place].1[1] += 1;
         }

@@ -47,8 +47,8 @@ pub fn compare(paths: &[PathBuf], baseline: Option<&str>) -> Result<Comparison> 
     Ok(flatlab_shared::results::compare(&results, baseline.or(studys_baseline.as_deref()))?)
 }
 
+/// The caller has [taken its turn](atomic::take_turn) in `folder`, from before it compared.
 pub fn save(comparison: &Comparison, folder: &Path) -> Result<()> {
-    let _turn = atomic::take_turn(folder)?;
     FILES.iter().try_for_each(|(format, name)| {
         atomic::write(&folder.join(name), (format.text(comparison)? + "\n").as_bytes())
     })

@@ -36,7 +36,7 @@ pub fn runs(comparison: &Comparison) -> Result<String> {
         let group = if run.group.is_empty() { "all".into() } else { text(&label(&run.group)) };
         let mut row = vec![
             ("method", text(&run.method)),
-            ("seed", text(&run.seed.as_ref().map(ToString::to_string).unwrap_or_default())),
+            ("seed", text(&run.seed.as_ref().map_or("NA".into(), ToString::to_string))),
             ("run", text(run.label.as_deref().unwrap_or_default())),
             ("status", run.status.name().into()),
         ];

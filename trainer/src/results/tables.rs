@@ -203,6 +203,11 @@ impl<'a> Part<'a> {
         self.columns = shown.map(column).collect();
     }
 
+    fn headline(&self) -> Option<&Column<'a>> {
+        let is_accuracy = |it: &&Column<'_>| it.name.contains("acc") && !it.name.contains("train");
+        self.columns.iter().find(is_accuracy).or(self.columns.first())
+    }
+
     fn each_run(&self) -> Vec<Block> {
         let has_seeds = self.runs.iter().any(|run| run.seed.is_some());
         let which = |run: &Run| {
@@ -373,7 +378,7 @@ impl<'a> Part<'a> {
     }
 
     fn picture(&self) -> Option<Block> {
-        let column = self.columns.first()?;
+        let column = self.headline()?;
         let series = self.arms.iter().map(|arm| {
             let values = arm.metrics.get(column.name).map_or(&[][..], |it| &it.values);
             (arm.method.clone() + &shortfall([&arm.runs]), values)
@@ -385,9 +390,9 @@ impl<'a> Part<'a> {
         })
     }
 
-    /// The first metric's differences, in words.
+    /// The headline metric's differences, in words.
     fn findings(&self, group: &str) -> Vec<String> {
-        let Some(column) = self.columns.first() else { return Vec::new() };
+        let Some(column) = self.headline() else { return Vec::new() };
         let finding = |it: &&Difference| {
             let (difference, p) = (it.difference?, p_value(it.holm_p));
             let verdict = match it.holm_p.zip(it.detectable) {

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use flatlab_shared::method::Method;
 
+pub use config::Config;
 pub use epochs::TRAINING_COST;
 pub use flags::{NetworkFlags, TrainFlags, is_ignored};
 pub use folder::CONFIG;

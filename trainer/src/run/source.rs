@@ -65,6 +65,12 @@ impl Source {
         })
     }
 
+    /// How many of `dataset`'s images the model was trained on, if it is a run and that is its data.
+    pub fn trained_on(&self, dataset: &Dataset) -> Option<usize> {
+        let (_, run) = self.run.as_ref().filter(|(_, run)| run.data == dataset.source)?;
+        Some(run.train_limit.unwrap_or(dataset.train_total))
+    }
+
     /// The weights that a run began from, if they can still be had.
     pub fn initial_model(&self) -> Option<Model> {
         let (_, run) = self.run.as_ref()?;

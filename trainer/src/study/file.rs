@@ -28,7 +28,14 @@ const USUAL_METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
 #[derive(Clone)]
 pub enum Choice {
     One(String),
-    Sweep(Vec<String>),
+    Sweep(Vec<Swept>),
+}
+
+#[derive(Clone)]
+pub struct Swept {
+    /// As the file has it, which names the arm.
+    pub written: String,
+    pub value: String,
 }
 
 type Choices = BTreeMap<String, Choice>;
@@ -44,6 +51,8 @@ pub struct Design {
     /// As it was typed, for `gpu` may be any card where `gpu:0` is one.
     pub device: String,
     pub families: Vec<Family>,
+    /// Whether a flag chose the seeds or the methods, so that this may be only part of the study.
+    pub is_part: bool,
 }
 
 fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -86,6 +95,10 @@ impl Design {
         let (train_keys, mut all_keys) = (keys_of::<TrainFlags>(), keys_of::<Overrides>());
         all_keys.extend(["arms".into(), "format".into()]);
         let mut table = with_known_keys(text.parse()?, &all_keys)?;
+        ensure!(
+            !table.is_empty(),
+            "it is empty\n  `flatlab study laptop --print` gives a study to start from."
+        );
         if let Some(format) = table.remove("format").filter(|it| *it != Value::Integer(FORMAT)) {
             bail!("it has format {format}, and this flatlab reads {FORMAT}");
         }
@@ -109,6 +122,7 @@ impl Design {
             whole.filter_map(|(key, it)| joined(key, it).transpose()).collect::<Result<_>>()?;
         let flags: StudyFlags = parse(&whole)?;
         let narrowed = typed.contains_key("methods");
+        let is_part = narrowed || typed.contains_key("seeds");
         typed.retain(|key, _| train_keys.contains(key));
 
         let Value::Table(arms) = arms else {
@@ -147,13 +161,17 @@ impl Design {
             }
         }
         let device = whole.get("device").map_or("auto".into(), |it| it.to_lowercase());
-        Ok(Self { flags, device, families })
+        Ok(Self { flags, device, families, is_part })
     }
 }
 
 /// An arm's method, and its own settings.
 fn arm(name: &str, table: Value, keys: &[String], folder: &Path) -> Result<(Method, Choices)> {
     let Value::Table(table) = table else { bail!("write it as a table, under [arms.NAME]") };
+    if let Some(rest) = table.keys().find(|key| table[*key].is_table() && !key.starts_with("sweep"))
+    {
+        bail!("an arm holds no table\n  A name with a dot needs quotes: [arms.\"{name}.{rest}\"]");
+    }
     let mut own = choices(with_known_keys(table, keys)?, folder)?;
     let method: Method = match own.get("method") {
         Some(Choice::One(method)) => method.parse()?,
@@ -200,31 +218,40 @@ fn with_known_keys(table: Table, known: &[String]) -> Result<Table> {
 
 fn choices(table: Table, folder: &Path) -> Result<Choices> {
     let choice = |(key, value): (String, Value)| {
-        let text = |value: &Value| -> Result<String> {
-            Ok(match value {
-                Value::String(text) if ["data", "init"].contains(&key.as_str()) => {
-                    beside(folder, text)
-                }
+        let read = |value: &Value| -> Result<Swept> {
+            let written = match value {
                 Value::String(text) => text.clone(),
                 Value::Float(number) => number.to_string(),
                 Value::Integer(_) | Value::Boolean(_) => value.to_string(),
                 _ => bail!("`{key}` takes a number, a text, true or false, or a list of those"),
+            };
+            let is_path = key == "data" || key == "init";
+            Ok(Swept {
+                value: if is_path { beside(folder, &written) } else { written.clone() },
+                written,
             })
         };
         let choice = match &value {
-            Value::Array(values) => Choice::Sweep(values.iter().map(text).collect::<Result<_>>()?),
-            value => Choice::One(text(value)?),
-        };
-        let choice = match choice {
-            Choice::Sweep(values) if key == "mean" || key == "std" => Choice::One(values.join(",")),
-            Choice::Sweep(values) if values.is_empty() && key != "measures" && key != "methods" => {
+            Value::Array(values) if values.is_empty() && key != "measures" && key != "methods" => {
                 bail!("`{key}` is an empty list")
             }
-            choice => choice,
+            Value::Array(values) => {
+                let values = values.iter().map(read).collect::<Result<Vec<_>>>()?;
+                if key == "mean" || key == "std" {
+                    Choice::One(listed(&values))
+                } else {
+                    Choice::Sweep(values)
+                }
+            }
+            value => Choice::One(read(value)?.value),
         };
         Ok((key, choice))
     };
     table.into_iter().map(choice).collect()
+}
+
+fn listed(values: &[Swept]) -> String {
+    values.iter().map(|it| it.value.as_str()).collect::<Vec<_>>().join(",")
 }
 
 /// A relative path leads from the study's file if something is there, else from the working folder.
@@ -237,10 +264,11 @@ fn beside(folder: &Path, path: &str) -> String {
 /// A setting of the whole study, as its flag takes it.
 fn joined(key: String, choice: Choice) -> Result<Option<(String, String)>> {
     let value = match (key.as_str(), choice) {
+        ("seeds" | "methods" | "measures", Choice::One(value)) => value.replace(", ", ","),
         (_, Choice::One(value)) => value,
         ("methods", Choice::Sweep(values)) if values.is_empty() => return Ok(None),
         ("measures", Choice::Sweep(values)) if values.is_empty() => "flips".into(),
-        ("seeds" | "methods" | "measures", Choice::Sweep(values)) => values.join(","),
+        ("seeds" | "methods" | "measures", Choice::Sweep(values)) => listed(&values),
         _ => bail!("`{key}` cannot be swept: it takes one value for the whole study"),
     };
     Ok(Some((key, value)))

@@ -10,10 +10,10 @@ use flatlab_shared::method::Method;
 use super::file::{Choice, Design, Family};
 use super::flags::StudyFlags;
 use super::names;
-use super::record::{ArmFile, RUNS};
+use super::record::{ArmFile, RUNS, runs_in};
 use super::settings::{Overrides, Settings, arguments, parse};
 use crate::failure::{OrRefuse, refuse};
-use crate::run::{Outline, Standing, TrainFlags, is_ignored};
+use crate::run::{CONFIG, Config, Outline, Standing, TrainFlags, is_ignored};
 
 const MAX_RUNS: usize = 10_000;
 /// The settings that decide the data and the network.
@@ -24,10 +24,13 @@ pub struct Plan {
     pub out: PathBuf,
     pub flags: StudyFlags,
     pub device: String,
+    /// See [`Design::is_part`].
+    pub is_part: bool,
     /// Arm by arm.
     pub runs: Vec<Planned>,
 }
 
+#[derive(Clone)]
 pub struct Planned {
     /// Its folder's name.
     pub name: String,
@@ -73,17 +76,20 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
     };
     let mut arms = vec![(family.name.clone(), Settings::new())];
     for (key, choice) in family.choices.iter().filter(|it| !is_ignored(method, it.0)) {
-        let (values, is_swept) = match choice {
-            Choice::One(value) => (std::slice::from_ref(value), false),
-            Choice::Sweep(values) => (&values[..], true),
+        // Each value, with what it adds to the arm's name.
+        let values: Vec<(String, &String)> = match choice {
+            Choice::One(value) => vec![(String::new(), value)],
+            Choice::Sweep(values) => {
+                values.iter().map(|it| (format!("-{key}={}", it.written), &it.value)).collect()
+            }
         };
         if arms.len() * values.len() > room {
             refuse!("the study has more than the limit of {MAX_RUNS} runs");
         }
-        let with = |(name, settings): &(String, Settings), value: &String| {
+        let with = |(name, settings): &(String, Settings), (suffix, value): &(String, &String)| {
             let mut settings = settings.clone();
-            settings.insert(key.clone(), value.clone());
-            (if is_swept { format!("{name}-{key}={value}") } else { name.clone() }, settings)
+            settings.insert(key.clone(), (*value).clone());
+            (format!("{name}{suffix}"), settings)
         };
         arms = arms.iter().flat_map(|arm| values.iter().map(|value| with(arm, value))).collect();
     }
@@ -92,7 +98,7 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
 
 impl Plan {
     pub fn new(study: &Path, overrides: &Overrides) -> Result<Self> {
-        let Design { flags, device, families } = Design::read(study, overrides)?;
+        let Design { flags, device, families, is_part } = Design::read(study, overrides)?;
         let usual_out = || Path::new("studies").join(study.file_stem().unwrap_or_default());
         let out = flags.out.clone().unwrap_or_else(usual_out);
         flags.measuring.wanted()?;
@@ -117,18 +123,51 @@ impl Plan {
                 .and_then(|it| it.check())
                 .or_refuse(|| format!("arm `{arm}`"))?;
         }
-        if let Some(name) = &flags.baseline {
+        if let Some(name) = flags.baseline.as_ref().filter(|_| !is_part) {
             names.extend(families.iter().map(|it| it.name.to_lowercase()));
             if !names.contains(&name.to_lowercase()) {
                 refuse!("the baseline `{name}` is none of this study's arms");
             }
         }
-        let mut plan = Self { out, flags, device, runs: Vec::new() };
+        let mut plan = Self { out, flags, device, is_part, runs: Vec::new() };
         let mut setups = BTreeMap::new();
         for (family, arm, settings) in all {
             plan.add(family, &arm, settings, &mut setups)?;
         }
+        plan.adopt_earlier_runs()?;
         Ok(plan)
+    }
+
+    /// A run that an earlier plan made under another name is reused, in its own folder. So a setting
+    /// can grow into a sweep, and an arm can be renamed.
+    fn adopt_earlier_runs(&mut self) -> Result<()> {
+        let identity = |config: &Config| -> Result<_> {
+            let mut settings = config.settings()?;
+            settings.retain(|key, _| key != "precision" && key != "data");
+            Ok((settings, config.recipe.seed))
+        };
+        let planned: BTreeSet<&PathBuf> = self.runs.iter().map(|run| &run.folder).collect();
+        let mut earlier = BTreeMap::new();
+        for folder in runs_in(&self.out.join(RUNS)).into_iter().filter(|it| !planned.contains(it)) {
+            if let Ok(Some(standing)) = Standing::read(&folder) {
+                earlier.extend(identity(&standing.config).ok().map(|it| (it, folder)));
+            }
+        }
+        for index in 0..self.runs.len() {
+            let run = &self.runs[index];
+            if earlier.is_empty() || run.folder.join(CONFIG).exists() {
+                continue;
+            }
+            let key = identity(&run.outline.config)?;
+            let Some(folder) = earlier.get(&key).cloned() else { continue };
+            let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let adopted = Planned { name, folder, ..run.clone() };
+            if let Ok(stage) = self.stage_of(&adopted) {
+                self.runs[index] = Planned { stage, ..adopted };
+                earlier.remove(&key);
+            }
+        }
+        Ok(())
     }
 
     fn add(

@@ -1,9 +1,9 @@
 //! What a study stores besides its runs: `study.json`, and an `arm.json` in each run's folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
@@ -13,6 +13,7 @@ use super::plan::{Plan, Planned};
 use crate::atomic;
 use crate::failure::{OrRefuse, refuse};
 use crate::measuring::store::{self, Variant};
+use crate::results::FILES;
 use crate::run::CONFIG;
 
 pub const RUNS: &str = "runs";
@@ -31,6 +32,8 @@ pub struct Manifest {
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
+    /// Its folder's name.
+    pub run: String,
     pub arm: String,
     pub family: String,
     pub seed: u64,
@@ -83,14 +86,29 @@ impl Manifest {
             );
         }
         let _turn = atomic::take_turn(&plan.out).or_refuse(|| "--out".into())?;
-        // What this release cannot read, it must not overwrite.
-        Self::read(&plan.out)?;
+        let earlier = Self::read(&plan.out)?;
+        let stranger = FILES.iter().find(|it| earlier.is_none() && plan.out.join(it.1).exists());
+        if let Some((_, name)) = stranger {
+            refuse!(
+                "{} has a {name} that the study would overwrite\n  Choose another --out.",
+                plan.out.display()
+            );
+        }
         let entry = |run: &Planned| {
             let mut settings = run.outline.config.settings()?;
             settings.retain(|key, _| key != "precision" || run.settings.contains_key(key));
-            Ok(Entry { arm: run.arm.clone(), family: run.family.clone(), seed: run.seed, settings })
+            let (arm, family) = (run.arm.clone(), run.family.clone());
+            Ok(Entry { run: run.name.clone(), arm, family, seed: run.seed, settings })
         };
-        let runs = plan.runs.iter().map(entry).collect::<Result<_>>()?;
+        let mut runs: Vec<Entry> = plan.runs.iter().map(entry).collect::<Result<_>>()?;
+        if let Some(earlier) = earlier.filter(|_| plan.is_part) {
+            // The rest of the study stays planned, in its order.
+            let places: BTreeMap<_, _> =
+                earlier.runs.iter().map(|it| it.run.clone()).zip(0..).collect();
+            let planned: BTreeSet<String> = runs.iter().map(|it| it.run.clone()).collect();
+            runs.extend(earlier.runs.into_iter().filter(|it| !planned.contains(&it.run)));
+            runs.sort_by_key(|it| places.get(&it.run).copied().unwrap_or(usize::MAX));
+        }
         write(
             &plan.out.join(MANIFEST),
             &Self { format: FORMAT, baseline: plan.flags.baseline.clone(), runs },
@@ -98,11 +116,13 @@ impl Manifest {
     }
 }
 
-impl Entry {
-    /// The name of its folder.
-    pub fn folder(&self) -> Result<String> {
-        super::names::folder(&self.arm, self.seed)
-    }
+/// The folders within `folder` in which a run has started, or failed to.
+pub fn runs_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders: Vec<PathBuf> =
+        entries.filter(|it| [CONFIG, ARM].iter().any(|name| it.join(name).is_file())).collect();
+    folders.sort();
+    folders
 }
 
 impl ArmFile {

@@ -15,7 +15,7 @@ use crate::device::{Compute, DeviceFlags};
 use crate::failure::Stop;
 use crate::measuring::store::{Taken, Variant};
 use crate::measuring::{Split, Subject};
-use crate::run::{self, NormalisationFlags, Source, TrainFlags};
+use crate::run::{self, NormalisationFlags, Source, Standing, TrainFlags};
 use crate::{atomic, interrupt, progress};
 
 pub const COMMAND: &str = "study-task";
@@ -80,7 +80,10 @@ fn train_and_measure(flags: &Flags) -> Result<Vec<Variant>> {
         flags.watched.map(|it| progress::relay(part(it)))
     };
     relay(&|training| 0.0..training);
-    run::train(&flags.train, flags.device.seed, &compute, &flags.out)?;
+    // A finished run needs only its model, so its checkpoint may have been deleted.
+    if !Standing::read(&flags.out)?.is_some_and(|it| it.is_finished()) {
+        run::train(&flags.train, flags.device.seed, &compute, &flags.out)?;
+    }
 
     relay(&|training| training..training);
     let mut subject = open(&flags.out, None, &compute)?;

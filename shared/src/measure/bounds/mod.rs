@@ -30,6 +30,8 @@ pub struct Inputs {
     pub radius: f64,
     /// Draws from the posterior.
     pub samples: usize,
+    /// How many examples the model was trained on, if that is more than are measured.
+    pub trained_on: Option<usize>,
     /// Fixes those draws.
     pub seed: u64,
 }
@@ -38,7 +40,15 @@ impl Inputs {
     /// The defaults. The cap is the loss of guessing among that many classes.
     pub fn new(classes: usize) -> Self {
         let loss_cap = libm::log(classes as f64);
-        Self { beta: 0.0, loss_cap, delta: 0.05, radius: 0.01, samples: 5, seed: 0 }
+        Self {
+            beta: 0.0,
+            loss_cap,
+            delta: 0.05,
+            radius: 0.01,
+            samples: 5,
+            trained_on: None,
+            seed: 0,
+        }
     }
 
     /// Refuses an input that makes no sense, by name.
@@ -109,7 +119,8 @@ pub async fn bounds(
 ) -> Result<Bounds> {
     inputs.check()?;
     let [train, test] = splits;
-    let (weights, count) = (train.weights(), train.scores().examples as f64);
+    let (weights, count) =
+        (train.weights(), inputs.trained_on.unwrap_or(train.scores().examples) as f64);
     require!(count >= 2.0, "the bounds need two training examples or more");
     let architecture = train.model.architecture;
     if let Some(other) = prior.map(Model::architecture).filter(|&other| other != architecture) {

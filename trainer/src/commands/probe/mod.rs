@@ -73,7 +73,7 @@ struct Findings {
     calibrations: Option<[Calibration; 2]>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     let mut settings = Settings::default();
     (settings.noise, settings.trials) = (flags.noise, flags.trials);
     (settings.batch_size, settings.seed) = (flags.batch_size, flags.device.seed);
@@ -89,15 +89,18 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let mut hints = Hints::default();
     (hints.key, hints.header, hints.index) = (flags.key.clone(), flags.header, flags.index);
     let bytes = input::read(&flags.logits)?;
-    let file = read_logits(&bytes, &hints).or_refuse(|| cannot("logits", &flags.logits))?;
+    let mut file = read_logits(&bytes, &hints).or_refuse(|| cannot("logits", &flags.logits))?;
     file.notes.iter().for_each(console::note);
+    let told = file.notes.len();
     let logits = &file.logits;
     let labels = match &flags.labels {
         Some(path) => {
-            Some(read_labels(&input::read(path)?, logits).or_refuse(|| cannot("labels", path))?)
+            let labels = read_labels(&input::read(path)?, logits, &mut file.notes);
+            Some(labels.or_refuse(|| cannot("class numbers", path))?)
         }
         None => file.labels().or_refuse(|| cannot("labels", &flags.logits))?,
     };
+    file.notes[told..].iter().for_each(console::note);
     let sigma =
         flags.sigma.as_deref().map(|path| anyhow::Ok((path, input::read(path)?))).transpose()?;
     let sigma = sigma
@@ -124,7 +127,8 @@ pub fn run(flags: &Flags) -> Result<Report> {
         atomic::write_with(path, |file| write_rows(file, &findings.survey.rows))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let mut json = to_json(&findings);
+    // With three figures for every row, it can be several times the file's size.
+    let mut json = if as_json { to_json(&findings) } else { json!({}) };
     json["notes"] = json!(file.notes);
     Ok(Report::new(json, text::describe(&findings)))
 }
