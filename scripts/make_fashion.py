@@ -1,4 +1,4 @@
-"""Rebuilds `assets/fashion` from Fashion-MNIST's IDX files (Debian: dataset-fashion-mnist).
+"""Rebuilds `trainer/assets/fashion` from the IDX files (Debian: dataset-fashion-mnist).
 
 python scripts/make_fashion.py /usr/share/datasets/fashion-mnist
 """
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-ASSETS = Path(__file__).parents[1] / "assets" / "fashion"
+ASSETS = Path(__file__).parents[1] / "trainer" / "assets" / "fashion"
 
 
 def read_idx(path: Path, header_bytes: int) -> NDArray[np.uint8]:

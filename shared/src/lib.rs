@@ -1,12 +1,15 @@
 //! The arithmetic of flatlab: networks, training methods, measures and statistics.
 //!
 //! Nothing here touches a file, a clock or global random state, so the same code runs natively and
-//! in wasm32. The modules that need burn sit behind the `tensor` feature.
+//! in wasm32. The modules that need burn sit behind the `tensor` feature. Those hidden from this
+//! documentation serve flatlab's own programs, and may change in any release.
 
 // Without burn, the host-side halves of training have no caller.
 #![cfg_attr(not(feature = "tensor"), allow(dead_code))]
 
 pub mod data;
+#[doc(hidden)]
+pub mod digits;
 mod error;
 pub mod files;
 pub mod metrics;

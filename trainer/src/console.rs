@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table};
+pub use flatlab_shared::digits::{figure, percent, significant};
 use serde_json::Value;
 
 use crate::failure::FAILED;
@@ -64,26 +65,6 @@ pub fn table(
         }
     }
     table.trim_fmt()
-}
-
-pub fn percent(fraction: f64) -> String {
-    format!("{:.2}%", 100.0 * fraction)
-}
-
-/// Four significant digits.
-pub fn figure(value: f64) -> String {
-    significant(value, 4)
-}
-
-pub fn significant(value: f64, digits: usize) -> String {
-    let decimals = digits - 1;
-    match value.abs() {
-        0.0 => "0".into(),
-        size if (1e-4..1e6).contains(&size) => {
-            format!("{value:.*}", (decimals as f64 - size.log10().floor()).max(0.0) as usize)
-        }
-        _ => format!("{value:.decimals$e}"),
-    }
 }
 
 /// A bar for a share from 0 to 1, padded so that it lines up in any column.

@@ -11,8 +11,8 @@ const CLASSES: u32 = 10;
 
 pub(super) fn read() -> Result<Splits> {
     Ok(Splits {
-        train: cut(include_bytes!("../../../assets/fashion/train.png"))?,
-        test: cut(include_bytes!("../../../assets/fashion/test.png"))?,
+        train: cut(include_bytes!("../../assets/fashion/train.png"))?,
+        test: cut(include_bytes!("../../assets/fashion/test.png"))?,
     })
 }
 

@@ -1,0 +1,23 @@
+//! Numbers as people read them, in the terminal and on pages alike.
+
+/// With two decimals.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.2}%", 100.0 * fraction)
+}
+
+/// Four significant digits.
+pub fn figure(value: f64) -> String {
+    significant(value, 4)
+}
+
+/// In scientific notation only when it is very large or very small.
+pub fn significant(value: f64, digits: usize) -> String {
+    let decimals = digits - 1;
+    match value.abs() {
+        0.0 => "0".into(),
+        size if (1e-4..1e6).contains(&size) => {
+            format!("{value:.*}", (decimals as f64 - size.log10().floor()).max(0.0) as usize)
+        }
+        _ => format!("{value:.decimals$e}"),
+    }
+}

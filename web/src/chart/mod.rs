@@ -1,0 +1,112 @@
+//! Charts: SVG that fits its container, names the point under the pointer, and has a table behind it.
+
+mod axis;
+mod layout;
+mod plot;
+
+use leptos::html::Div;
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+use web_sys::{PointerEvent, ResizeObserver};
+
+pub use axis::Axis;
+use layout::{Label, Layout, Path, Spot, circle};
+pub use plot::{Kind, Mark, Plot};
+
+use crate::table::AsTable;
+
+/// How near, in pixels, the pointer must come to a point.
+const REACH: f64 = 30.0;
+
+/// Draws `plot` under `title`.
+#[component]
+pub fn Chart(
+    /// Says what it shows.
+    #[prop(into)]
+    title: Signal<String>,
+    /// What to draw.
+    #[prop(into)]
+    plot: Signal<Plot>,
+    /// In pixels, without the legend.
+    #[prop(default = 240.0)]
+    height: f64,
+) -> impl IntoView {
+    let (frame, plot) = (NodeRef::<Div>::new(), Memo::new(move |_| plot.get()));
+    let width = width_of(frame);
+    let layout = Memo::new(move |_| Layout::of(&plot.read(), width.get(), height));
+    let pointer = RwSignal::new(None::<[f64; 2]>);
+    let follow = move |event: PointerEvent| {
+        pointer.set(Some([event.offset_x(), event.offset_y()].map(f64::from)));
+    };
+    let tip = move || {
+        let [x, y] = pointer.get()?;
+        let distance = |spot: &Spot| (spot.at[0] - x).hypot(spot.at[1] - y);
+        let (layout, plot) = (layout.read(), plot.read());
+        let near = layout.spots.iter().filter(|it| distance(it) < REACH);
+        let spot = near.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let mark = &plot.marks[spot.mark];
+        let [across, up] = mark.points[spot.point];
+        let text = format!("{}: {} at {}", mark.name, plot.y.text(up), plot.x.text(across));
+        let [x, y] = spot.at;
+        let place = format!("left:{x}px;top:{y}px;--along:{}", x / layout.size[0]);
+        Some((circle(spot.at, 7.0), place, text))
+    };
+    let tip = Memo::new(move |_| tip());
+
+    view! {
+        <figure class="chart">
+            <figcaption>{title}</figcaption>
+            <div
+                class="frame"
+                node_ref=frame
+                on:pointermove=follow
+                on:pointerdown=follow
+                on:mouseleave=move |_| pointer.set(None)
+            >
+                <svg
+                    role="img"
+                    aria-label=move || format!("{}. A table follows.", title.read())
+                    viewBox=move || format!("0 0 {} {}", layout.read().size[0], layout.read().size[1])
+                    font-size="12"
+                    fill="currentColor"
+                    stroke-linecap="round"
+                    stroke-linejoin="round"
+                >
+                    {move || layout.read().paths.iter().cloned().map(path).collect_view()}
+                    {move || layout.read().labels.iter().cloned().map(label).collect_view()}
+                    <path d=move || tip.get().map(|it| it.0) fill="none" stroke="currentColor" />
+                </svg>
+                {move || tip.get().map(|(_, place, text)| view! { <p class="tip" style=place>{text}</p> })}
+            </div>
+            <AsTable title rows=Signal::derive(move || plot.read().rows()) />
+        </figure>
+    }
+}
+
+fn path(Path { outline, stroke, fill, width, opacity, dashes }: Path) -> impl IntoView {
+    view! { <path d=outline stroke=stroke fill=fill stroke-width=width opacity=opacity stroke-dasharray=dashes /> }
+}
+
+fn label(Label { text, transform, anchor }: Label) -> impl IntoView {
+    view! { <text transform=transform text-anchor=anchor>{text}</text> }
+}
+
+/// Follows an element's width, so that text keeps its size on any screen.
+fn width_of(element: NodeRef<Div>) -> RwSignal<f64> {
+    let width = RwSignal::new(480.0);
+    Effect::new(move || {
+        let element = element.get()?;
+        let watched = element.clone();
+        let measure = Closure::<dyn Fn()>::new(move || {
+            // Changing the height from within the observer would make it report a loop.
+            let measured = f64::from(watched.client_width()).max(200.0);
+            request_animation_frame(move || _ = width.try_set(measured));
+        });
+        let observer = ResizeObserver::new(measure.as_ref().unchecked_ref()).ok()?;
+        observer.observe(&element);
+        let kept = StoredValue::new_local((observer, measure));
+        on_cleanup(move || kept.with_value(|it| it.0.disconnect()));
+        Some(())
+    });
+    width
+}

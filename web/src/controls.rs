@@ -1,0 +1,103 @@
+//! Sliders, choices and notices. All are the browser's own controls, so keys and touch work.
+
+use leptos::prelude::*;
+use web_sys::HtmlInputElement;
+
+use crate::link::Bound;
+
+/// The values at which a slider stops, rising.
+pub type Stops = &'static [f64];
+
+/// Whether `value` lies within the range of `stops`. A link may name one between them.
+pub fn within(stops: Stops, value: f64) -> bool {
+    (stops[0]..=stops[stops.len() - 1]).contains(&value)
+}
+
+/// A slider over some round values.
+#[component]
+pub fn Slider(
+    /// In words, then any symbol.
+    label: &'static str,
+    /// Where it stops.
+    stops: Stops,
+    /// What it sets.
+    bound: Bound<f64>,
+) -> impl IntoView {
+    let Bound { value, set } = bound;
+    let place = move || stops.partition_point(|&it| it < value.get());
+    let slide = move |event| {
+        let place = event_target::<HtmlInputElement>(&event).value_as_number();
+        set.run(stops[(place as usize).min(stops.len() - 1)]);
+    };
+    let text = move || value.get().to_string();
+    view! {
+        <label class="slider">
+            <span>{label}</span>
+            <b aria-hidden="true">{text}</b>
+            <input type="range" min="0" max=stops.len() - 1 prop:value=place aria-valuetext=text on:input=slide />
+        </label>
+    }
+}
+
+/// One of a few options, all in view.
+#[component]
+pub fn Choice<T: Copy + PartialEq + Send + Sync + 'static>(
+    /// What is chosen. No other choice on the page may have this label.
+    label: &'static str,
+    /// Each value, and its name.
+    options: &'static [(T, &'static str)],
+    /// What it sets.
+    bound: Bound<T>,
+) -> impl IntoView {
+    let Bound { value, set } = bound;
+    let place = Signal::derive(move || options.iter().position(|it| it.0 == value.get()));
+    let choose = Callback::new(move |place: usize| set.run(options[place].0));
+    radios(label, options.iter().map(|it| it.1).collect(), place, choose)
+}
+
+fn radios(
+    label: &'static str,
+    names: Vec<&'static str>,
+    chosen: Signal<Option<usize>>,
+    choose: Callback<usize>,
+) -> impl IntoView {
+    let radio = |(place, name): (usize, &'static str)| {
+        let is_chosen = move || chosen.get() == Some(place);
+        view! {
+            <label>
+                <input type="radio" name=label prop:checked=is_chosen on:change=move |_| choose.run(place) />
+                <span>{name}</span>
+            </label>
+        }
+    };
+    let radios = names.into_iter().enumerate().map(radio).collect_view();
+    view! { <fieldset class="choice"><legend>{label}</legend><div>{radios}</div></fieldset> }
+}
+
+/// The seed, which fixes every draw.
+#[component]
+pub fn Seed(
+    /// What it sets.
+    bound: Bound<u32>,
+) -> impl IntoView {
+    let Bound { value, set } = bound;
+    // What is no seed gives way to the last one.
+    let enter = move |event| set.run(event_target_value(&event).parse().unwrap_or(value.get()));
+    view! {
+        <label class="seed">
+            <span>"Seed"</span>
+            <input type="number" min="0" max=u32::MAX prop:value=move || value.get().to_string() on:change=enter />
+        </label>
+    }
+}
+
+/// Says what went wrong, while there is something to say.
+#[component]
+pub fn Notice(
+    /// The message.
+    #[prop(into)]
+    text: Signal<Option<String>>,
+) -> impl IntoView {
+    let text = Memo::new(move |_| text.get());
+    view! { <div role="alert">{move || text.get().map(|it| view! { <p class="notice">{it}</p> })}</div> }
+}

@@ -1,0 +1,12 @@
+//! What flatlab's pages are made of. The programs that use it are in `bin/`.
+//!
+//! This crate serves those programs alone, and may change in any release.
+
+#![cfg(feature = "page")]
+
+pub mod chart;
+pub mod colour;
+pub mod controls;
+pub mod link;
+pub mod raster;
+pub mod table;

@@ -1,0 +1,49 @@
+//! Pictures made of pixels.
+
+use leptos::html::Canvas;
+use leptos::prelude::*;
+use wasm_bindgen::{Clamped, JsCast};
+use web_sys::{CanvasRenderingContext2d, ImageData};
+
+use crate::colour::Colour;
+
+/// A square picture.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pixels {
+    side: usize,
+    rgba: Vec<u8>,
+}
+
+impl Pixels {
+    /// `paint` is given a column and a row, counted from the top left, and returns a colour and its
+    /// opacity.
+    pub fn new(side: usize, mut paint: impl FnMut(usize, usize) -> (Colour, f32)) -> Self {
+        let mut rgba = Vec::with_capacity(4 * side * side);
+        for row in 0..side {
+            for column in 0..side {
+                let (Colour([red, green, blue]), opacity) = paint(column, row);
+                rgba.extend_from_slice(&[red, green, blue, (255.0 * opacity) as u8]);
+            }
+        }
+        Self { side, rgba }
+    }
+}
+
+/// A canvas that shows `pixels`. Whatever holds it must describe it.
+#[component]
+pub fn Raster(
+    /// What to show.
+    #[prop(into)]
+    pixels: Signal<Pixels>,
+) -> impl IntoView {
+    let canvas = NodeRef::<Canvas>::new();
+    Effect::new(move || {
+        let (canvas, Pixels { side, rgba }) = (canvas.get()?, pixels.get());
+        canvas.set_width(side as u32);
+        canvas.set_height(side as u32);
+        let image = ImageData::new_with_u8_clamped_array(Clamped(&rgba), side as u32).ok()?;
+        let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
+        context.put_image_data(&image, 0.0, 0.0).ok()
+    });
+    view! { <canvas node_ref=canvas aria-hidden="true"></canvas> }
+}

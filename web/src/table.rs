@@ -1,0 +1,72 @@
+//! Tables, shown outright or as a picture's alternative.
+
+use leptos::prelude::*;
+use web_sys::{Element, Event};
+
+/// A table's text. The first cell of a row names it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rows {
+    /// The columns' names.
+    pub header: Vec<String>,
+    /// Row by row.
+    pub body: Vec<Vec<String>>,
+}
+
+impl Rows {
+    /// From rows of one length.
+    pub fn new<const N: usize>(
+        header: [&str; N],
+        body: impl IntoIterator<Item = [String; N]>,
+    ) -> Self {
+        let body = body.into_iter().map(Vec::from).collect();
+        Self { header: header.map(String::from).into(), body }
+    }
+}
+
+/// A table that scrolls, by keyboard too, where it does not fit.
+#[component]
+pub fn Table(
+    /// Its name, for those who cannot see what stands above it.
+    #[prop(into)]
+    title: Signal<String>,
+    /// Its text.
+    #[prop(into)]
+    rows: Signal<Rows>,
+) -> impl IntoView {
+    let row = |cells: Vec<String>| {
+        let mut cells = cells.into_iter();
+        let name = cells.next();
+        view! { <tr><th scope="row">{name}</th>{cells.map(|it| view! { <td>{it}</td> }).collect_view()}</tr> }
+    };
+    let table = move || {
+        let Rows { header, body } = rows.get();
+        let header = header.into_iter().map(|it| view! { <th scope="col">{it}</th> });
+        view! {
+            <thead><tr>{header.collect_view()}</tr></thead>
+            <tbody>{body.into_iter().map(row).collect_view()}</tbody>
+        }
+    };
+    view! { <div class="scroll" tabindex="0"><table aria-label=title>{table}</table></div> }
+}
+
+/// A table that is folded away, and costs nothing until it is opened.
+#[component]
+pub fn AsTable(
+    /// Its name.
+    #[prop(into)]
+    title: Signal<String>,
+    /// Its text.
+    #[prop(into)]
+    rows: Signal<Rows>,
+) -> impl IntoView {
+    let is_open = RwSignal::new(false);
+    let toggle = move |event: Event| {
+        is_open.set(event_target::<Element>(&event).has_attribute("open"));
+    };
+    view! {
+        <details class="as-table" on:toggle=toggle>
+            <summary>"As a table"</summary>
+            {move || is_open.get().then(|| view! { <Table title rows /> })}
+        </details>
+    }
+}
