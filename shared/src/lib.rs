@@ -17,6 +17,8 @@ pub mod network;
 pub mod probe;
 mod random;
 pub mod recipe;
+#[doc(hidden)]
+pub mod report;
 pub mod results;
 mod simd;
 pub mod statistics;

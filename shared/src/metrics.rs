@@ -56,7 +56,7 @@ pub struct Scores {
 }
 
 /// The examples whose confidence lies in (low, high].
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Bin {
     /// The edge below.

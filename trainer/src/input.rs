@@ -9,13 +9,23 @@ use flatlab_shared::files::MAX_BYTES;
 
 use crate::failure::OrRefuse;
 
+/// Enough of a file to tell its kind.
+const OPENING: u64 = 1 << 16;
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     read_up_to(path, MAX_BYTES)
 }
 
 pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_by_kind(path, |_| limit)
+}
+
+/// Within the limit that `limit_of` gives for the file's first bytes.
+pub fn read_by_kind(path: &Path, limit_of: impl FnOnce(&[u8]) -> u64) -> Result<Vec<u8>> {
     let read = || -> Result<Vec<u8>> {
-        let file = File::open(path)?;
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        (&file).take(OPENING).read_to_end(&mut bytes)?;
+        let limit = limit_of(&bytes);
         let check = |size: u64| {
             ensure!(
                 size <= limit,
@@ -24,8 +34,9 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
             );
             Ok(size as usize)
         };
-        let mut bytes = Vec::with_capacity(check(file.metadata()?.len())?);
-        check(file.take(limit + 1).read_to_end(&mut bytes)? as u64)?;
+        bytes.reserve_exact(check(file.metadata()?.len())?.saturating_sub(bytes.len()));
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+        check(bytes.len() as u64)?;
         Ok(bytes)
     };
     read().or_refuse(|| format!("cannot read {}", path.display()))

@@ -14,6 +14,7 @@ mod measuring;
 mod parity;
 mod predict;
 mod progress;
+mod report;
 mod results;
 mod run;
 mod study;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use super::{Group, Run, Seed, Summary};
-use crate::statistics::{Sample, Test, holm};
+use crate::statistics::{LEVEL, Sample, Test, holm};
 
 /// An arm's mean less its baseline's, with every test that the runs allow.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -157,6 +157,11 @@ impl Difference {
             _ => None,
         };
         it
+    }
+
+    /// At 5%, after Holm's correction.
+    pub(crate) fn is_significant(&self) -> bool {
+        self.holm_p.is_some_and(|it| it < LEVEL)
     }
 
     fn chosen(&self) -> Option<Test> {

@@ -1,24 +1,30 @@
 //! Runs as rows of figures, wherever they came from, and what can honestly be said of them.
 
+mod column;
 mod comparison;
 mod correlation;
 mod difference;
 mod paper;
 mod rows;
+#[doc(hidden)]
+pub mod spreadsheet;
 mod table;
+#[doc(hidden)]
+pub mod tables;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use comparison::{Arm, Comparison, Summary, compare};
 pub use correlation::Correlation;
 pub use difference::{Difference, TestKind};
 pub use paper::Published;
-pub use table::{MAX_TABLE_BYTES, read_table};
+pub(crate) use table::{MAX_NAME, MAX_VALUE};
+pub use table::{MAX_TABLE_BYTES, is_table, read_table};
 
 /// The metric against which the others are ranked: training accuracy less test accuracy.
 pub const GAP: &str = "gap";
@@ -74,7 +80,7 @@ impl Run {
 }
 
 /// Runs with equal seeds are a pair.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum Seed {
@@ -94,7 +100,7 @@ impl fmt::Display for Seed {
 }
 
 /// How a run stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
@@ -122,7 +128,7 @@ impl Status {
 }
 
 /// `items` in sets with equal keys, each set and each item in the order in which it first comes.
-fn gather<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+pub(crate) fn gather<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
     let (mut places, mut sets) = (BTreeMap::new(), Vec::<Vec<T>>::new());
     for item in items {
         let place = *places.entry(key(&item)).or_insert(sets.len());

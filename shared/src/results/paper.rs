@@ -1,4 +1,4 @@
-//! Tables 6, 7, 10 and 11 of "Prediction Stability as a Function-Space Proxy for Flat Minima" (anonymous
+//! Tables 6, 7, 9, 10 and 11 of "Prediction Stability as a Function-Space Proxy for Flat Minima" (anonymous
 //! authors), the FSFP paper. None of these figures is flatlab's.
 
 use std::collections::BTreeMap;
@@ -53,6 +53,35 @@ const SHARPNESS: &[(&str, [[f64; 2]; 2])] = &[
     ("sam", [[4.3188, 0.3908], [0.0030, 0.0004]]),
 ];
 
+/// Epochs trained; then training accuracy, test accuracy, ECE and NLL.
+type Milestone = (u8, [f64; 4]);
+
+/// Table 9, of ResNet-18.
+#[rustfmt::skip]
+const PROGRESS: &[(&str, [Milestone; 5])] = &[
+    ("sgd", [
+        (20, [0.8508, 0.4640, 0.2186, 2.4254]),
+        (50, [0.8884, 0.4911, 0.2426, 2.4827]),
+        (100, [0.9917, 0.5771, 0.1342, 1.7723]),
+        (150, [0.7163, 0.4696, 0.1412, 2.1990]),
+        (200, [0.9998, 0.6315, 0.1016, 1.6645]),
+    ]),
+    ("fsfp", [
+        (20, [0.8023, 0.4811, 0.1635, 2.2150]),
+        (50, [0.8713, 0.4973, 0.2066, 2.2166]),
+        (100, [0.9497, 0.5108, 0.2059, 2.2204]),
+        (150, [0.9908, 0.5853, 0.0929, 1.7069]),
+        (200, [0.9998, 0.6483, 0.1030, 1.5476]),
+    ]),
+    ("sam", [
+        (20, [0.7209, 0.5234, 0.0756, 1.8150]),
+        (50, [0.8070, 0.5168, 0.1145, 1.8733]),
+        (100, [0.9351, 0.5376, 0.1337, 1.9014]),
+        (150, [0.9991, 0.6271, 0.0430, 1.4620]),
+        (200, [0.9998, 0.6816, 0.0841, 1.3484]),
+    ]),
+];
+
 /// What the paper reports for one method.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -68,6 +97,18 @@ pub struct Published {
 }
 
 impl Published {
+    /// Table 9's epochs and values of `metric`, if `settings` are those of the paper's ResNet-18.
+    pub(crate) fn progress(
+        settings: &BTreeMap<String, String>,
+        metric: &str,
+    ) -> Option<[[f64; 2]; 5]> {
+        Self::of(settings).filter(|_| settings["model"] == "resnet18")?;
+        let names = ["train_accuracy", "test_accuracy", "test_ece", "test_nll"];
+        let column = names.iter().position(|&it| it == metric)?;
+        let (_, milestones) = PROGRESS.iter().find(|it| it.0 == settings["method"])?;
+        Some(milestones.map(|(epochs, figures)| [epochs.into(), figures[column]]))
+    }
+
     pub(super) fn of(settings: &BTreeMap<String, String>) -> Option<Self> {
         let get = |key: &str| settings.get(key).map(String::as_str);
         let is_alike = SETTINGS.iter().all(|&(key, value)| get(key) == Some(value))

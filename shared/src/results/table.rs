@@ -13,9 +13,9 @@ pub const MAX_TABLE_BYTES: u64 = 16 << 20;
 const MAX_ROWS: usize = 100_000;
 const MAX_COLUMNS: usize = 1000;
 /// The most bytes in a name. A table pads every row to its longest.
-const MAX_NAME: usize = 300;
+pub(crate) const MAX_NAME: usize = 300;
 /// Far from overflowing, even squared and summed.
-const MAX_VALUE: f64 = 1e100;
+pub(crate) const MAX_VALUE: f64 = 1e100;
 /// Columns that say something of a run, but neither measure it nor set it apart.
 const REMARKS: &[&str] = &[
     "",
@@ -48,6 +48,13 @@ enum Role {
 
 fn method_column(record: &Record) -> Option<usize> {
     record.cells().position(|cell| plain_name(cell) == "method").filter(|_| record.len() > 1)
+}
+
+/// Whether `bytes` are text that names a `method` column near its start, as no file of logits does.
+#[doc(hidden)]
+pub fn is_table(bytes: &[u8]) -> bool {
+    let opening = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1 << 16)]).0;
+    !opening.contains('\0') && opening.to_lowercase().contains("method")
 }
 
 /// Reads a table of results from CSV, TSV or whitespace-separated text.

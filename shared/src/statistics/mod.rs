@@ -8,6 +8,9 @@ use serde::Serialize;
 pub(crate) use ranks::{holm, spearman};
 pub use t_test::Test;
 
+/// A p-value below this is called significant.
+pub(crate) const LEVEL: f64 = 0.05;
+
 /// Some values' size, mean and spread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]

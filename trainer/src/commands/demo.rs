@@ -10,6 +10,7 @@ use crate::device::DeviceFlags;
 use crate::failure::{Stop, refuse};
 use crate::study::Overrides;
 
+const PAGE: &str = "demo-report.html";
 const CAVEAT: &str = "These are short runs of a small network on a few images: they show how a study works, not which\n\
                       method is best. Next: flatlab study laptop";
 
@@ -19,7 +20,7 @@ const CAVEAT: &str = "These are short runs of a small network on a few images: t
 Example:
   flatlab demo --out demo")]
 pub struct Flags {
-    /// Keep the study in DIR [default: keep nothing]
+    /// Keep the study in DIR [default: keep only its page, as demo-report.html]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -39,7 +40,8 @@ pub fn run(flags: &Flags) -> Result<Report> {
     ];
     let settings = settings.into_iter().chain(threads.map(|it| ("threads", it.to_string())));
     let overrides = Overrides(settings.map(|(key, value)| (key.into(), value)).collect());
-    match study::run(&study::Flags::of_preset("demo", overrides)) {
+    let page = flags.out.is_none().then(|| PAGE.into());
+    match study::run(&study::Flags::of_preset("demo", overrides, page)) {
         Err(error) if flags.out.is_none() => Err(Stop::unkept(error)),
         report => Ok(report?.followed_by(CAVEAT)),
     }

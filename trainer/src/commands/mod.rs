@@ -9,6 +9,7 @@ mod demo;
 mod devices;
 mod eval;
 mod probe;
+mod report;
 mod rescale;
 mod sharpness;
 mod study;
@@ -26,6 +27,8 @@ pub enum Command {
     Study(Box<study::Flags>),
     /// Test the differences between methods, from studies, runs or a CSV of results
     Compare(compare::Flags),
+    /// Write results as one interactive page that opens offline
+    Report(report::Flags),
     /// One run of a study. Its flags are private to one build
     #[command(name = crate::study::task::COMMAND, hide = true)]
     Task(Box<crate::study::task::Flags>),
@@ -58,6 +61,7 @@ impl Command {
             Self::Demo(flags) => demo::run(flags),
             Self::Study(flags) => study::run(flags),
             Self::Compare(flags) => compare::run(flags),
+            Self::Report(flags) => report::run(flags),
             Self::Task(flags) => crate::study::task::run(flags),
             Self::Train(flags) => train::run(flags),
             Self::Eval(flags) => eval::run(flags),

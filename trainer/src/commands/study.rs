@@ -1,11 +1,11 @@
 //! `flatlab study`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
-use crate::atomic;
+use crate::{atomic, report};
 use crate::console::{self, Report};
 use crate::results::{self, Format};
 use crate::study::record::Manifest;
@@ -43,11 +43,14 @@ pub struct Flags {
     overrides: Overrides,
     #[command(flatten)]
     slurm: SlurmFlags,
+    /// Where the page goes, if not into the study's folder.
+    #[arg(skip)]
+    page: Option<PathBuf>,
 }
 
 impl Flags {
-    pub fn of_preset(name: &str, overrides: Overrides) -> Self {
-        Self { study: name.into(), overrides, ..Self::default() }
+    pub fn of_preset(name: &str, overrides: Overrides, page: Option<PathBuf>) -> Self {
+        Self { study: name.into(), overrides, page, ..Self::default() }
     }
 }
 
@@ -89,8 +92,20 @@ pub fn run(flags: &Flags) -> Result<Report> {
     if let Err(cause) = results::save(&comparison, &plan.out) {
         console::note(format!("warning: the tables are not saved: {cause:#}"));
     }
+    let mut tables = Format::Table.report(&comparison)?;
+    let page = flags.page.clone().unwrap_or_else(|| plan.out.join(report::PAGE));
+    match save_page(&plan.out, &page) {
+        Ok(()) => {
+            console::note(format!("saved {}", page.display()));
+            tables = tables.followed_by(format!("To see or share this, open {}", page.display()));
+        }
+        Err(cause) => console::note(format!("warning: the page is not saved: {cause:#}")),
+    }
     console::note("");
-    Ok(Format::Table
-        .report(&comparison)?
-        .passing_if(remaining.iter().all(|run| plan.is_settled(run))))
+    Ok(tables.passing_if(remaining.iter().all(|run| plan.is_settled(run))))
+}
+
+fn save_page(study: &Path, page: &Path) -> Result<()> {
+    report::check_ours(page)?;
+    report::save(&report::collect(&[study.into()], None)?, page).map(drop)
 }

@@ -19,73 +19,97 @@ use crate::study::record::{ArmFile, Entry, Manifest, RUNS, runs_in};
 #[derive(Default)]
 pub struct Found {
     pub run: Run,
-    /// The place among the paths of the study that planned it.
+    /// The number of the study that planned it.
     pub study: Option<usize>,
-    pub data_digest: String,
+    pub folder: PathBuf,
+    /// Absent until it has started.
+    pub standing: Option<Standing>,
     /// The measures of its final model, on its own data.
     pub taken: Vec<Taken>,
     /// Those that its study asked for.
     pub asked: Vec<Variant>,
+    /// The flags with which its study measured it.
+    pub measuring: Vec<String>,
 }
 
-/// The results, and the baseline that the first study names.
-pub fn gather(paths: &[PathBuf]) -> Result<(Results, Option<String>)> {
-    let (mut found, mut tables, mut baseline) = (Vec::new(), Vec::new(), None);
-    let mut seen = BTreeSet::new();
-    let mut is_new =
-        |path: &Path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.into()));
-    for (place, path) in paths.iter().enumerate() {
+/// What some paths hold.
+#[derive(Default)]
+pub struct Gathered {
+    pub found: Vec<Found>,
+    /// Each under the name that notes and groups give it.
+    pub tables: Vec<(String, Results)>,
+    /// That which the first study names.
+    pub baseline: Option<String>,
+    seen: BTreeSet<PathBuf>,
+    studies: usize,
+}
+
+impl Gathered {
+    /// Whether this is the first time that `path` is met, under any of its names.
+    pub fn is_new(&mut self, path: &Path) -> bool {
+        self.seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.into()))
+    }
+
+    pub fn read(&mut self, path: &Path) -> Result<()> {
         if !path.is_dir() {
-            let table = read_table(&input::read_up_to(path, MAX_TABLE_BYTES)?);
-            let table = table.or_refuse(|| format!("cannot read {} as results", path.display()))?;
-            tables.extend(is_new(path).then_some((path, table)));
-        } else if let Some(study) = Manifest::read(path)? {
-            baseline = baseline.or(study.baseline);
-            for entry in &study.runs {
-                let folder = path.join(RUNS).join(&entry.run);
-                found.extend(
-                    is_new(&folder)
-                        .then(|| Found { study: Some(place), ..read(&folder, Some(entry)) }),
-                );
+            let table = table_in(path, &input::read_up_to(path, MAX_TABLE_BYTES)?)?;
+            if self.is_new(path) {
+                self.tables.push((path.display().to_string(), table));
+            }
+        } else if let Some(manifest) = Manifest::read(path)? {
+            self.baseline = self.baseline.take().or(manifest.baseline);
+            self.studies += 1;
+            let study = Some(self.studies);
+            for entry in &manifest.runs {
+                self.add(&path.join(RUNS).join(&entry.run), Some(entry), study);
             }
             // Runs of an earlier plan stay in the tables.
-            let earlier = runs_in(&path.join(RUNS)).into_iter().filter(|it| is_new(it));
-            found.extend(earlier.map(|it| Found { study: Some(place), ..read(&it, None) }));
+            runs_in(&path.join(RUNS)).iter().for_each(|it| self.add(it, None, study));
         } else {
             let folders = match Standing::read(path)? {
-                Some(_) => vec![path.clone()],
+                Some(_) => vec![path.into()],
                 None => [runs_in(path), runs_in(&path.join(RUNS))].concat(),
             };
             if folders.is_empty() {
                 refuse!("{} is neither a study nor a run, and holds no runs", path.display());
             }
-            found.extend(folders.iter().filter(|it| is_new(it)).map(|it| read(it, None)));
+            folders.iter().for_each(|it| self.add(it, None, None));
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, folder: &Path, planned: Option<&Entry>, study: Option<usize>) {
+        if self.is_new(folder) {
+            self.found.push(Found { study, ..read(folder, planned) });
         }
     }
-    let mut results = Results::default();
-    naming::arrange(&mut found, &mut results.notes);
-    results.metrics = measured::add(&mut found, &mut results.notes);
-    results.runs = found.into_iter().map(|it| it.run).collect();
-    add_tables(&mut results, tables)?;
-    // Part of a study may lack its baseline.
-    let is_there = |name: &String| {
-        results
-            .runs
-            .iter()
-            .flat_map(|it| [&it.method, &it.family])
-            .any(|it| it.to_lowercase() == name.to_lowercase())
-    };
-    let baseline = baseline.filter(is_there);
-    Ok((results, baseline))
+
+    /// Sets the runs among each other. The results have those of `found`, in its order, and then
+    /// the tables' rows.
+    pub fn join(&mut self) -> Result<Results> {
+        let mut results = Results::default();
+        naming::arrange(&mut self.found, &mut results.notes);
+        results.metrics = measured::add(&mut self.found, &mut results.notes);
+        results.runs = self.found.iter().map(|it| it.run.clone()).collect();
+        add_tables(&mut results, &self.tables)?;
+        // Part of a study may lack its baseline.
+        let names = || results.runs.iter().flat_map(|it| [&it.method, &it.family]);
+        self.baseline.take_if(|name| !names().any(|it| it.to_lowercase() == name.to_lowercase()));
+        Ok(results)
+    }
+}
+
+/// The table that `path` holds, given its `bytes`.
+pub fn table_in(path: &Path, bytes: &[u8]) -> Result<Results> {
+    read_table(bytes).or_refuse(|| format!("cannot read {} as results", path.display()))
 }
 
 /// Pools `tables` into `results`. Their units and settings are unknown, so they are never tested
 /// against flatlab's own runs.
-fn add_tables(results: &mut Results, tables: Vec<(&PathBuf, Results)>) -> Result<()> {
+fn add_tables(results: &mut Results, tables: &[(String, Results)]) -> Result<()> {
     let (has_runs, mut spellings, mut units) =
         (!results.runs.is_empty(), BTreeMap::new(), BTreeMap::new());
-    for (place, (path, table)) in tables.iter().enumerate() {
-        let name = path.display();
+    for (place, (name, table)) in tables.iter().enumerate() {
         if tables[..place].iter().any(|it| it.1.runs == table.runs) {
             results.notes.push(format!("{name} repeats another table, and counts once."));
             continue;
@@ -98,11 +122,10 @@ fn add_tables(results: &mut Results, tables: Vec<(&PathBuf, Results)>) -> Result
                 .copied()
                 .reduce(f64::max);
             let Some(is_fraction) = largest.map(|it| it <= 1.0) else { continue };
-            let (first, was_fraction) = *units.entry(metric).or_insert((path, is_fraction));
+            let (first, was_fraction) = *units.entry(metric).or_insert((name, is_fraction));
             if was_fraction != is_fraction {
                 refuse!(
-                    "`{metric}` is a fraction in one of {} and {name}, and a percentage in the other",
-                    first.display()
+                    "`{metric}` is a fraction in one of {first} and {name}, and a percentage in the other"
                 );
             }
         }
@@ -110,7 +133,7 @@ fn add_tables(results: &mut Results, tables: Vec<(&PathBuf, Results)>) -> Result
             for text in run.group.values_mut().chain([&mut run.method, &mut run.family]) {
                 *text = spellings.entry(text.to_lowercase()).or_insert(text.clone()).clone();
             }
-            run.group.extend(has_runs.then(|| ("table".into(), name.to_string())));
+            run.group.extend(has_runs.then(|| ("table".into(), name.clone())));
             results.runs.push(run);
         }
         let new: Vec<String> =
@@ -123,7 +146,7 @@ fn add_tables(results: &mut Results, tables: Vec<(&PathBuf, Results)>) -> Result
 
 /// The run in `folder`. One that cannot be read has failed.
 fn read(folder: &Path, planned: Option<&Entry>) -> Found {
-    let mut found = Found::default();
+    let mut found = Found { folder: folder.into(), ..Found::default() };
     let (run, absolute) = (&mut found.run, std::path::absolute(folder).unwrap_or_default());
     run.label = absolute.file_name().map(|it| it.to_string_lossy().into_owned());
     run.status = Status::Pending;
@@ -147,7 +170,7 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
         if run.method.is_empty() {
             (run.method, run.family) = (file.arm, file.family);
         }
-        found.asked = file.measured;
+        (found.asked, found.measuring) = (file.measured, file.measuring);
         run.status = if file.error.is_some() { Status::Failed } else { run.status };
         run.problem = file.error;
     }
@@ -157,7 +180,6 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
         (run.method, run.family) = (recipe.method.clone(), recipe.method.clone());
     }
     (run.seed, run.settings) = (Some(Seed::Number(recipe.seed)), config.settings()?);
-    found.data_digest.clone_from(&config.data_digest);
     match (standing.diverged_in, standing.epochs.last()) {
         (Some(epoch), _) => {
             (run.status, run.problem) = (Status::Diverged, Some(format!("in epoch {epoch}")))
@@ -192,5 +214,6 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
                 Some(format!("after {} of {} epochs", standing.epochs.len(), recipe.epochs));
         }
     }
+    found.standing = Some(standing);
     Ok(())
 }

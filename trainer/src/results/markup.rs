@@ -1,6 +1,8 @@
 //! Sets blocks of plain text for a terminal, Markdown or LaTeX. In each, text stays text.
 
-use super::tables::Block;
+use flatlab_shared::results::tables::Block;
+
+use super::dots;
 use crate::console;
 
 /// A LaTeX table cannot break across pages.
@@ -19,7 +21,8 @@ pub fn terminal(blocks: &[Block]) -> String {
             let rows = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect());
             format!("{}\n{}", one_line(title), console::table(&header, *text_columns, rows))
         }
-        Block::Picture { title, lines } => {
+        Block::Dots { title, series, ends } => {
+            let lines = dots::draw(series, ends);
             format!("{title}\n{}", lines.lines().map(one_line).collect::<Vec<_>>().join("\n"))
         }
         Block::Notes(notes) => notes.iter().map(|it| one_line(it)).collect::<Vec<_>>().join("\n"),
@@ -46,7 +49,7 @@ pub fn markdown(blocks: &[Block]) -> String {
             let rows = rows.iter().map(line).collect::<Vec<_>>().join("\n");
             Some(format!("### {}\n\n{}\n{rule}\n{rows}", in_markdown(title), line(header)))
         }
-        Block::Picture { .. } => None,
+        Block::Dots { .. } => None,
         Block::Notes(notes) => Some(
             notes.iter().map(|it| format!("- {}", in_markdown(it))).collect::<Vec<_>>().join("\n"),
         ),
@@ -112,7 +115,7 @@ pub fn latex(blocks: &[Block]) -> String {
                 pages.join("\n\n\\medskip\n")
             ))
         }
-        Block::Picture { .. } => None,
+        Block::Dots { .. } => None,
         Block::Notes(notes) => {
             let notes: String =
                 notes.iter().map(|it| format!("\\noindent {}\\par\n", in_latex(it))).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flatlab_shared::measure::Settings;
-use flatlab_shared::results::{GAP, SECONDS, Status};
+use flatlab_shared::results::{GAP, SECONDS, Status, tables};
 
 use super::gather::Found;
 use crate::measuring::Split;
@@ -43,7 +43,7 @@ pub fn add(found: &mut [Found], notes: &mut Vec<String>) -> Vec<String> {
         if said.len() == 1 {
             said.push("No sharpness or flips are saved for these runs' final weights; `flatlab sharpness RUN` adds them.".into());
         }
-        let label = super::tables::label(&group);
+        let label = tables::label(&group);
         notes.extend(
             said.into_iter().map(|it| if label.is_empty() { it } else { format!("{label}: {it}") }),
         );
@@ -55,8 +55,9 @@ pub fn add(found: &mut [Found], notes: &mut Vec<String>) -> Vec<String> {
 /// Prefers the final model's accuracy on its training split, if every run has it.
 fn add_gap(runs: &mut [&mut Found]) -> &'static str {
     let accuracy = |found: &&mut Found| {
+        let digest = &found.standing.as_ref()?.config.data_digest;
         let is_whole = |it: &&Taken| {
-            it.request.split == Split::Train && it.request.subject.data_digest == found.data_digest
+            it.request.split == Split::Train && it.request.subject.data_digest == *digest
         };
         found.taken.iter().find(is_whole).map(|it| it.scores.accuracy)
     };

@@ -1,17 +1,15 @@
 //! From folders and tables to one comparison, and from that to each format.
 
 mod dots;
-mod gather;
+pub mod gather;
 mod markup;
 mod measured;
 mod naming;
-mod spreadsheet;
-mod tables;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::results::Comparison;
+use flatlab_shared::results::{Comparison, spreadsheet, tables};
 
 use crate::atomic;
 use crate::console::Report;
@@ -43,8 +41,10 @@ pub const FILES: [(Format, &str); 5] = [
 ];
 
 pub fn compare(paths: &[PathBuf], baseline: Option<&str>) -> Result<Comparison> {
-    let (results, studys_baseline) = gather::gather(paths)?;
-    Ok(flatlab_shared::results::compare(&results, baseline.or(studys_baseline.as_deref()))?)
+    let mut gathered = gather::Gathered::default();
+    paths.iter().try_for_each(|path| gathered.read(path))?;
+    let results = gathered.join()?;
+    Ok(flatlab_shared::results::compare(&results, baseline.or(gathered.baseline.as_deref()))?)
 }
 
 /// The caller has [taken its turn](atomic::take_turn) in `folder`, from before it compared.
@@ -59,8 +59,8 @@ impl Format {
         let text = match self {
             Self::Table => markup::terminal(&tables::blocks(comparison)),
             Self::Json => serde_json::to_string_pretty(comparison)?,
-            Self::Csv => spreadsheet::statistics(comparison)?,
-            Self::Runs => spreadsheet::runs(comparison)?,
+            Self::Csv => spreadsheet::statistics(comparison),
+            Self::Runs => spreadsheet::runs(comparison),
             Self::Markdown => markup::markdown(&tables::blocks(comparison)),
             Self::Latex => markup::latex(&tables::blocks(comparison)),
         };

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::recipe::Recipe;
+use flatlab_shared::report::Origin;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT;
@@ -133,6 +134,16 @@ impl Config {
         ];
         let others = others.map(|(key, value)| (key.to_owned(), value));
         Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
+    }
+
+    /// Where the run began, and each place where it resumed.
+    pub fn origins(&self) -> Vec<Origin> {
+        let later = self.resumed.iter().map(|it| &it.environment);
+        let origin = |it: &Environment| {
+            let Environment { version, commit, device, .. } = it.clone();
+            Origin { version, commit, device, data_digest: self.data_digest.clone() }
+        };
+        [&self.environment].into_iter().chain(later).map(origin).collect()
     }
 
     /// This run as it carries on at `epoch`, under the equal settings of `now`.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use flatlab_shared::data::DeviceImages;
-use flatlab_shared::metrics::{Scores, score};
+use flatlab_shared::metrics::{Logits, score};
 use flatlab_shared::network::Model;
 use flatlab_shared::recipe::Recipe;
 use flatlab_shared::training::{Snapshot, Trainer};
@@ -56,8 +56,8 @@ impl Run<'_> {
             let label = format!("epoch {epoch} ({}/{epochs})", epoch + 1);
             progress.set_label(&label);
             let snapshot = self.train_epoch(epoch, &deferral, &mut progress)?;
-            let scores = self.evaluate(&snapshot, &deferral, &mut progress)?;
-            let metrics = self.record(epoch, &snapshot, scores)?;
+            let logits = self.evaluate(&snapshot, &deferral, &mut progress)?;
+            let metrics = self.record(epoch, &snapshot, &logits)?;
             let time_left = progress.time_left().map(|left| format!(" | {left}"));
             progress.line(format!("{label}: {metrics}{}", time_left.unwrap_or_default()));
             if let Some(diagnostics) = metrics.diagnostics_line() {
@@ -123,19 +123,18 @@ impl Run<'_> {
         })
     }
 
-    /// Scores the weights as they will be saved, exactly as `eval` would.
+    /// The test logits of the weights as they will be saved, exactly as `eval` would find them.
     fn evaluate(
         &self,
         snapshot: &Snapshot,
         deferral: &Deferral,
         progress: &mut Progress,
-    ) -> Result<Scores> {
+    ) -> Result<Logits> {
         let model = Model::from_state_dict(snapshot.model.clone())?;
-        let logits = predict::logits_with(&model, &self.test, |size| {
+        predict::logits_with(&model, &self.test, |size| {
             progress.advance(size);
             if deferral.requested() { Err(self.save_and_stop(snapshot)) } else { Ok(()) }
-        })?;
-        Ok(score(&logits, self.test.labels())?)
+        })
     }
 
     /// Commits a finished epoch.
@@ -143,8 +142,9 @@ impl Run<'_> {
         &mut self,
         epoch: usize,
         snapshot: &Snapshot,
-        scores: Scores,
+        logits: &Logits,
     ) -> Result<EpochMetrics> {
+        let scores = score(logits, self.test.labels())?;
         if !scores.nll.is_finite() {
             return Err(self.folder.diverged(epoch));
         }
@@ -168,6 +168,10 @@ impl Run<'_> {
             seconds: std::mem::take(&mut self.history.seconds),
             diagnostics: figures.into_iter().filter_map(number).chain(memory).collect(),
         };
+        if epoch + 1 == self.recipe.epochs {
+            // Before the checkpoint, so that no finished run lacks them.
+            self.folder.write_predictions(logits, self.test.labels())?;
+        }
         self.history.epochs.push(metrics.clone());
         self.folder.write_checkpoint(snapshot, &self.history)?;
         self.folder.publish(snapshot, &self.history)?;

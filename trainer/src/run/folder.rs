@@ -5,10 +5,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use flatlab_shared::metrics::Logits;
 use flatlab_shared::training::Snapshot;
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
+use super::{FORMAT, predictions};
 use super::checkpoint::{self, History};
 use super::config::Config;
 use crate::failure::{OrRefuse, refuse};
@@ -60,7 +61,7 @@ impl Folder {
     pub fn config(&self) -> Result<Option<Config>> {
         let config = Config::read(&self.path.join(CONFIG))?;
         let stranger =
-            [MODEL, METRICS, CHECKPOINT].into_iter().find(|name| self.path.join(name).exists());
+            [MODEL, METRICS, CHECKPOINT, predictions::FILE].into_iter().find(|name| self.path.join(name).exists());
         if let (None, Some(name)) = (&config, stranger) {
             refuse!(
                 "{} has a {name} but no {CONFIG}, and a run would overwrite it\n  Choose another --out.",
@@ -108,6 +109,10 @@ impl Folder {
             lines += &(serde_json::to_string(epoch)? + "\n");
         }
         self.write(METRICS, lines.as_bytes())
+    }
+
+    pub fn write_predictions(&self, logits: &Logits, labels: &[u32]) -> Result<()> {
+        self.write(predictions::FILE, &predictions::encode(logits, labels)?)
     }
 
     /// Marks the run as diverged, and returns the error that says so.

@@ -7,6 +7,7 @@ mod flags;
 mod folder;
 mod metrics;
 mod outline;
+pub mod predictions;
 mod source;
 mod standing;
 mod start;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flatlab_shared::report::Predictions;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
 use flatlab_shared::statistics::median;
@@ -101,8 +102,9 @@ fn timed(compute: &Compute, mut work: impl FnMut() -> Result<usize>) -> Result<f
 
 /// The model, and a checkpoint of it and its momentum. Metrics are kept in both, and in the log.
 fn disk_bytes(run: &Planned) -> u64 {
-    (12 * run.outline.architecture.parameters() + 1000 * run.outline.config.recipe.epochs + 30_000)
-        as u64
+    let (outline, config) = (&run.outline, &run.outline.config);
+    let predictions = Predictions::bytes(outline.test_images, config.classes);
+    (12 * outline.architecture.parameters() + 1000 * config.recipe.epochs + predictions + 30_000) as u64
 }
 
 /// The settings on which a step's cost depends.

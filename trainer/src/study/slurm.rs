@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::plan::{Plan, Planned};
 use super::task;
+use crate::report;
 use crate::console::{self, Report};
 use crate::failure::refuse;
 
@@ -138,7 +139,9 @@ impl SlurmFlags {
             sbatch(&folder, "runs", &script, &options("flatlab", "runs-%A_%a.log", own)?)?;
 
         let words = [program, "compare", text(&out)?, "--save", text(&out)?];
-        let script = format!("#!/bin/bash\nexec {}\n", quoted(words)?);
+        let page = out.join(report::PAGE);
+        let then = [program, "report", text(&out)?, "--out", text(&page)?];
+        let script = format!("#!/bin/bash\n{} && exec {}\n", quoted(words)?, quoted(then)?);
         let own = vec![
             Some(format!("--dependency=afterany:{array}")),
             option("time", self.time.as_deref()),
@@ -156,7 +159,7 @@ impl SlurmFlags {
         let gather = gather.map(|it| it.0);
         let then = gather
             .as_ref()
-            .map(|job| format!(", and job {job} then writes the tables to {}", plan.out.display()));
+            .map(|job| format!(", and job {job} then writes the tables and the page to {}", plan.out.display()));
         let text = format!(
             "Submitted {} runs as job {array}{}.\nScripts and logs are in {}.\nTo see how far they have got: {compare}",
             runs.len(),

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use flatlab_shared::results::Comparison;
-
+use super::Comparison;
 use super::tables::{label, tally};
 
 /// Text that a spreadsheet will not take for a formula.
@@ -19,18 +17,20 @@ fn number(value: Option<f64>) -> String {
 }
 
 /// Rows of named cells. The first row names the columns.
-fn csv<'a>(rows: impl Iterator<Item = Vec<(&'a str, String)>>) -> Result<String> {
+fn csv<'a>(rows: impl Iterator<Item = Vec<(&'a str, String)>>) -> String {
+    const SAFE: &str = "rows of one length, of text, are written to memory";
     let mut writer = csv::Writer::from_writer(Vec::new());
     for (index, row) in rows.enumerate() {
         if index == 0 {
-            writer.write_record(row.iter().map(|it| it.0))?;
+            writer.write_record(row.iter().map(|it| text(it.0))).expect(SAFE);
         }
-        writer.write_record(row.iter().map(|it| &it.1))?;
+        writer.write_record(row.iter().map(|it| &it.1)).expect(SAFE);
     }
-    Ok(String::from_utf8(writer.into_inner()?)?)
+    String::from_utf8(writer.into_inner().expect(SAFE)).expect(SAFE)
 }
 
-pub fn runs(comparison: &Comparison) -> Result<String> {
+/// A row for each run, which `compare` reads.
+pub fn runs(comparison: &Comparison) -> String {
     let has_groups = comparison.runs.iter().any(|run| !run.group.is_empty());
     csv(comparison.runs.iter().map(|run| {
         let group = if run.group.is_empty() { "all".into() } else { text(&label(&run.group)) };
@@ -48,7 +48,8 @@ pub fn runs(comparison: &Comparison) -> Result<String> {
     }))
 }
 
-pub fn statistics(comparison: &Comparison) -> Result<String> {
+/// A row for each arm and metric.
+pub fn statistics(comparison: &Comparison) -> String {
     let differences: BTreeMap<_, _> =
         comparison.comparisons.iter().map(|it| ((&it.group, &it.method, &it.metric), it)).collect();
     let correlations: BTreeMap<_, _> =

@@ -1,38 +1,47 @@
-//! A comparison as headings, tables and notes of plain text, for `markup` to set in any format.
+//! A comparison as headings, tables and notes of plain text, to be set in any format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flatlab_shared::results::{
-    Arm, Comparison, Correlation, Difference, GAP, Group, Run, SECONDS, Status,
-};
-use flatlab_shared::statistics::Test;
-
-use super::dots;
-use crate::console::{figure, significant};
+pub use super::column::Column;
+use super::{Arm, Comparison, Correlation, Difference, GAP, Group, Run, SECONDS, Status};
+use crate::digits::significant;
+use crate::statistics::Test;
 
 /// More would not fit across a terminal or a page.
 const METRICS_ACROSS: usize = 4;
 const NONE: &str = "–";
-const KEY: [&str; 4] = [
+pub(crate) const KEY: [&str; 4] = [
     "Figures are mean ± sample SD over the finished runs. Tests are two-sided.",
     "The interval, the detectable difference and Holm's p come from the test that is named.",
     "Holm's correction covers the methods within one metric, not all metrics together.",
     "A true difference of the detectable size would be found four times in five, before correction.",
 ];
 
+/// One piece of a comparison's text.
 pub enum Block {
+    /// A group's name.
     Heading(String),
+    /// Rows of cells.
     Table {
+        /// What it shows.
         title: String,
+        /// The columns' names.
         header: Vec<String>,
+        /// How many columns of text come before those of numbers.
         text_columns: usize,
+        /// Row by row.
         rows: Vec<Vec<String>>,
     },
-    /// Drawn in characters of equal width, so only a terminal shows it.
-    Picture {
+    /// Values along one axis, which only a terminal draws.
+    Dots {
+        /// What it shows.
         title: String,
-        lines: String,
+        /// Each arm's name and values, as shares of the way along.
+        series: Vec<(String, Vec<f64>)>,
+        /// The values at the axis's ends.
+        ends: [String; 2],
     },
+    /// A line each.
     Notes(Vec<String>),
 }
 
@@ -55,7 +64,7 @@ pub fn tally(runs: &BTreeMap<Status, usize>) -> String {
 }
 
 /// Such as ` (1 diverged)`, or nothing if all finished.
-fn shortfall<'a>(arms: impl IntoIterator<Item = &'a BTreeMap<Status, usize>>) -> String {
+pub(crate) fn shortfall<'a>(arms: impl IntoIterator<Item = &'a BTreeMap<Status, usize>>) -> String {
     let mut counts = BTreeMap::<Status, usize>::new();
     let others = arms.into_iter().flatten().filter(|it| *it.0 != Status::Finished);
     others.for_each(|(status, count)| *counts.entry(*status).or_default() += count);
@@ -64,69 +73,30 @@ fn shortfall<'a>(arms: impl IntoIterator<Item = &'a BTreeMap<Status, usize>>) ->
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
 }
 
-/// How one metric is shown.
-struct Column<'a> {
-    name: &'a str,
-    in_percent: bool,
-}
-
-impl Column<'_> {
-    fn title(&self) -> String {
-        let words = self.name.split('_').map(|word| match word {
-            "nll" => "NLL",
-            "ece" => "ECE",
-            word => word,
-        });
-        let title = words.collect::<Vec<_>>().join(" ").replace("r flat", "R_flat");
-        if self.in_percent { title + " %" } else { title }
-    }
-
-    fn value(&self, value: f64) -> String {
-        if self.in_percent { format!("{:.2}", 100.0 * value) } else { figure(value) }
-    }
-
-    /// For a spread or a difference, of which fewer digits mean anything.
-    fn rough(&self, value: f64) -> String {
-        if self.in_percent { self.value(value) } else { significant(value, 3) }
-    }
-
-    fn signed(&self, value: f64) -> String {
-        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.rough(value))
-    }
-
-    fn spread(&self, mean: f64, sd: Option<f64>) -> String {
-        let mean = self.value(mean);
-        // The mean's own decimals, unless they would hide the spread.
-        let decimals = mean.split_once('.').filter(|_| !mean.contains('e')).map(|it| it.1.len());
-        match (sd, decimals) {
-            (None, _) => mean,
-            (Some(sd), Some(places)) if !self.in_percent && sd >= 0.1f64.powi(places as i32) => {
-                format!("{mean} ± {sd:.places$}")
-            }
-            (Some(sd), _) => format!("{mean} ± {}", self.rough(sd)),
-        }
-    }
-}
-
-fn or_none(text: Option<String>) -> String {
+pub(crate) fn or_none(text: Option<String>) -> String {
     text.unwrap_or(NONE.into())
 }
 
-fn p_value(p: Option<f64>) -> String {
+pub(crate) fn p_value(p: Option<f64>) -> String {
     or_none(p.map(|it| significant(it, 3)))
 }
 
 /// One group's part of a comparison.
 #[derive(Default)]
-struct Part<'a> {
-    arms: Vec<&'a Arm>,
-    runs: Vec<&'a Run>,
-    differences: Vec<&'a Difference>,
-    correlations: Vec<&'a Correlation>,
-    columns: Vec<Column<'a>>,
+pub struct Part<'a> {
+    /// Its arms.
+    pub arms: Vec<&'a Arm>,
+    pub(crate) runs: Vec<&'a Run>,
+    /// Each arm against its baseline, metric by metric.
+    pub differences: Vec<&'a Difference>,
+    /// Each metric against the gap.
+    pub correlations: Vec<&'a Correlation>,
+    /// The metrics that it has.
+    pub columns: Vec<Column<'a>>,
 }
 
-pub fn blocks(comparison: &Comparison) -> Vec<Block> {
+/// `comparison`, group by group.
+pub fn parts(comparison: &Comparison) -> BTreeMap<&Group, Part<'_>> {
     let mut parts = BTreeMap::<&Group, Part<'_>>::new();
     comparison.arms.iter().for_each(|it| parts.entry(&it.group).or_default().arms.push(it));
     comparison.runs.iter().for_each(|it| parts.entry(&it.group).or_default().runs.push(it));
@@ -138,28 +108,38 @@ pub fn blocks(comparison: &Comparison) -> Vec<Block> {
         .correlations
         .iter()
         .for_each(|it| parts.entry(&it.group).or_default().correlations.push(it));
+    parts.values_mut().for_each(|part| part.choose_columns(&comparison.metrics));
+    parts
+}
+
+/// Whose figures the rows marked `(paper)` are, if there are any.
+pub(crate) fn credit(comparison: &Comparison) -> Option<String> {
+    let paper = comparison.arms.iter().find_map(|arm| arm.paper.as_ref());
+    paper.map(|it| format!("Rows marked (paper) are not flatlab's: they quote {}.", it.source))
+}
+
+/// All that `compare` prints.
+pub fn blocks(comparison: &Comparison) -> Vec<Block> {
     let (mut blocks, mut findings) = (Vec::new(), Vec::new());
-    for (group, mut part) in parts {
-        part.choose_columns(&comparison.metrics);
+    for (group, part) in parts(comparison) {
         blocks.extend((!group.is_empty()).then(|| Block::Heading(label(group))));
         blocks.extend(part.each_run());
-        blocks.extend(part.means());
+        blocks.push(Block::Notes(part.runs.iter().filter_map(|run| part.problem(run)).collect()));
+        blocks.extend(part.means(METRICS_ACROSS));
         blocks.extend(part.differences());
         blocks.extend(part.correlations());
         blocks.extend(part.picture());
         findings.push(Block::Notes(part.findings(&label(group))));
     }
-    let paper = comparison.arms.iter().find_map(|arm| arm.paper.as_ref());
-    let credit =
-        paper.map(|it| format!("Rows marked (paper) are not flatlab's: they quote {}.", it.source));
-    let notes = KEY.map(String::from).into_iter().chain(credit).chain(comparison.notes.clone());
+    let notes = KEY.map(String::from).into_iter().chain(credit(comparison));
+    let notes = notes.chain(comparison.notes.clone());
     blocks.push(Block::Notes(notes.collect()));
     blocks.extend(findings);
     blocks.retain(|block| !matches!(block, Block::Notes(notes) if notes.is_empty()));
     blocks
 }
 
-fn table(
+pub(crate) fn table(
     title: &str,
     header: impl IntoIterator<Item = impl Into<String>>,
     text_columns: usize,
@@ -171,6 +151,10 @@ fn table(
         text_columns,
         rows,
     }
+}
+
+pub(crate) fn which(run: &Run, has_seeds: bool) -> String {
+    or_none(if has_seeds { run.seed.as_ref().map(ToString::to_string) } else { run.label.clone() })
 }
 
 fn continued(title: &str, index: usize) -> String {
@@ -203,20 +187,18 @@ impl<'a> Part<'a> {
         self.columns = shown.map(column).collect();
     }
 
-    fn headline(&self) -> Option<&Column<'a>> {
+    /// The metric that the findings are about.
+    pub fn headline(&self) -> Option<&Column<'a>> {
         let is_accuracy = |it: &&Column<'_>| it.name.contains("acc") && !it.name.contains("train");
         self.columns.iter().find(is_accuracy).or(self.columns.first())
     }
 
-    fn each_run(&self) -> Vec<Block> {
-        let has_seeds = self.runs.iter().any(|run| run.seed.is_some());
-        let which = |run: &Run| {
-            or_none(if has_seeds {
-                run.seed.as_ref().map(ToString::to_string)
-            } else {
-                run.label.clone()
-            })
-        };
+    fn has_seeds(&self) -> bool {
+        self.runs.iter().any(|run| run.seed.is_some())
+    }
+
+    pub(crate) fn each_run(&self) -> Vec<Block> {
+        let has_seeds = self.has_seeds();
         let mut blocks = Vec::new();
         for (index, columns) in self.columns.chunks(METRICS_ACROSS + 2).enumerate() {
             let row = |run: &&Run| {
@@ -226,7 +208,7 @@ impl<'a> Part<'a> {
                     }
                     other => other.name().into(),
                 };
-                [run.method.clone(), which(run)]
+                [run.method.clone(), which(run, has_seeds)]
                     .into_iter()
                     .chain(columns.iter().map(cell))
                     .collect()
@@ -240,23 +222,20 @@ impl<'a> Part<'a> {
                 self.runs.iter().map(row).collect(),
             ));
         }
-        let problem = |run: &&Run| {
-            let problem = run.problem.as_ref()?.lines().next()?;
-            let joint = if run.status == Status::Failed { ":" } else { "" };
-            Some(format!(
-                "{}, seed {}: {}{joint} {problem}",
-                run.method,
-                which(run),
-                run.status.name()
-            ))
-        };
-        blocks.push(Block::Notes(self.runs.iter().filter_map(problem).collect()));
         blocks
     }
 
-    fn means(&self) -> Vec<Block> {
+    /// What went wrong with `run`, or how far it got.
+    pub(crate) fn problem(&self, run: &Run) -> Option<String> {
+        let problem = run.problem.as_ref()?.lines().next()?;
+        let joint = if run.status == Status::Failed { ":" } else { "" };
+        let which = which(run, self.has_seeds());
+        Some(format!("{}, seed {which}: {}{joint} {problem}", run.method, run.status.name()))
+    }
+
+    pub(crate) fn means(&self, across: usize) -> Vec<Block> {
         let mut blocks = Vec::new();
-        for (index, columns) in self.columns.chunks(METRICS_ACROSS).enumerate() {
+        for (index, columns) in self.columns.chunks(across).enumerate() {
             let mut rows = Vec::new();
             for arm in &self.arms {
                 let cell = |column: &Column<'_>| {
@@ -296,7 +275,7 @@ impl<'a> Part<'a> {
         blocks
     }
 
-    fn differences(&self) -> Vec<Block> {
+    pub(crate) fn differences(&self) -> Vec<Block> {
         let arms: BTreeMap<&str, &Arm> =
             self.arms.iter().map(|&it| (it.method.as_str(), it)).collect();
         let columns: BTreeMap<&str, &Column<'_>> =
@@ -319,9 +298,7 @@ impl<'a> Part<'a> {
                 format!("{}, {}{missing}", it.counts[0], it.counts[1]),
                 it.test.map_or("none", |it| it.name()).to_owned() + &mark,
                 or_none(it.difference.map(|it| column.signed(it))),
-                or_none(it.interval.map(|[low, high]| {
-                    format!("{} to {}", column.signed(low), column.signed(high))
-                })),
+                or_none(it.interval.map(|it| column.interval(it))),
                 or_none(it.detectable.map(|it| column.rough(it))),
                 p(it.student),
                 p(it.welch),
@@ -360,7 +337,7 @@ impl<'a> Part<'a> {
         blocks
     }
 
-    fn correlations(&self) -> Option<Block> {
+    pub(crate) fn correlations(&self) -> Option<Block> {
         let missing = shortfall(self.arms.iter().map(|it| &it.runs));
         let row = |it: &&Correlation| {
             let title = Column { name: &it.metric, in_percent: false }.title();
@@ -379,14 +356,17 @@ impl<'a> Part<'a> {
 
     fn picture(&self) -> Option<Block> {
         let column = self.headline()?;
+        let values = |arm: &&'a Arm| arm.metrics.get(column.name).map_or(&[][..], |it| &it.values);
+        let all = self.arms.iter().flat_map(values).copied();
+        let (low, high) = (all.clone().reduce(f64::min)?, all.reduce(f64::max)?);
         let series = self.arms.iter().map(|arm| {
-            let values = arm.metrics.get(column.name).map_or(&[][..], |it| &it.values);
-            (arm.method.clone() + &shortfall([&arm.runs]), values)
+            let shares = values(arm).iter().map(|value| (value - low) / (high - low));
+            (arm.method.clone() + &shortfall([&arm.runs]), shares.collect())
         });
-        let lines = dots::draw(&series.collect::<Vec<_>>(), |it| column.value(it))?;
-        Some(Block::Picture {
+        (low < high).then(|| Block::Dots {
             title: format!("Each run's {} (a digit counts runs that coincide)", column.title()),
-            lines,
+            series: series.collect(),
+            ends: [low, high].map(|it| column.value(it)),
         })
     }
 
@@ -396,7 +376,7 @@ impl<'a> Part<'a> {
         let finding = |it: &&Difference| {
             let (difference, p) = (it.difference?, p_value(it.holm_p));
             let verdict = match it.holm_p.zip(it.detectable) {
-                Some((holm, _)) if holm < 0.05 => format!("a significant difference (Holm p {p})"),
+                Some(_) if it.is_significant() => format!("a significant difference (Holm p {p})"),
                 Some((_, size)) => format!(
                     "not significant (Holm p {p}); these runs could detect {}",
                     column.rough(size)

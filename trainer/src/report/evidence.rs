@@ -1,0 +1,82 @@
+//! A run folder's curves, predictions and measures, as a report holds them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flatlab_shared::measure::Outcome;
+use flatlab_shared::report::{Draws, Record, Scan};
+use flatlab_shared::results::Status;
+
+use crate::measuring::store::Taken;
+use crate::results::gather::Found;
+use crate::run::{EpochMetrics, predictions};
+
+/// A chart has no room for more of a run's draws.
+const MAX_DRAWS: usize = 200;
+/// These describe the device, not the training.
+const NOT_DRAWN: [&str; 2] = ["device_bytes", "device_reserved_bytes"];
+
+fn narrowed(value: Option<f64>) -> Option<f32> {
+    value.map(|it| it as f32).filter(|it| it.is_finite())
+}
+
+pub fn add(record: &mut Record, found: &Found) {
+    let Some(standing) = &found.standing else { return };
+    record.origins = standing.config.origins();
+    record.curves = curves(&standing.epochs);
+    if record.status == Status::Finished {
+        record.predictions = predictions::read(&found.folder).unwrap_or_default();
+    }
+    found.taken.iter().for_each(|taken| add_measure(record, taken));
+}
+
+fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
+    let mut curves = BTreeMap::<String, Vec<Option<f32>>>::new();
+    for (index, it) in epochs.iter().enumerate() {
+        let scores = [
+            ("train_loss", it.train_loss),
+            ("train_accuracy", it.train_accuracy),
+            ("test_accuracy", it.test_accuracy),
+            ("test_nll", it.test_nll),
+            ("test_ece", it.test_ece),
+        ];
+        let diagnostics = it.diagnostics.iter().map(|(name, it)| (name.as_str(), it.as_f64()));
+        let all = scores.into_iter().map(|(name, it)| (name, Some(it))).chain(diagnostics);
+        for (name, value) in all.filter(|it| !NOT_DRAWN.contains(&it.0)) {
+            let curve = curves.entry(name.into()).or_insert_with(|| vec![None; epochs.len()]);
+            curve[index] = narrowed(value);
+        }
+    }
+    curves
+}
+
+fn add_measure(record: &mut Record, Taken { request, scores, outcome, .. }: &Taken) {
+    let is_told = |(name, value): &(&String, &serde_json::Value)| {
+        *name != "radius" && !(*name == "seed" && **value == 0)
+    };
+    let settings = request.settings.iter().filter(is_told);
+    let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
+    let taken_on = format!("{} {} images{settings}", scores.examples, request.split.name());
+    match (outcome, request.settings.get("radius").and_then(|it| it.as_f64())) {
+        (Outcome::Sharpness(it), Some(radius)) => {
+            let rises = it.losses.iter().map(|loss| narrowed(loss.map(|it| it - scores.nll)));
+            let (value, rises) = (narrowed(it.value), rises.take(MAX_DRAWS).collect());
+            record.draws.push(Draws { measure: request.measure.clone(), taken_on, radius, value, rises });
+        }
+        (Outcome::Slice(it), _) => record.scans.push(Scan {
+            taken_on,
+            offsets: it.offsets.iter().map(|&it| it as f32).collect(),
+            losses: it.losses.iter().copied().map(narrowed).collect(),
+        }),
+        _ => {}
+    }
+}
+
+/// Keeps what is bulky, logits and surfaces, for the first run of each arm that has it.
+pub fn thin_out(runs: &mut [Record]) {
+    let (mut with_logits, mut with_surface) = (BTreeSet::new(), BTreeSet::new());
+    for Record { group, method, predictions, scans, .. } in runs {
+        let arm = (&*group, &*method);
+        predictions.logits.take_if(|_| !with_logits.insert(arm));
+        scans.retain(|it| !it.is_surface() || with_surface.insert((arm, it.taken_on.clone())));
+    }
+}

@@ -1,0 +1,120 @@
+//! The command that makes some runs again, written from their stored settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use flatlab_shared::report::Reproduction;
+use flatlab_shared::results::{Group, Seed};
+use toml::{Table, Value};
+
+use crate::data::{FASHION, download};
+use crate::results::gather::Found;
+
+/// One for each group.
+pub fn commands(found: &[Found], baseline: Option<&str>) -> Result<Vec<Reproduction>> {
+    let mut groups = BTreeMap::<&Group, Vec<&Found>>::new();
+    for it in found.iter().filter(|it| !it.run.settings.is_empty()) {
+        groups.entry(&it.run.group).or_default().push(it);
+    }
+    let reproduction = |(group, runs): (&Group, Vec<&Found>)| {
+        let command = match runs[..] {
+            [only] if only.measuring.is_empty() => train(only),
+            _ => study(&runs, baseline)?,
+        };
+        Ok(Reproduction { group: group.clone(), remark: remark(&runs), command })
+    };
+    groups.into_iter().map(reproduction).collect()
+}
+
+fn remark(runs: &[&Found]) -> String {
+    let any = |key: &str, is_local: fn(&str) -> bool| {
+        runs.iter().any(|it| it.run.settings.get(key).is_some_and(|it| is_local(it)))
+    };
+    let mut remark = String::from("This trains the same runs again.");
+    if any("data", |it| it != FASHION && download::find(it).is_none()) {
+        remark += " Set “data” to the path of your copy of the images.";
+    }
+    if any("init", |it| it != "none") {
+        remark += " Set “init” to the path of the weights whose digest starts as shown.";
+    }
+    remark
+}
+
+/// The run's settings as `train`'s flags name them. `peers` may know more of its normalisation.
+fn flags(found: &Found, peers: &[&Found]) -> Table {
+    let value = |text: &str| {
+        let number = text.parse().map(Value::Integer).or(text.parse().map(Value::Float));
+        number.ok().or(text.parse().ok().map(Value::Boolean)).unwrap_or(text.into())
+    };
+    let mut flags = Table::new();
+    for (key, text) in &found.run.settings {
+        match (key.as_str(), text.as_str()) {
+            ("train-limit" | "test-limit", "all") | ("init", "none") | ("mean" | "std", _) => None,
+            ("shuffle", "true") | ("augment", "false") => None,
+            ("shuffle", _) => flags.insert("no-shuffle".into(), true.into()),
+            ("data" | "init", text) => flags.insert(key.clone(), text.into()),
+            _ => flags.insert(key.clone(), value(text)),
+        };
+    }
+    // The settings round these, and a run that has not started has nothing else.
+    let is_alike = |it: &&Found| {
+        ["mean", "std"].iter().all(|&key| it.run.settings.get(key) == found.run.settings.get(key))
+    };
+    let mut alike = [found].into_iter().chain(peers.iter().copied().filter(is_alike));
+    if let Some(it) = alike.find_map(|it| Some(it.standing.as_ref()?.config.normalisation)) {
+        for (key, values) in [("mean", it.mean), ("std", it.std)] {
+            flags.insert(key.into(), values.map(|it| it.to_string()).join(",").into());
+        }
+    }
+    flags
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map(String::from).unwrap_or_default()
+}
+
+fn train(found: &Found) -> String {
+    let flag = |(key, value): (String, Value)| match value {
+        Value::Boolean(_) => format!(" --{key}"),
+        Value::String(text) => format!(" --{key}={}", quoted(&text)),
+        number => format!(" --{key}={number}"),
+    };
+    let flags: String = flags(found, &[]).into_iter().map(flag).collect();
+    let seed = found.run.seed.as_ref().map(|it| format!(" --seed={it}")).unwrap_or_default();
+    format!("flatlab train{flags}{seed} --out=reproduced")
+}
+
+fn study(runs: &[&Found], baseline: Option<&str>) -> Result<String> {
+    let mut seen = BTreeSet::new();
+    let firsts = runs.iter().filter(|it| seen.insert(&it.run.method));
+    let mut arms: Vec<(String, Table)> =
+        firsts.map(|it| (it.run.method.clone(), flags(it, runs))).collect();
+    let mut file = arms[0].1.clone();
+    file.retain(|key, value| {
+        key != "method" && arms.iter().all(|arm| arm.1.get(key) == Some(&*value))
+    });
+    arms.iter_mut().for_each(|arm| arm.1.retain(|key, _| !file.contains_key(key)));
+
+    let seed = |it: &&Found| match it.run.seed {
+        Some(Seed::Number(seed)) => i64::try_from(seed).ok(),
+        _ => None,
+    };
+    let seeds: BTreeSet<i64> = runs.iter().filter_map(seed).collect();
+    file.insert("seeds".into(), Vec::from_iter(seeds).into());
+    let baseline = baseline.filter(|name| arms.iter().any(|arm| arm.0 == *name));
+    file.extend(baseline.map(|it| ("baseline".to_owned(), it.into())));
+    let arms = arms.into_iter().map(|(name, flags)| (name, flags.into()));
+    file.insert("arms".into(), Table::from_iter(arms).into());
+
+    let measuring = runs.iter().map(|it| &it.measuring).find(|it| !it.is_empty());
+    let measuring = measuring.cloned().unwrap_or(vec!["--measures=flips".into()]);
+    let flag = |it: &String| {
+        let (name, value) = it.split_once('=').unwrap_or((it, ""));
+        format!(" {} {}", quoted(name), quoted(value))
+    };
+    // No name holds a line break, so no line of the file can end the here-document.
+    let file = toml::to_string(&file)?;
+    anyhow::ensure!(file.lines().all(|it| it != "END"), "a name cannot hold a line break");
+    let flags: String = measuring.iter().map(flag).collect();
+    Ok(format!("cat > reproduce.toml <<'END'\n{file}END\nflatlab study reproduce.toml --out reproduced{flags}"))
+}
