@@ -18,15 +18,50 @@ pub const PURPLE: Colour = Colour([0xcc, 0x79, 0xa7]);
 pub const GREY: Colour = Colour([0x80, 0x86, 0x8f]);
 const SKY: Colour = Colour([0x56, 0xb4, 0xe9]);
 
+/// Past Okabe and Ito's, the hues are Paul Tol's, made to show on both grounds.
+const METHODS: [(&str, Colour); 12] = [
+    ("sgd", BLUE),
+    ("fsfp", ORANGE),
+    ("sam", GREEN),
+    ("asam", PURPLE),
+    ("fsfp-random", RED),
+    ("fsfp-worst", Colour([0x7a, 0x62, 0xd3])),
+    ("fsfp-sign", SKY),
+    ("fsfp-expected", Colour([0x99, 0x99, 0x33])),
+    ("logit-noise", Colour([0xaa, 0x44, 0x99])),
+    ("smoothing", Colour([0x3b, 0x7d, 0x80])),
+    ("fsfp-scalar", Colour([0xa0, 0x6a, 0x42])),
+    ("fsfp-adaptive", Colour([0xe0, 0x5c, 0x78])),
+];
+
 impl Colour {
     /// A method keeps its colour on every page.
     pub fn of_method(name: &str) -> Self {
-        match name {
-            "sgd" => BLUE,
-            "fsfp" => ORANGE,
-            "sam" => GREEN,
-            _ => GREY,
+        METHODS.iter().find(|it| it.0 == name).map_or(GREY, |it| it.1)
+    }
+
+    /// A colour for each arm, given its name and its method. An arm named after a method has that
+    /// method's; then so has each method's first arm; the rest take what is left.
+    pub fn of_arms(arms: &[[&str; 2]]) -> Vec<Self> {
+        let mut colours = vec![GREY; arms.len()];
+        for key in 0..2 {
+            for (place, arm) in arms.iter().enumerate() {
+                let own = Self::of_method(arm[key]);
+                if colours[place] == GREY && !colours.contains(&own) {
+                    colours[place] = own;
+                }
+            }
         }
+        let mut palette = METHODS.map(|it| it.1);
+        // Those of the three usual methods mean the most, so they are lent last.
+        palette.rotate_left(3);
+        let shades = [([0; 3], 0.3), ([255; 3], 0.35)].into_iter().flat_map(|(end, share)| {
+            palette.map(|it| it.towards(Self(end), share))
+        });
+        let spare: Vec<Self> = palette.into_iter().chain(shades).filter(|it| !colours.contains(it)).collect();
+        let wanting = colours.iter_mut().filter(|it| **it == GREY);
+        wanting.zip(spare.iter().cycle()).for_each(|(colour, spare)| *colour = *spare);
+        colours
     }
 
     /// The colour of class number `class`.

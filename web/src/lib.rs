@@ -7,6 +7,7 @@
 pub mod chart;
 pub mod colour;
 pub mod controls;
+pub mod download;
 pub mod link;
 pub mod raster;
 pub mod table;

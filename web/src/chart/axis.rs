@@ -53,6 +53,10 @@ impl Axis {
         self
     }
 
+    pub(super) fn has_names(&self) -> bool {
+        matches!(self.unit, Unit::Names(_))
+    }
+
     /// Points are spread out within a category, but all belong to it.
     pub(super) fn snapped(&self, value: f64) -> f64 {
         if let Unit::Names(_) = self.unit { value.round() + 0.0 } else { value }
@@ -130,6 +134,11 @@ pub(super) struct Scale {
 }
 
 impl Scale {
+    /// From the top down, as a list reads.
+    pub(super) fn reverse(&mut self) {
+        self.ends.reverse();
+    }
+
     fn warp(&self, value: f64) -> f64 {
         if self.is_logarithmic { value.log10() } else { value }
     }

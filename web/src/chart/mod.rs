@@ -1,6 +1,7 @@
 //! Charts: SVG that fits its container, names the point under the pointer, and has a table behind it.
 
 mod axis;
+mod export;
 mod layout;
 mod plot;
 
@@ -30,6 +31,9 @@ pub fn Chart(
     /// In pixels, without the legend.
     #[prop(default = 240.0)]
     height: f64,
+    /// Whether it offers itself as a file.
+    #[prop(optional)]
+    exports: bool,
 ) -> impl IntoView {
     let (frame, plot) = (NodeRef::<Div>::new(), Memo::new(move |_| plot.get()));
     let width = width_of(frame);
@@ -44,14 +48,15 @@ pub fn Chart(
         let (layout, plot) = (layout.read(), plot.read());
         let near = layout.spots.iter().filter(|it| distance(it) < REACH);
         let spot = near.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-        let mark = &plot.marks[spot.mark];
-        let [across, up] = mark.points[spot.point];
-        let text = format!("{}: {} at {}", mark.name, plot.y.text(up), plot.x.text(across));
+        let text = plot.describe(spot.mark, spot.point);
         let [x, y] = spot.at;
         let place = format!("left:{x}px;top:{y}px;--along:{}", x / layout.size[0]);
         Some((circle(spot.at, 7.0), place, text))
     };
     let tip = Memo::new(move |_| tip());
+    let save = move |_| export::save(&title.read(), &plot.read(), height);
+    let name = move || format!("Save as SVG: {}", title.read());
+    let button = exports.then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
 
     view! {
         <figure class="chart">
@@ -78,6 +83,7 @@ pub fn Chart(
                 </svg>
                 {move || tip.get().map(|(_, place, text)| view! { <p class="tip" style=place>{text}</p> })}
             </div>
+            {button}
             <AsTable title rows=Signal::derive(move || plot.read().rows()) />
         </figure>
     }

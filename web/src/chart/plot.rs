@@ -26,6 +26,8 @@ pub struct Mark {
     pub kind: Kind,
     /// Each is x, then y.
     pub points: Vec<[f64; 2]>,
+    /// What the pointer adds of each point, such as its seed. There may be none.
+    pub remarks: Vec<String>,
 }
 
 /// The shapes of marks.
@@ -41,6 +43,15 @@ pub enum Kind {
     Dots,
     /// Hollow dots.
     Rings,
+    /// A short upright stroke, for a mean among its runs.
+    Ticks,
+    /// A bold stroke between each two points.
+    Intervals,
+    /// A wash, for a spread. Each two points are its low and its high at one x. It stays out of
+    /// the legend.
+    Band,
+    /// Squares of this side, in units of both axes.
+    Tiles(f64),
     /// Bars from zero, this wide in units of x.
     Bars(f64),
     /// A dashed line across the plot at each point's y. Its x is ignored.
@@ -57,7 +68,8 @@ impl Kind {
         colour: Colour,
         points: impl IntoIterator<Item = [f64; 2]>,
     ) -> Mark {
-        Mark { name: name.into(), colour, kind: self, points: points.into_iter().collect() }
+        let points = points.into_iter().collect();
+        Mark { name: name.into(), colour, kind: self, points, remarks: Vec::new() }
     }
 }
 
@@ -72,33 +84,53 @@ impl Mark {
         Kind::Upright.of(name, colour, [[x, f64::NAN]])
     }
 
+    /// With a remark for each point.
+    pub fn remarking(self, remarks: impl IntoIterator<Item = String>) -> Self {
+        Self { remarks: remarks.into_iter().collect(), ..self }
+    }
+
     pub(super) fn is_data(&self) -> bool {
         !self.name.is_empty() && !matches!(self.kind, Kind::Level | Kind::Upright)
     }
 }
 
 impl Plot {
-    /// The same figures as a table: a row for each x, and a column for each mark.
+    /// What the pointer says of one point of one mark.
+    pub(super) fn describe(&self, mark: usize, point: usize) -> String {
+        let mark = &self.marks[mark];
+        let (name, [across, up]) = (&mark.name, mark.points[point]);
+        let remark = mark.remarks.get(point).filter(|it| !it.is_empty());
+        let remark = remark.map(|it| format!(" ({it})")).unwrap_or_default();
+        let (across, up) = (self.x.text(across), self.y.text(up));
+        if self.y.has_names() {
+            format!("{up}, {name}{remark}: {across}")
+        } else {
+            format!("{name}{remark}: {up} at {across}")
+        }
+    }
+
+    /// The same figures as a table: a row for each x, or for each name up the side, and a column
+    /// for each name of a mark.
     pub(super) fn rows(&self) -> Rows {
-        let marks: Vec<&Mark> = self.marks.iter().filter(|it| it.is_data()).collect();
-        let mut cells: Vec<(f64, usize, f64)> = Vec::new();
-        for (column, mark) in marks.iter().enumerate() {
-            cells.extend(mark.points.iter().map(|&[x, y]| (self.x.snapped(x), column + 1, y)));
+        let side = usize::from(self.y.has_names());
+        let [keys, values] = [side, 1 - side].map(|it| [&self.x, &self.y][it]);
+        let (mut header, mut cells) = (vec![keys.label.clone()], Vec::new());
+        for mark in self.marks.iter().filter(|it| it.is_data()) {
+            let known = header[1..].iter().position(|it| *it == mark.name);
+            let column = known.map_or(header.len(), |it| it + 1);
+            header.extend(known.is_none().then(|| mark.name.clone()));
+            cells.extend(mark.points.iter().map(|it| (keys.snapped(it[side]), column, it[1 - side])));
         }
         cells.sort_by(|a, b| a.0.total_cmp(&b.0));
         let row = |cells: &[(f64, usize, f64)]| {
-            let mut row = vec![String::new(); marks.len() + 1];
-            row[0] = self.x.text(cells[0].0);
-            for &(_, column, y) in cells {
+            let mut row = vec![String::new(); header.len()];
+            row[0] = keys.text(cells[0].0);
+            for &(_, column, value) in cells {
                 let separator = if row[column].is_empty() { "" } else { ", " };
-                row[column] += &format!("{separator}{}", self.y.text(y));
+                row[column] += &format!("{separator}{}", values.text(value));
             }
             row
         };
-        let names = marks.iter().map(|it| it.name.clone());
-        Rows {
-            header: [self.x.label.clone()].into_iter().chain(names).collect(),
-            body: cells.chunk_by(|a, b| a.0 == b.0).map(row).collect(),
-        }
+        Rows { body: cells.chunk_by(|a, b| a.0 == b.0).map(row).collect(), header }
     }
 }

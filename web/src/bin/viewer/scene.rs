@@ -1,0 +1,77 @@
+//! One group's results as the reader has chosen to see them: all that a section draws from.
+
+use flatlab_shared::report::html::Focus;
+use flatlab_shared::report::{Record, Report};
+use flatlab_shared::results::tables::{Column, Part, label, parts};
+use flatlab_shared::results::{self, Comparison, Group};
+use flatlab_web::chart::Axis;
+use flatlab_web::colour::Colour;
+
+use crate::picks::Picks;
+
+/// A method, with its runs.
+pub struct Arm<'a> {
+    pub name: &'a str,
+    pub colour: Colour,
+    pub runs: Vec<&'a Record>,
+    pub figures: &'a results::Arm,
+}
+
+pub struct Scene<'a> {
+    pub picks: &'a Picks,
+    pub group: &'a Group,
+    /// With the methods that are not picked too.
+    pub part: Part<'a>,
+    /// Those that are picked.
+    pub arms: Vec<Arm<'a>>,
+    /// The metrics to chart. The answer is about the first.
+    pub charted: Vec<Column<'a>>,
+}
+
+impl Picks {
+    pub fn focus(&self) -> Focus<'_> {
+        Focus { metric: &self.metric, hidden: &self.hide }
+    }
+}
+
+/// A colour for each method's name, which it keeps in every group, whatever is picked.
+pub fn colours(report: &Report) -> Vec<(&str, Colour)> {
+    let mut arms: Vec<[&str; 2]> = Vec::new();
+    for run in &report.runs {
+        if !arms.iter().any(|it| it[0] == run.method) {
+            arms.push([&run.method, run.settings.get("method").unwrap_or(&run.family)]);
+        }
+    }
+    arms.iter().map(|it| it[0]).zip(Colour::of_arms(&arms)).collect()
+}
+
+impl<'a> Scene<'a> {
+    pub fn of(report: &'a Report, comparison: &'a Comparison, picks: &'a Picks) -> Self {
+        let mut parts = Vec::from_iter(parts(comparison));
+        let place = parts.iter().position(|it| label(it.0) == picks.group).unwrap_or(0);
+        let ((group, part), colours) = (parts.swap_remove(place), colours(report));
+        let arm = |&figures: &&'a results::Arm| {
+            let &(name, colour) = colours.iter().find(|it| it.0 == figures.method)?;
+            let runs = report.runs.iter().filter(|run| run.method == name && run.group == *group);
+            Some(Arm { name, colour, runs: runs.collect(), figures })
+        };
+        let arms = part.arms.iter().filter(|it| !picks.hide.contains(&it.method)).filter_map(arm);
+        let mut charted = Vec::from_iter(picks.focus().column(&part));
+        let first = charted.first().map(|it| it.name);
+        let is_picked = |it: &&Column<'_>| picks.also.iter().any(|name| name == it.name);
+        charted.extend(part.columns.iter().filter(is_picked).filter(|it| Some(it.name) != first));
+        Self { picks, group, arms: arms.collect(), part, charted }
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &'a Record> {
+        self.arms.iter().flat_map(|arm| arm.runs.iter().copied())
+    }
+
+    pub fn column(&self, name: &str) -> Option<Column<'a>> {
+        self.part.columns.iter().find(|it| it.name == name).copied()
+    }
+}
+
+pub fn axis(column: Column<'_>) -> Axis {
+    if column.in_percent { Axis::percent(column.words()) } else { Axis::new(column.words()) }
+}

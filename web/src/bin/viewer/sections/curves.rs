@@ -1,0 +1,88 @@
+//! What was recorded after every epoch.
+
+use std::collections::BTreeSet;
+
+use flatlab_shared::results::tables::Column;
+use flatlab_web::chart::{Axis, Kind};
+use leptos::prelude::*;
+
+use super::marks::{bundles, scaled};
+use super::{Figure, Section};
+use crate::page::State;
+use crate::scene::{Scene, axis};
+
+/// Each curve's name, its title, and whether it is a fraction.
+type Curve = (&'static str, &'static str, bool);
+
+const SCORES: [Curve; 5] = [
+    ("test_accuracy", "Test accuracy", true),
+    ("test_nll", "Test NLL", false),
+    ("test_ece", "Test ECE", false),
+    ("train_accuracy", "Training accuracy", true),
+    ("train_loss", "Training loss", false),
+];
+const FSFP: [Curve; 5] = [
+    ("flip_rate", "Predictions that the noise flips", true),
+    ("r_flat", "The penalty, R_flat", false),
+    ("tie_share", "Steps in which trials tie for fewest flips", true),
+    ("gradient_ratio", "The penalty's gradient over the loss's", false),
+    ("lambda", "The adaptive weight, λ", false),
+];
+
+pub const TRAINING: Section = Section {
+    id: "curves",
+    title: "Through training",
+    lead: "A bold line is the mean of the runs that got that far, finished or not. Its band runs \
+           from the lowest of them to the highest.",
+    needs: "run folders with a finished epoch.",
+    figures: |state| state.with_scene(training),
+    controls: Some(papers_switch),
+};
+
+pub const DIAGNOSTICS: Section = Section {
+    id: "diagnostics",
+    title: "Inside FSFP",
+    lead: "What the probe met on the training batches. Where trials tie, selecting the calmest does \
+           little; where the gradient's ratio is small, so does the penalty.",
+    needs: "run folders of FSFP or one of its controls.",
+    figures: |state| state.with_scene(|scene| FSFP.iter().filter_map(|it| figure(scene, *it)).collect()),
+    controls: None,
+};
+
+/// The scores, then whatever else the runs recorded, such as the loss scale.
+fn training(scene: &Scene<'_>) -> Vec<Figure> {
+    let mut others: BTreeSet<&String> = scene.runs().flat_map(|run| run.curves.keys()).collect();
+    others.retain(|&name| !SCORES.iter().chain(&FSFP).any(|it| it.0 == name));
+    let others = others.into_iter().filter_map(|name| {
+        figure(scene, (name, &Column { name, in_percent: false }.words(), false))
+    });
+    SCORES.iter().filter_map(|it| figure(scene, *it)).chain(others).collect()
+}
+
+fn figure(scene: &Scene<'_>, (name, title, in_percent): (&str, &str, bool)) -> Option<Figure> {
+    let mut marks = bundles(scene, |run| run.curve(name));
+    for arm in scene.arms.iter().filter(|_| scene.picks.paper) {
+        let points = arm.runs[0].papers_curve(name).into_iter().flatten();
+        marks.push(Kind::Rings.of(format!("{} (paper)", arm.name), arm.colour, points));
+    }
+    let up = axis(Column { name, in_percent });
+    let up = if in_percent { up } else { scaled(up, &marks, 1) };
+    Figure::new(title.into(), [Axis::count("epochs trained"), up], marks)
+}
+
+fn papers_switch(state: State) -> AnyView {
+    let applies = move || state.with_scene(|it| it.runs().any(|run| run.papers_curve(SCORES[0].0).is_some()));
+    let change = move |event| state.picks.write().paper = event_target_checked(&event);
+    view! {
+        <Show when=applies>
+            <label class="switch">
+                <input type="checkbox" prop:checked=move || state.picks.read().paper on:change=change />
+                <span>
+                    "Lay the FSFP paper's Table 9 over these, as rings. "
+                    <span class="soft">"Its figures are not flatlab's, and end at single runs' values, not at the paper's means."</span>
+                </span>
+            </label>
+        </Show>
+    }
+    .into_any()
+}

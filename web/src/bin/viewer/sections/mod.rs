@@ -1,0 +1,76 @@
+//! The evidence. A section is one file, and one line in [`SECTIONS`].
+
+mod calibration;
+mod cost;
+mod curves;
+mod differences;
+mod gap;
+mod marks;
+pub mod probe;
+mod seeds;
+mod sharpness;
+mod slices;
+mod sweeps;
+
+use flatlab_web::chart::{Axis, Mark, Plot};
+use leptos::prelude::AnyView;
+
+use crate::page::State;
+
+pub const SECTIONS: &[Section] = &[
+    seeds::SECTION,
+    differences::SECTION,
+    curves::TRAINING,
+    calibration::SECTION,
+    probe::SECTION,
+    curves::DIAGNOSTICS,
+    sharpness::DRAWS,
+    sharpness::RADII,
+    slices::SECTION,
+    gap::SECTION,
+    cost::SECTION,
+    sweeps::SECTION,
+];
+
+/// In pixels.
+const USUAL_HEIGHT: u32 = 240;
+const ROW_HEIGHT: u32 = 34;
+const AXIS_HEIGHT: u32 = 46;
+
+pub struct Section {
+    pub id: &'static str,
+    pub title: &'static str,
+    /// How to read its charts.
+    pub lead: &'static str,
+    /// What results must have for it to be shown.
+    pub needs: &'static str,
+    pub figures: fn(State) -> Vec<Figure>,
+    pub controls: Option<fn(State) -> AnyView>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Figure {
+    /// No other in its section has the same.
+    pub title: String,
+    pub plot: Plot,
+    pub height: u32,
+}
+
+impl Figure {
+    /// `None` if no mark has a point.
+    fn new(title: String, [x, y]: [Axis; 2], mut marks: Vec<Mark>) -> Option<Self> {
+        marks.retain(|it| !it.points.is_empty());
+        let mut letters = title.chars();
+        // Names and symbols keep their case.
+        let is_word = !title.split([' ', ':', ',']).next()?.contains(|it: char| !it.is_ascii_alphabetic());
+        let first = letters.next().map(|it| if is_word { it.to_ascii_uppercase() } else { it });
+        let title = first.into_iter().chain(letters).collect();
+        marks.iter().any(|it| !it.name.is_empty()).then(|| Self { title, plot: Plot { x, y, marks }, height: USUAL_HEIGHT })
+    }
+
+    /// With a row for each of `names`, from the top down.
+    fn in_rows(title: String, x: Axis, names: Vec<String>, marks: Vec<Mark>) -> Option<Self> {
+        let height = AXIS_HEIGHT + ROW_HEIGHT * names.len() as u32;
+        Some(Self { height, ..Self::new(title, [x, Axis::names("method", names)], marks)? })
+    }
+}

@@ -1,0 +1,111 @@
+//! FSFP's probe, run in the page on each method's stored logits.
+
+use flatlab_shared::digits::{figure, percent};
+use flatlab_shared::probe::Survey;
+use flatlab_shared::report::{LogitSample, Record};
+use flatlab_web::bind;
+use flatlab_web::chart::{Axis, Kind};
+use flatlab_web::colour::Colour;
+use flatlab_web::controls::Slider;
+use flatlab_web::table::{Rows, Table};
+use leptos::prelude::*;
+
+use super::marks::within_row;
+use super::{Figure, Section};
+use crate::page::State;
+use crate::picks::NOISES;
+use crate::scene::{Arm, Scene};
+
+/// More would make the slider drag.
+const MAX_METHODS: usize = 12;
+
+pub const SECTION: Section = Section {
+    id: "probe",
+    title: "Shake the predictions yourself",
+    lead: "This page holds a sample of the test logits of one run of each method. It adds noise to \
+           them here and now, with the same draws for all. One run cannot show that methods differ.",
+    needs: "finished runs that kept their predictions, or files of logits.",
+    figures: |state| figures(&state.probed.read()),
+    controls: Some(controls),
+};
+
+/// One method's sample, probed.
+#[derive(Clone, PartialEq)]
+pub struct Probed {
+    name: String,
+    colour: Colour,
+    /// Which run, and how many of its rows.
+    source: String,
+    survey: Survey,
+}
+
+fn sample<'a>(arm: &Arm<'a>) -> Option<(&'a Record, &'a LogitSample)> {
+    arm.runs.iter().find_map(|&run| Some((run, run.predictions.logits.as_ref()?)))
+}
+
+pub fn probe(scene: &Scene<'_>, noise: f64) -> Vec<Probed> {
+    let probed = |arm: &Arm<'_>| {
+        let (run, logits) = sample(arm)?;
+        let [rows, out_of] = logits.rows();
+        let source = format!("{rows} of {out_of}, {}", run.which());
+        Some(Probed { name: arm.name.into(), colour: arm.colour, source, survey: logits.probe(noise).ok()? })
+    };
+    scene.arms.iter().filter_map(probed).take(MAX_METHODS).collect()
+}
+
+impl Probed {
+    fn share(&self, flips: f64) -> f64 {
+        flips / self.survey.rows.len() as f64
+    }
+}
+
+fn figures(probed: &[Probed]) -> Vec<Figure> {
+    let (mut flips, mut correlations) = (Vec::new(), Vec::new());
+    for (row, it @ Probed { colour, survey, .. }) in probed.iter().enumerate() {
+        let dots = |name: &str, each: &str, values: Vec<f64>| {
+            let place = |(index, &value)| [value, within_row(row, index, values.len())];
+            let remarks = (0..values.len()).map(|index| format!("{each} {index}"));
+            Kind::Dots.of(name, *colour, values.iter().enumerate().map(place)).remarking(remarks)
+        };
+        let tick = |name: &str, value| Kind::Ticks.of(name, *colour, [[value, row as f64]]);
+        flips.push(dots("drawn", "trial", survey.flips.iter().map(|&count| it.share(count as f64)).collect()));
+        flips.push(tick("exact", it.share(survey.expected_flips())));
+        correlations.push(dots("correlation", "class", survey.correlations.clone()));
+        correlations.push(tick("R_flat", survey.r_flat));
+    }
+    let names = || probed.iter().map(|it| it.name.clone()).collect();
+    let charts = [
+        ("Flips in each trial, and their exact mean", Axis::percent("predictions flipped"), flips),
+        ("Each class's correlation, and R_flat", Axis::new("correlation with the noise"), correlations),
+    ];
+    let chart = |(title, axis, marks): (&str, Axis, _)| Figure::in_rows(title.into(), axis.covering([0.0]), names(), marks);
+    charts.into_iter().filter_map(chart).collect()
+}
+
+fn controls(state: State) -> AnyView {
+    let picks = state.picks;
+    let rows = Signal::derive(move || {
+        let row = |it: &Probed| {
+            let survey = &it.survey;
+            [
+                it.name.clone(),
+                percent(it.share(survey.expected_flips())),
+                percent(it.share(survey.flips[survey.selected_trial] as f64)),
+                figure(survey.r_flat),
+                figure(survey.median_margin()),
+                it.source.clone(),
+            ]
+        };
+        let header = ["method", "flip rate", "in the calmest trial", "R_flat", "median margin", "rows"];
+        Rows::new(header, state.probed.read().iter().map(row))
+    });
+    let is_cut = move || state.with_scene(|it| it.arms.iter().filter_map(sample).count() > MAX_METHODS);
+    view! {
+        <div class="card probe">
+            <Slider label="Noise on the logits, ε" stops=NOISES bound=bind!(picks.noise) />
+            <Table title="The probe's figures" rows />
+            <Show when=is_cut><p class="soft">"Only the first " {MAX_METHODS} " methods that are picked are probed."</p></Show>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,33 @@
+//! Every run as a point.
+
+use flatlab_shared::report::Record;
+use flatlab_shared::results::tables::Column;
+use flatlab_web::chart::Kind;
+
+use super::marks::within_row;
+use super::{Figure, Section};
+use crate::scene::{Scene, axis};
+
+pub const SECTION: Section = Section {
+    id: "seeds",
+    title: "Every seed",
+    lead: "Each dot is a finished run, and each stroke a mean. Where the rows overlap, luck counts \
+           for as much as the method.",
+    needs: "a finished run.",
+    figures: |state| state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect()),
+    controls: None,
+};
+
+fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
+    let mut marks = Vec::new();
+    for (row, arm) in scene.arms.iter().enumerate() {
+        let value = |run: &&Record| Some((run.value(column.name)?, run.which()));
+        let (values, remarks): (Vec<f64>, Vec<String>) = arm.runs.iter().filter_map(value).unzip();
+        let points = values.iter().enumerate().map(|(index, &it)| [it, within_row(row, index, values.len())]);
+        let mean = arm.figures.metrics.get(column.name).filter(|_| values.len() > 1);
+        marks.push(Kind::Ticks.of("mean", arm.colour, mean.map(|it| [it.sample.mean, row as f64])));
+        marks.push(Kind::Dots.of("runs", arm.colour, points).remarking(remarks));
+    }
+    let names = scene.arms.iter().map(|it| it.name.into()).collect();
+    Figure::in_rows(format!("{} of each run", column.words()), axis(column), names, marks)
+}

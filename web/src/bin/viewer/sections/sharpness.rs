@@ -1,0 +1,80 @@
+//! What lies behind each figure of sharpness: its draws, and its dependence on the radius.
+
+use std::collections::BTreeMap;
+
+use flatlab_shared::report::series::drawn;
+use flatlab_shared::report::{Draws, Record};
+use flatlab_web::chart::{Axis, Kind};
+
+use super::marks::{bundles, scaled, within_row};
+use super::{Figure, Section};
+use crate::scene::Scene;
+
+pub const DRAWS: Section = Section {
+    id: "draws",
+    title: "The draws behind sharpness",
+    lead: "Each dot is the rise of the loss under one perturbation of the weights, in a line for each \
+           run. Sharpness takes only the largest, so one lucky draw can decide it.",
+    needs: "runs measured by a study, or by flatlab sharpness.",
+    figures: |state| state.with_scene(|scene| each(scene, draws)),
+    controls: None,
+};
+
+pub const RADII: Section = Section {
+    id: "radii",
+    title: "Sharpness at other radii",
+    lead: "Where lines cross, which method is flatter depends on the radius. A gap is a loss that \
+           overflowed.",
+    needs: "runs measured by flatlab sharpness --sweep.",
+    figures: |state| state.with_scene(|scene| each(scene, sweep)),
+    controls: None,
+};
+
+/// A measure's name, and how it was taken.
+type Way<'a> = [&'a str; 2];
+
+/// `figure` for each way in which the runs were measured, given every radius of every run.
+fn each(scene: &Scene<'_>, figure: fn(&Scene<'_>, Way<'_>, &[f64]) -> Option<Figure>) -> Vec<Figure> {
+    let mut ways = BTreeMap::<Way<'_>, Vec<f64>>::new();
+    for it in scene.runs().flat_map(|run| &run.draws) {
+        ways.entry([&it.measure, &it.taken_on]).or_default().push(it.radius);
+    }
+    ways.values_mut().for_each(|radii| radii.sort_by(f64::total_cmp));
+    ways.iter().filter_map(|(way, radii)| figure(scene, *way, radii)).collect()
+}
+
+fn taken<'a>(run: &'a Record, way: Way<'a>) -> impl Iterator<Item = &'a Draws> {
+    run.draws.iter().filter(move |it| [it.measure.as_str(), &it.taken_on] == way)
+}
+
+/// At the radius that most runs have; of several such, the middle one.
+fn draws(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
+    let mut sets: Vec<&[f64]> = radii.chunk_by(|a, b| a == b).collect();
+    let most = sets.iter().map(|it| it.len()).max()?;
+    sets.retain(|it| it.len() == most);
+    let (radius, mut marks) = (sets[sets.len() / 2][0], Vec::new());
+    for (row, arm) in scene.arms.iter().enumerate() {
+        let (mut points, mut remarks) = (Vec::new(), Vec::new());
+        for (index, run) in arm.runs.iter().enumerate() {
+            let rises = taken(run, way).filter(|it| it.radius == radius).flat_map(|it| &it.rises);
+            points.extend(rises.map(|&it| [drawn(it), within_row(row, index, arm.runs.len())]));
+            remarks.resize(points.len(), run.which());
+        }
+        marks.push(Kind::Dots.of("rise", arm.colour, points).remarking(remarks));
+    }
+    let names = scene.arms.iter().map(|it| it.name.into()).collect();
+    let title = format!("{} sharpness at radius {radius} ({})", way[0], way[1]);
+    Figure::in_rows(title, scaled(Axis::new("rise of the loss, in nats"), &marks, 0), names, marks)
+}
+
+fn sweep(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
+    (radii.first() < radii.last()).then_some(())?;
+    let marks = bundles(scene, |run| {
+        let mut points: Vec<[f64; 2]> = taken(run, way).map(|it| [it.radius, drawn(it.value)]).collect();
+        points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        // A run that was not swept would move the mean at its one radius alone.
+        if points.len() > 1 { points } else { Vec::new() }
+    });
+    let axes = [scaled(Axis::new("radius"), &marks, 0), scaled(Axis::new("sharpness"), &marks, 1)];
+    Figure::new(format!("{} sharpness by radius ({})", way[0], way[1]), axes, marks)
+}

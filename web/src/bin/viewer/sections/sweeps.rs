@@ -1,0 +1,54 @@
+//! Metrics against the settings that were swept.
+
+use flatlab_shared::report::Record;
+use flatlab_shared::report::series::{Sweep, spreads, sweeps};
+use flatlab_shared::results::tables::Column;
+use flatlab_web::chart::{Axis, Kind, Mark};
+use flatlab_web::colour::{Colour, GREY};
+
+use super::marks::scaled;
+use super::{Figure, Section};
+use crate::scene::{Scene, axis};
+
+pub const SECTION: Section = Section {
+    id: "sweeps",
+    title: "Sweeps",
+    lead: "Each dot is a run, and each line joins the means. The best of many settings looks better \
+           than it is, since it was chosen on these same test images.",
+    needs: "finished runs of one method at several values of a setting.",
+    figures: |state| state.with_scene(figures),
+    controls: None,
+};
+
+fn figures(scene: &Scene<'_>) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for (setting, lines) in sweeps(&scene.runs().collect::<Vec<_>>()) {
+        figures.extend(scene.charted.iter().filter_map(|&it| figure(scene, it, setting, &lines)));
+    }
+    figures
+}
+
+fn figure(scene: &Scene<'_>, column: Column<'_>, setting: &str, lines: &[Sweep<'_>]) -> Option<Figure> {
+    let arm_of = |name: &str| scene.arms.iter().find(|arm| arm.name == name);
+    let colour_of = |line: &Sweep<'_>| -> Colour { arm_of(&line.runs[0].1.method).map_or(GREY, |it| it.colour) };
+    let mut marks = Vec::new();
+    for line in lines {
+        let point = |&(at, run): &(f64, &Record)| Some(([at, run.value(column.name)?], run.which()));
+        let (points, remarks): (Vec<_>, Vec<_>) = line.runs.iter().filter_map(point).unzip();
+        let means = spreads(points.clone()).into_iter().map(|it| [it.at, it.mean]);
+        marks.push(Kind::Line.of(format!("{}, mean", line.name), colour_of(line), means));
+        marks.push(Kind::Dots.of(&line.name, colour_of(line), points).remarking(remarks));
+    }
+    marks.iter().find(|it| !it.points.is_empty())?;
+    let axes = [scaled(Axis::new(setting), &marks, 0), axis(column)];
+
+    // A baseline that was not swept itself is a level to beat.
+    let runs = || lines.iter().flat_map(|it| &it.runs).map(|it| it.1);
+    let baseline = runs().find_map(|run| arm_of(arm_of(&run.method)?.figures.baseline.as_ref()?));
+    let baseline = baseline.filter(|arm| runs().all(|run| run.method != arm.name));
+    marks.extend(baseline.and_then(|arm| {
+        let mean = arm.figures.metrics.get(column.name)?.sample.mean;
+        Some(Mark::level(format!("{}, mean", arm.name), arm.colour, mean))
+    }));
+    Figure::new(format!("{} by {setting}", column.words()), axes, marks)
+}
