@@ -12,6 +12,8 @@ pub mod data;
 pub mod digits;
 mod error;
 pub mod files;
+#[doc(hidden)]
+pub mod lessons;
 pub mod metrics;
 pub mod network;
 pub mod probe;

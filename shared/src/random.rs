@@ -24,6 +24,8 @@ pub(crate) enum Purpose {
     SliceDirection = 10,
     Rescaling = 11,
     Control = 12,
+    LessonPoints = 20,
+    LessonShuffle = 21,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.

@@ -1,4 +1,4 @@
-//! Colours, from Okabe and Ito's palette for colour-blind readers. Each shows on white and on black.
+//! Colours, after Okabe and Ito's palette for colour-blind readers. Each shows on white and on black.
 
 /// Red, green and blue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub const ORANGE: Colour = Colour([0xe6, 0x8a, 0x00]);
 /// SAM's.
 pub const GREEN: Colour = Colour([0x00, 0x9e, 0x73]);
 /// A flip's.
-pub const RED: Colour = Colour([0xd5, 0x4a, 0x1a]);
+pub const RED: Colour = Colour([0xd8, 0x1b, 0x60]);
 /// For what is neither a method nor a flip.
 pub const PURPLE: Colour = Colour([0xcc, 0x79, 0xa7]);
 /// For references and context.

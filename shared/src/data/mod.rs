@@ -1,5 +1,8 @@
 //! Labelled images, and the order in which training meets them.
 
+#[cfg(feature = "tensor")]
+#[doc(hidden)]
+pub mod fashion;
 mod images;
 mod normalisation;
 pub(crate) mod order;

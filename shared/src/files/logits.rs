@@ -55,6 +55,7 @@ fn open<'a>(bytes: &'a [u8], hints: &Hints, wanted: &Wanted) -> Result<Opened<'a
         let grid::Grid { numbers, labels, lines, notes } = grid::read(bytes, hints)?;
         return Ok(Opened { numbers, labels, lines, notes });
     };
+    bundle.arrays.iter().try_for_each(|it| hints.admit(it.1.iter().copied()))?;
     let name = choose(&bundle, hints.key.as_deref(), wanted)?;
     let mut opened = bare(bundle.read(&name)?);
     if bundle.arrays.len() > 1 {
@@ -104,6 +105,7 @@ pub fn read_logits<'a>(bytes: &'a [u8], hints: &Hints) -> Result<LogitsFile<'a>>
     let Opened { numbers: logits, labels, lines, mut notes } =
         open(bytes, hints, &Wanted { names: &["logits"], axes: 2 })?;
     let (shape, classes) = (logits.shape(), logits.columns());
+    hints.admit(shape.iter().map(|&it| it as u64))?;
     require!(
         shape.iter().filter(|&&length| length > 1).count() <= 2
             && (shape.len() <= 2 || classes > 1),
@@ -191,7 +193,7 @@ pub fn read_labels(
         Ok(classes)
     };
     // The number of rows is known, so here a wrong guess cannot pass.
-    let all_rows = Hints { key: None, header: Some(false), index: Some(false) };
+    let all_rows = Hints { header: Some(false), index: Some(false), ..Hints::default() };
     read(Hints::default()).or_else(|error| read(all_rows).map_err(|_| error))
 }
 

@@ -25,6 +25,17 @@ pub struct Hints {
     pub header: Option<bool>,
     /// Whether a text file's first column numbers its rows.
     pub index: Option<bool>,
+    /// Where memory is scarce, the most values in an array.
+    pub(crate) most_values: Option<u64>,
+}
+
+impl Hints {
+    fn admit(&self, shape: impl IntoIterator<Item = u64>) -> crate::Result<()> {
+        let count = shape.into_iter().fold(1, u64::saturating_mul);
+        let most = self.most_values.unwrap_or(u64::MAX);
+        crate::error::require!(count <= most, "it has {count} values; here the limit is {most}");
+        Ok(())
+    }
 }
 
 /// What an array or a column of labels is commonly called, [plainly](sheet::plain_name) spelt.

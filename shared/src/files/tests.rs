@@ -115,7 +115,7 @@ fn flaws_are_refused_with_their_place() {
 
 #[test]
 fn hints_settle_what_is_ambiguous() {
-    let hints = |header, index| Hints { key: None, header, index };
+    let hints = |header, index| Hints { header, index, ..Hints::default() };
     assert_eq!(values(b"0,1\n5,3\n", &hints(Some(true), None)), [5.0, 3.0]);
     assert_eq!(values(b"0,1\n5,3\n", &hints(Some(false), None)), [0.0, 1.0, 5.0, 3.0]);
     assert_eq!(values(b"a,b\n5,3\n", &hints(Some(true), None)), [5.0, 3.0]);

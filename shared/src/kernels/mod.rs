@@ -15,10 +15,14 @@ pub(crate) mod norm;
 mod twin_tests;
 
 use burn::backend::DispatchDevice;
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Tensor};
 
 pub(crate) const TO_CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
 pub(crate) const TO_CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
+
+pub(crate) fn cpu_device() -> Device {
+    Device::flex()
+}
 
 fn is_on_cpu(tensor: &Tensor<4>) -> bool {
     let device = tensor.device().without_autodiff();

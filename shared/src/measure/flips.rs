@@ -14,7 +14,7 @@ fn flips(landscape: &Landscape<'_>, settings: &Settings) -> Result<Outcome> {
     let settings = probe::Settings { seed: settings.seed, ..probe::Settings::default() };
     let survey = probe::survey(&landscape.logits().into(), &settings, None, &mut |_| {})?;
     Ok(Outcome::Flips(Flips {
-        flip_rate: survey.expected_flips() / survey.rows.len() as f64,
+        flip_rate: survey.flip_rate(),
         median_margin: survey.median_margin(),
         r_flat: survey.r_flat,
     }))

@@ -12,10 +12,10 @@ mod landscape;
 mod outcome;
 mod random;
 mod rescale;
-mod slice;
+pub(crate) mod slice;
 #[cfg(test)]
 mod tests;
-mod vector;
+pub(crate) mod vector;
 
 use std::pin::Pin;
 use std::str::FromStr;

@@ -9,7 +9,7 @@ use crate::network::{Blueprint, Model};
 use crate::random::{Purpose, Stream};
 
 /// In every block, each channel of `bn1` grows by a factor and its inputs to `conv2` shrink by it.
-/// ReLU lets the factor through, so the two cancel.
+/// ReLU lets the factor through, so the two cancel. In the lessons' MLP, the pair is its hidden layers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Rescaling {
@@ -32,19 +32,22 @@ impl Rescaling {
         self.check()?;
         let (blueprint, mut model) = (Blueprint::of(&model.architecture), model.clone());
         let mut rng = Stream::new(seed, Purpose::Rescaling, 0).rng();
-        for block in &blueprint.blocks {
-            let (first, kernel) = (block.branch[0], &blueprint.parameters[block.branch[1].kernel]);
+        let blocks = blueprint.blocks.iter().map(|block| &block.branch);
+        let blocks = blocks.map(|units| ([units[0].weight, units[0].bias], units[1].kernel));
+        let hidden = blueprint.hidden.windows(2).map(|layers| (layers[0], layers[1][0]));
+        for (first, kernel) in blocks.chain(hidden) {
+            let kernel = &blueprint.parameters[kernel];
             let mut factor = || match self {
                 Self::PerLayer(alpha) => alpha,
                 Self::PerNeuron(alpha) => libm::pow(alpha, rng.random_range(-1.0..1.0)),
             };
             let factors: Vec<f64> = (0..kernel.shape[1]).map(|_| factor()).collect();
-            for part in [first.weight, first.bias] {
-                let values = model.weights[blueprint.parameters[part].range.clone()].chunks_mut(1);
+            for part in first.map(|it| blueprint.parameters[it].range.clone()) {
+                let values = model.weights[part.clone()].chunks_mut(part.len() / factors.len());
                 values.zip(&factors).for_each(|(value, &factor)| scale(value, factor));
             }
             let taps =
-                model.weights[kernel.range.clone()].chunks_mut(kernel.shape[2] * kernel.shape[3]);
+                model.weights[kernel.range.clone()].chunks_mut(kernel.shape[2..].iter().product());
             taps.zip(factors.iter().cycle()).for_each(|(taps, factor)| scale(taps, factor.recip()));
         }
         Ok(model)

@@ -36,17 +36,27 @@ pub(super) fn direction(landscape: &Landscape<'_>, seed: u64, number: u64) -> Ve
 }
 
 async fn scan(landscape: &Landscape<'_>, settings: &Settings, is_surface: bool) -> Result<Outcome> {
+    let directions = [0, 1].map(|number| direction(landscape, settings.seed, number));
+    along(landscape, &directions, settings, is_surface).await.map(Outcome::Slice)
+}
+
+/// The loss along the first of two directions or, for a surface, along both.
+pub(crate) async fn along(
+    landscape: &Landscape<'_>,
+    [across, up]: &[Vec<f32>; 2],
+    settings: &Settings,
+    is_surface: bool,
+) -> Result<Slice> {
     let middle = (settings.points / 2) as f64;
     let offsets: Vec<f64> = (0..settings.points)
         .map(|point| (point as f64 - middle) / middle * settings.span)
         .collect();
-    let [across, up] = [0, 1].map(|number| direction(landscape, settings.seed, number));
     let mut losses = Vec::new();
     for &y in if is_surface { &offsets[..] } else { &[0.0] } {
-        let line = moved(landscape.weights(), y, &up);
+        let line = moved(landscape.weights(), y, up);
         for &x in &offsets {
-            losses.push(landscape.loss_at(&moved(&line, x, &across)).await?);
+            losses.push(landscape.loss_at(&moved(&line, x, across)).await?);
         }
     }
-    Ok(Outcome::Slice(Slice { offsets, losses }))
+    Ok(Slice { offsets, losses })
 }

@@ -36,6 +36,9 @@ pub(super) const FAMILIES: &[Family] = &[
     Family::new("resnet152", &[3, 8, 36, 3], true, 64),
 ];
 
+/// Two hidden layers with ReLU, on points in the plane. Only the lessons use it, so it has no flag.
+pub(crate) const MLP: Family = Family::new("mlp", &[], false, 32);
+
 impl Family {
     const fn new(
         name: &'static str,

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::Architecture;
+use super::architecture::{Architecture, MLP};
 use crate::data::{CHANNELS, SIDE};
 
 /// A bottleneck block puts out this many times its inner channels.
@@ -17,8 +17,8 @@ pub(crate) enum Role {
     Kernel,
     NormWeight,
     NormBias,
-    ClassifierWeight,
-    ClassifierBias,
+    LinearWeight,
+    LinearBias,
 }
 
 /// One named tensor's place in a flat buffer.
@@ -64,10 +64,13 @@ pub(crate) struct Blueprint {
     pub(crate) roles: Vec<Role>,
     /// One for each batch norm.
     pub(crate) norms: Vec<Slot>,
-    pub(crate) stem: Unit,
+    /// `None` in a network without convolutions.
+    pub(crate) stem: Option<Unit>,
     /// Whether a max-pool follows the stem.
     pub(super) pools: bool,
     pub(crate) blocks: Vec<Block>,
+    /// The weight and bias of each fully connected layer before the classifier.
+    pub(crate) hidden: Vec<[usize; 2]>,
     /// The classifier's weight and bias.
     pub(crate) classifier: [usize; 2],
     /// The width and height of the last feature map.
@@ -80,10 +83,16 @@ impl Blueprint {
         let Architecture { family, width, classes, imagenet_stem, padded_shortcuts } =
             *architecture;
         let mut draft = Draft { padded_shortcuts, ..Draft::default() };
-        let mut map = FeatureMap { channels: CHANNELS, side: SIDE };
-        let [size, stride] = if imagenet_stem { [7, 2] } else { [3, 1] };
-        let stem = draft.unit(["conv1", "bn1"].map(String::from), &mut map, [width, size, stride]);
-        map.side /= stride;
+        let (mut map, mut stem, mut hidden) = (FeatureMap { channels: 2, side: 1 }, None, vec![]);
+        if family == MLP {
+            hidden.extend(["hidden1", "hidden2"].map(|name| draft.linear(name, &mut map, width)));
+        } else {
+            map = FeatureMap { channels: CHANNELS, side: SIDE };
+            let [size, stride] = if imagenet_stem { [7, 2] } else { [3, 1] };
+            let names = ["conv1", "bn1"].map(String::from);
+            stem = Some(draft.unit(names, &mut map, [width, size, stride]));
+            map.side /= stride;
+        }
         let mut blocks = Vec::new();
         for (stage, &count) in family.stages.iter().enumerate() {
             for index in 0..count {
@@ -97,14 +106,7 @@ impl Blueprint {
                 blocks.push(draft.block(&name, &mut map, convolutions));
             }
         }
-        let classifier = [
-            draft.parameter(
-                "fc.weight".into(),
-                vec![classes, map.channels],
-                Role::ClassifierWeight,
-            ),
-            draft.parameter("fc.bias".into(), vec![classes], Role::ClassifierBias),
-        ];
+        let classifier = draft.linear("fc", &mut map, classes);
         let Draft { parameters, roles, norms, activations, .. } = draft;
         Self {
             parameters,
@@ -113,6 +115,7 @@ impl Blueprint {
             stem,
             pools: imagenet_stem,
             blocks,
+            hidden,
             classifier,
             last_side: map.side,
             activations,
@@ -184,6 +187,14 @@ impl Draft {
             norm: append(&mut self.norms, norm, vec![channels]),
             stride,
         }
+    }
+
+    fn linear(&mut self, name: &str, map: &mut FeatureMap, outputs: usize) -> [usize; 2] {
+        let inputs = std::mem::replace(&mut map.channels, outputs);
+        [
+            self.parameter(format!("{name}.weight"), vec![outputs, inputs], Role::LinearWeight),
+            self.parameter(format!("{name}.bias"), vec![outputs], Role::LinearBias),
+        ]
     }
 
     fn parameter(&mut self, name: String, shape: Vec<usize>, role: Role) -> usize {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use burn::tensor::activation::relu;
 use burn::tensor::{Device, FloatDType, Tensor, s};
 
 use super::Model;
@@ -31,6 +32,9 @@ impl Statistics {
 
     /// These running statistics after one batch.
     pub(crate) fn moved_towards(self, layers: BatchStatistics) -> Self {
+        if layers.is_empty() {
+            return self;
+        }
         let (means, variances) = layers.into_values().map(|it| (it.means, it.variances)).unzip();
         let blend = |running: Tensor<1>, batch: Vec<Tensor<1>>| {
             running * (1.0 - NORM_MOMENTUM) + Tensor::cat(batch, 0) * NORM_MOMENTUM
@@ -66,13 +70,12 @@ impl Blueprint {
         images: Tensor<4>,
     ) -> Tensor<2> {
         let mut layers = Layers { blueprint: self, parameters, norm, gates, precision };
-        let stem = layers.unit(self.stem, images, None, true);
+        let stem = self.stem.iter().fold(images, |x, &unit| layers.unit(unit, x, None, true));
         let stem = if self.pools { layers.gates.max_pool(stem) } else { stem };
         let features = self.blocks.iter().fold(stem, |x, block| layers.block(block, x));
         let pooled = features.flatten::<3>(1, 2).mean_dim(1).squeeze_dim::<2>(1);
-        let [weight, bias] = self.classifier;
-        pooled.matmul(layers.parameter::<2>(weight).transpose())
-            + parameters[bias].clone().unsqueeze()
+        let hidden = self.hidden.iter().fold(pooled, |x, &layer| layers.hidden(layer, x));
+        layers.linear(self.classifier, hidden)
     }
 
     /// A forward pass at the flat `weights` that can be differentiated.
@@ -176,6 +179,18 @@ impl Layers<'_, '_, '_> {
             }
         };
         if rectify { self.gates.after_relu(output) } else { output }
+    }
+
+    fn linear(&self, [weight, bias]: [usize; 2], input: Tensor<2>) -> Tensor<2> {
+        input.matmul(self.parameter::<2>(weight).transpose())
+            + self.parameters[bias].clone().unsqueeze()
+    }
+
+    fn hidden(&mut self, layer: [usize; 2], input: Tensor<2>) -> Tensor<2> {
+        let output = self.linear(layer, input);
+        let (shape, is_frozen) = (output.dims(), self.gates.are_frozen());
+        let output = if is_frozen { output } else { relu(output) };
+        self.gates.after_relu(output.unsqueeze()).reshape(shape)
     }
 
     fn parameter<const D: usize>(&self, index: usize) -> Tensor<D> {

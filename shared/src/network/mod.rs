@@ -1,4 +1,4 @@
-//! The ResNets: what they are made of, their numbers on the host, and their forward pass.
+//! The networks: what they are made of, their numbers on the host, and their forward pass.
 
 mod architecture;
 mod blueprint;
@@ -9,6 +9,8 @@ mod gates;
 mod model;
 mod state_dict;
 
+#[cfg(feature = "tensor")]
+pub(crate) use architecture::MLP;
 pub use architecture::{Architecture, Family};
 #[cfg(feature = "tensor")]
 pub(crate) use blueprint::{Blueprint, Role, Shortcut, Unit};

@@ -21,7 +21,6 @@ impl Model {
     /// An untrained network, drawn from the distributions that torchvision uses.
     pub fn initial(architecture: Architecture, seed: u64) -> Self {
         let blueprint = Blueprint::of(&architecture);
-        let features = blueprint.parameters[blueprint.classifier[0]].shape[1];
         let mut weights = Vec::with_capacity(blueprint.parameter_count());
         for (index, (slot, role)) in blueprint.parameters.iter().zip(&blueprint.roles).enumerate() {
             let stream = Stream::new(seed, Purpose::InitialWeights, index as u64);
@@ -34,7 +33,10 @@ impl Model {
                 }
                 Role::NormWeight => weights.resize(slot.range.end, 1.0),
                 Role::NormBias => weights.resize(slot.range.end, 0.0),
-                Role::ClassifierWeight | Role::ClassifierBias => {
+                Role::LinearWeight | Role::LinearBias => {
+                    // A bias follows its weight.
+                    let weight = index - usize::from(*role == Role::LinearBias);
+                    let features = blueprint.parameters[weight].shape[1];
                     let (bound, mut rng) = ((features as f32).sqrt().recip(), stream.rng());
                     weights.extend((0..count).map(|_| rng.random_range(-bound..bound)));
                 }

@@ -33,7 +33,7 @@ impl Noise<'_> {
     }
 
     /// These rows, counted through all the trials.
-    fn rows(&self, rows: Range<usize>, classes: usize) -> Vec<f64> {
+    pub(crate) fn rows(&self, rows: Range<usize>, classes: usize) -> Vec<f64> {
         match self {
             Self::Drawn { stream, scale, .. } => {
                 let draws = stream.normals_at(rows.start * classes..rows.end * classes);
@@ -108,7 +108,6 @@ impl Probe {
     }
 
     /// ∂R_flat/∂logits, row after row, with the noise held constant.
-    #[cfg(test)]
     pub(crate) fn gradient(&self, logits: &[f64], noise: Noise<'_>) -> Vec<f64> {
         let (classes, worst) = (self.signed.len(), self.worst_class);
         let rows = logits.len() / classes;
@@ -127,7 +126,7 @@ impl Probe {
 }
 
 /// Whether argmax(logits + sigma) is no longer `top`. Counting, unlike an argmax, vectorises.
-fn is_flipped(logits: &[f64], sigma: &[f64], top: usize) -> bool {
+pub(crate) fn is_flipped(logits: &[f64], sigma: &[f64], top: usize) -> bool {
     let bar = logits[top] + sigma[top];
     let shaken =
         |part: Range<usize>| logits[part.clone()].iter().zip(&sigma[part]).map(|(z, s)| z + s);

@@ -2,7 +2,7 @@
 
 pub(crate) mod algorithm;
 pub(crate) mod expectation;
-mod flip;
+pub(crate) mod flip;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -83,6 +83,11 @@ pub struct Row {
 }
 
 impl Row {
+    pub(crate) fn of(logits: &[f64], noise: f64) -> Self {
+        let (prediction, margin) = margin(logits);
+        Self { prediction, margin, flip_probability: flip_probability(logits, noise) }
+    }
+
     /// No perturbation flips the row unless it moves some logit at least this far (Lemma 4).
     pub fn certificate(&self) -> f64 {
         self.margin / 2.0
@@ -193,10 +198,7 @@ fn probe_batch(
     noise: Noise<'_>,
     settings: &Settings,
 ) -> (Batch, Vec<f64>, Vec<Row>) {
-    let exact = |row: &[f64]| {
-        let (prediction, margin) = margin(row);
-        Row { prediction, margin, flip_probability: flip_probability(row, settings.noise) }
-    };
+    let exact = |row: &[f64]| Row::of(row, settings.noise);
     let rows: Vec<Row> = logits.chunks_exact(classes).map(exact).collect();
     let probe = Probe::of(logits, classes, noise);
     let batch = Batch {
@@ -214,6 +216,10 @@ impl Survey {
     /// The flips that one trial has on average: the sum of the rows' probabilities.
     pub fn expected_flips(&self) -> f64 {
         self.rows.iter().map(|row| row.flip_probability).sum()
+    }
+
+    pub(crate) fn flip_rate(&self) -> f64 {
+        self.expected_flips() / self.rows.len() as f64
     }
 
     /// The middle margin.

@@ -100,7 +100,7 @@ impl Step<'_> {
         let mark = || {
             let mut marks = Vec::with_capacity(self.blueprint.parameter_count());
             for (slot, role) in self.blueprint.parameters.iter().zip(&self.blueprint.roles) {
-                marks.resize(slot.range.end, matches!(role, Role::NormBias | Role::ClassifierBias));
+                marks.resize(slot.range.end, matches!(role, Role::NormBias | Role::LinearBias));
             }
             Tensor::from_data(marks.as_slice(), &self.weights.device())
         };

@@ -64,7 +64,7 @@ impl Trainer {
         );
         let blueprint = Blueprint::of(&architecture);
         require!(
-            recipe.batch_size.min(count) * blueprint.last_side > 1,
+            recipe.batch_size.min(count) * blueprint.last_side > 1 || blueprint.norms.is_empty(),
             "a {architecture} ends in one pixel, so its batch norm needs two images or more a batch"
         );
         let device = images.device();
@@ -194,15 +194,20 @@ impl Trainer {
         };
     }
 
-    /// Reads the whole state back from the device.
-    pub async fn snapshot(&self) -> Result<Snapshot> {
-        let model = Model {
+    /// Reads the network back from the device.
+    pub(crate) async fn model(&self) -> Result<Model> {
+        Ok(Model {
             architecture: self.architecture,
             weights: download(self.weights.clone()).await?,
             means: download(self.statistics.means.clone()).await?,
             variances: download(self.statistics.variances.clone()).await?,
             batches_tracked: self.batches_tracked,
-        };
+        })
+    }
+
+    /// Reads the whole state back from the device.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let model = self.model().await?;
         let velocity = download(self.velocity.clone()).await?;
         let mut state: StateDict =
             split(&self.blueprint.parameters, VELOCITY_SUFFIX, &velocity).collect();

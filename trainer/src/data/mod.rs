@@ -3,7 +3,7 @@
 mod archive;
 mod cifar;
 pub mod download;
-mod fashion;
+pub mod fashion;
 mod folders;
 mod locate;
 mod pickle;

@@ -1,0 +1,132 @@
+//! A decision boundary, as it is learnt.
+
+mod sketch;
+
+use flatlab_shared::digits::{figure, percent};
+use flatlab_shared::lessons::points::Shape;
+use flatlab_shared::lessons::{Scene, boundary};
+use flatlab_web::bind;
+use flatlab_web::chart::{Axis, Chart, Kind, Plot};
+use flatlab_web::colour::BLUE;
+use flatlab_web::controls::{Choice, Notice, Seed, Slider, within};
+use flatlab_web::link::{self, Link};
+use flatlab_web::table::AsTable;
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Lesson;
+use crate::parts::{LinkNotice, Moral, NOISES, RATES, figures};
+use crate::plane::{self, Plane};
+use crate::training::{Training, kind};
+use sketch::Sketch;
+
+pub const LESSON: Lesson = Lesson {
+    route: "boundary",
+    name: "Boundary",
+    question: "Where does a network’s answer flip?",
+    lead: "A small network is learning to tell the colours apart. The red band marks the places where \
+           noise on its logits would change its answer. Click or tap the picture to add points.",
+    view,
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Start {
+    Spirals,
+    Moons,
+    Rings,
+    Blank,
+}
+
+const STARTS: &[(Start, &str)] =
+    &[(Start::Spirals, "Spirals"), (Start::Moons, "Moons"), (Start::Rings, "Rings"), (Start::Blank, "Blank")];
+const PENS: &[(u32, &str)] = &[(0, "Blue"), (1, "Orange"), (2, "Green")];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    points: Start,
+    lr: f64,
+    noise: f64,
+    seed: u32,
+    pen: u32,
+    drawn: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { points: Start::Spirals, lr: 0.1, noise: 1.0, seed: 0, pen: 0, drawn: String::new() }
+    }
+}
+
+impl link::Settings for Settings {
+    fn are_valid(&self) -> bool {
+        within(RATES, self.lr)
+            && within(NOISES, self.noise)
+            && (self.pen as usize) < PENS.len()
+            && sketch::points(&self.drawn).is_some()
+    }
+}
+
+impl Settings {
+    fn scene(&self) -> boundary::Scene {
+        let shape = match self.points {
+            Start::Spirals => Some(Shape::Spirals),
+            Start::Moons => Some(Shape::Moons),
+            Start::Rings => Some(Shape::Rings),
+            Start::Blank => None,
+        };
+        let drawn = sketch::points(&self.drawn).unwrap_or_default();
+        boundary::Scene { shape, drawn, lr: self.lr, seed: self.seed }
+    }
+}
+
+fn view() -> AnyView {
+    let Link { settings, problem } = Link::<Settings>::open();
+    let scene = Memo::new(move |_| settings.read().scene());
+    let training =
+        Training::of(move || Some((Scene::Boundary(scene.get()), settings.read().noise)), Vec::new);
+    let picture = training.picture(kind!(Boundary));
+    let field = Signal::derive(move || Some(picture.read().as_ref()?.field.clone()));
+    let losses = move || Plot {
+        x: Axis::count("Epoch").covering([0.0, boundary::EPOCHS.into()]),
+        y: Axis::new("Cross-entropy (nats)").logarithmic(),
+        marks: vec![Kind::Line.of("Loss", BLUE, picture.get().unwrap_or_default().losses)],
+    };
+    let values = move || {
+        let it = picture.get()?;
+        let loss = it.losses.last()?[1];
+        Some([it.epoch.to_string(), figure(loss), percent(it.accuracy), percent(it.flip_rate)])
+    };
+    view! {
+        <LinkNotice problem />
+        <div class="stage three">
+            <figure>
+                <figcaption>"Its answer at every place"</figcaption>
+                <Sketch drawn=bind!(settings.drawn) pen=Signal::derive(move || settings.read().pen)>
+                    <Plane field points=Signal::derive(move || scene.read().points()) side=288 />
+                </Sketch>
+                <Notice text=training.problem />
+                <AsTable title="Its answer at every place" rows=Signal::derive(move || plane::rows(field.get())) />
+            </figure>
+            <div class="controls">
+                {training.player()}
+                <Choice label="Start from" options=STARTS bound=bind!(settings.points) />
+                <Choice label="Draw in" options=PENS bound=bind!(settings.pen) />
+                <button disabled=move || settings.read().drawn.is_empty() on:click=move |_| settings.write().drawn.clear()>
+                    "Rub out my points"
+                </button>
+                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
+                <Slider label="Learning rate" stops=RATES bound=bind!(settings.lr) />
+                <Seed bound=bind!(settings.seed) />
+            </div>
+            <div class="stack">
+                {figures(["Epoch", "Loss", "Points right", "Points’ flip rate"], values)}
+                <Chart title="Training loss" plot=Signal::derive(losses) height=170.0 />
+                <Moral text="The band keeps narrowing after the boundary has stopped moving. Fewer flips can \
+                    mean that the network has only grown surer of the same answers." />
+            </div>
+        </div>
+    }
+    .into_any()
+}

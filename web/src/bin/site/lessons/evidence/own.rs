@@ -1,0 +1,145 @@
+//! The probe, on a file that the visitor drops.
+
+use flatlab_shared::digits::{figure, percent};
+use flatlab_shared::lessons::logits::{MAX_BYTES, Picture};
+use flatlab_shared::lessons::{Scene, logits};
+use flatlab_web::bind;
+use flatlab_web::chart::{Axis, Chart, Kind, Plot};
+use flatlab_web::colour::RED;
+use flatlab_web::controls::{Choice, Notice, Slider};
+use flatlab_web::table::{Rows, Table};
+use leptos::ev;
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+use web_sys::{FileList, HtmlInputElement};
+
+use super::Settings;
+use crate::parts::{NOISES, figures};
+use crate::training::{Training, kind};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Auto,
+    Yes,
+    No,
+}
+
+const ANSWERS: &[(Answer, &str)] = &[(Answer::Auto, "Find out"), (Answer::Yes, "Yes"), (Answer::No, "No")];
+
+fn findings(it: Picture) -> impl IntoView {
+    let [rows, classes] = it.shape;
+    let counted = it.flips.iter().sum::<usize>() as f64 / (it.flips.len() * rows) as f64;
+    let names = ["Rows × classes", "Counted flip rate", "Exact flip rate", "Median margin", "R_flat"];
+    let values = [
+        format!("{rows} × {classes}"),
+        percent(counted),
+        percent(it.expected_flips / rows as f64),
+        figure(it.median_margin),
+        figure(it.r_flat),
+    ];
+    let scores = it.scores.map(|[accuracy, nll, ece]| {
+        figures(["Accuracy", "NLL", "ECE"], move || Some([percent(accuracy), figure(nll), figure(ece)]))
+    });
+    let plot = Plot {
+        x: Axis::new("Noise scale ε").logarithmic(),
+        y: Axis::percent("Exact flip rate").covering([0.0]),
+        marks: vec![Kind::Line.of("Flip rate", RED, it.sweep)],
+    };
+    let fragile = it.fragile.iter().map(|&(row, class, margin, chance)| {
+        [row.to_string(), class.to_string(), figure(margin), percent(chance)]
+    });
+    let fragile = Rows::new(["Row, from 0", "Predicts", "Margin", "Flips"], fragile);
+    view! {
+        {it.notes.into_iter().map(|it| view! { <p class="soft">{it}</p> }).collect_view()}
+        {figures(names, move || Some(values.clone()))}
+        {scores}
+        <div class="grid">
+            <Chart title="Flips at each scale of noise" plot />
+            <figure><figcaption>"Likeliest to flip"</figcaption><Table title="Likeliest to flip" rows=fragile /></figure>
+        </div>
+    }
+}
+
+pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
+    let file = StoredValue::new_local(None::<web_sys::File>);
+    // How many files there have been, and the latest one's name and size.
+    let latest = RwSignal::new((0, String::new(), 0.0));
+    let take = move |files: Option<FileList>| {
+        let taken = files?.get(0)?;
+        latest.update(|it| *it = (it.0 + 1, taken.name(), taken.size()));
+        file.set_value(Some(taken));
+        document().get_element_by_id("own").map(|it| it.scroll_into_view())
+    };
+    let choose = move |event| {
+        let input = event_target::<HtmlInputElement>(&event);
+        take(input.files());
+        // So that the same file can be chosen again, once it is mended.
+        input.set_value("");
+    };
+    // A file dropped beside its mark would otherwise replace the page.
+    let listeners = [
+        window_event_listener(ev::dragover, |event| event.prevent_default()),
+        window_event_listener(ev::drop, move |event| {
+            event.prevent_default();
+            take(event.data_transfer().and_then(|it| it.files()));
+        }),
+    ];
+    on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
+
+    let is_huge = move || latest.read().2 > MAX_BYTES as f64;
+    let scene = move || {
+        let (Settings { seed, noise, header, index, key, .. }, file) = (settings.get(), latest.read().0);
+        let [header, index] = [header, index].map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
+        let scene = logits::Scene { file, key: Some(key).filter(|it| !it.is_empty()), header, index, seed };
+        (file > 0 && !is_huge()).then_some((Scene::Logits(scene), noise))
+    };
+    let training = Training::of(scene, move || file.get_value().into_iter().map(Into::into).collect());
+    let picture = training.picture(kind!(Logits));
+    let problem = move || {
+        let limit = || format!("it is larger than {} MiB\nThe command `flatlab probe` reads larger files.", MAX_BYTES >> 20);
+        let cause = is_huge().then(limit).or(training.problem.get().filter(|_| !training.is_busy()))?;
+        Some(format!("Cannot read logits from {}: {cause}", latest.read().1))
+    };
+    let is_shown = Memo::new(move |_| !is_huge() && !training.is_busy());
+    let status = move || match (latest.get(), training.is_busy()) {
+        ((0, ..), _) => "Or drop it anywhere on this page. It stays on your device.".into(),
+        ((_, name, _), true) => format!("Shaking {name}…"),
+        ((_, name, _), false) => name,
+    };
+    view! {
+        <h2 id="own">"Shake your own model"</h2>
+        <div class="stage">
+            <div class="stack own">
+                <div class="drop">
+                    <label>
+                        "A file of logits, with a row for each example and a column for each class: \
+                         CSV, .npy, .npz or safetensors. A column or array called “label” adds accuracy."
+                        <input type="file" on:change=choose />
+                    </label>
+                    <p class="soft" role="status">{status}</p>
+                </div>
+                <Notice text=Signal::derive(problem) />
+                {move || picture.get().filter(|_| is_shown.get()).map(findings)}
+            </div>
+            <div class="controls">
+                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
+                <details>
+                    <summary>"If the file is misread"</summary>
+                    <div class="stack">
+                        <Choice label="First row names the columns (--header)" options=ANSWERS bound=bind!(settings.header) />
+                        <Choice label="First column numbers the rows (--index)" options=ANSWERS bound=bind!(settings.index) />
+                        <label class="seed">
+                            <span>"Array (--key)"</span>
+                            <input
+                                type="text"
+                                prop:value=move || settings.get().key
+                                on:change=move |event| settings.write().key = event_target_value(&event)
+                            />
+                        </label>
+                    </div>
+                </details>
+            </div>
+        </div>
+    }
+}

@@ -1,0 +1,67 @@
+//! The race's charts. Each has a faint line for every run, and a bold one for each method's mean.
+
+use flatlab_shared::lessons::race::{Lap, METHODS, Picture, Run};
+use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::colour::{Colour, GREY};
+use leptos::prelude::*;
+
+type Series<'a> = &'a dyn Fn(&Run) -> Vec<[f64; 2]>;
+
+/// The mean goes as far as all of a method's runs have got.
+fn marks(picture: &Picture, series: Series<'_>) -> Vec<Mark> {
+    let (mut singles, mut means) = (Vec::new(), Vec::new());
+    for method in METHODS {
+        let (name, colour) = (method.to_uppercase(), Colour::of_method(method));
+        let runs = || picture.runs.iter().filter(|it| it.method == method);
+        singles.extend(runs().map(|it| Kind::Thread.of(format!("{name}, seed {}", it.seed), colour, series(it))));
+        let all: Vec<_> = runs().filter(|it| !it.has_diverged).map(series).collect();
+        let mean = |place: usize| {
+            [0, 1].map(|axis| all.iter().map(|it| it[place][axis]).sum::<f64>() / all.len() as f64)
+        };
+        means.push(Kind::Line.of(name, colour, (0..all.iter().map(Vec::len).min().unwrap_or(0)).map(mean)));
+    }
+    [singles, means].concat()
+}
+
+fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
+    let series = |run: &Run| run.laps.iter().map(|it| [it.epoch.into(), value(it)]).collect();
+    let x = Axis::count("Epoch").covering([0.0, picture.epochs.into()]);
+    Plot { x, y, marks: marks(picture, &series) }
+}
+
+fn correlations(picture: &Picture) -> Plot {
+    let series = |run: &Run| (0..).map(f64::from).zip(run.correlations.clone()).map(Into::into).collect();
+    let y = Axis::new("Size of correlation").covering([0.0]);
+    Plot { x: Axis::count("Class"), y, marks: marks(picture, &series) }
+}
+
+/// Runs fill different bins, so this shows the first seed's alone.
+fn reliability(picture: &Picture) -> Plot {
+    let dots = |run: &Run| {
+        Kind::Dots.of(run.method.to_uppercase(), Colour::of_method(&run.method), run.reliability.clone())
+    };
+    let ideal = Kind::Dashed.of("", GREY, [[0.0; 2], [1.0; 2]]);
+    let marks = [ideal].into_iter().chain(picture.runs[..METHODS.len()].iter().map(dots)).collect();
+    Plot { x: Axis::percent("Confidence"), y: Axis::percent("Right"), marks }
+}
+
+type Drawing = fn(&Picture) -> Plot;
+
+const CHARTS: [(&str, Drawing); 8] = [
+    ("Test accuracy", |it| curve(it, Axis::percent("Right"), |it| it.test_accuracy)),
+    ("Training loss", |it| curve(it, Axis::new("Nats").logarithmic(), |it| it.train_loss)),
+    ("Flip rate at ε = 0.1", |it| curve(it, Axis::percent("Test predictions"), |it| it.flip_rate)),
+    ("Absolute sharpness", |it| curve(it, Axis::new("Rise of the loss (nats)"), |it| it.absolute_sharpness)),
+    ("R_flat", |it| curve(it, Axis::new("Largest correlation"), |it| it.r_flat)),
+    ("Correlations now", correlations),
+    ("Calibration error", |it| curve(it, Axis::percent("ECE"), |it| it.test_ece)),
+    ("Calibration now, first seed", reliability),
+];
+
+pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
+    let chart = |(title, draw): (&'static str, Drawing)| {
+        let plot = Signal::derive(move || picture.read().as_ref().map(draw).unwrap_or_default());
+        view! { <Chart title plot height=190.0 /> }
+    };
+    view! { <div class="grid">{CHARTS.into_iter().map(chart).collect_view()}</div> }
+}

@@ -1,0 +1,66 @@
+//! The picture of a network on 2-D points: its regions, the band where it flips, and the points.
+
+use std::fmt::Write;
+
+use flatlab_shared::digits::percent;
+use flatlab_shared::lessons::points::{Field, Point, Shape};
+use flatlab_web::colour::{Colour, RED};
+use flatlab_web::raster::{Pixels, Raster};
+use flatlab_web::table::Rows;
+use leptos::prelude::*;
+
+pub const SHAPES: &[(Shape, &str)] =
+    &[(Shape::Spirals, "Spirals"), (Shape::Moons, "Moons"), (Shape::Rings, "Rings")];
+pub const CLASS_NAMES: [&str; 6] = ["Blue", "Orange", "Green", "Pink", "Sky", "Grey"];
+
+#[component]
+pub fn Plane(
+    #[prop(into)] field: Signal<Option<Field>>,
+    #[prop(into)] points: Signal<Vec<Point>>,
+    /// The picture's resolution.
+    side: usize,
+) -> impl IntoView {
+    let paint = move |field: &Field| {
+        Pixels::new(side, |column, row| {
+            let (class, chance) = field.at([column, row].map(|it| (it as f32 + 0.5) / side as f32));
+            // Two classes that tie flip half the time.
+            let band = (2.0 * chance).min(1.0);
+            (Colour::of_class(class).towards(RED, (2.5 * band).min(1.0)), 0.24 + 0.6 * band)
+        })
+    };
+    let points = Memo::new(move |_| points.get());
+    let dots = move |class: usize| {
+        let outline = move || {
+            let mut outline = String::new();
+            for point in points.read().iter().filter(|it| it.class as usize == class) {
+                let _ = write!(outline, "M{:.3} {:.3}h0", point.at[0], -point.at[1]);
+            }
+            outline
+        };
+        view! { <path class="rim" d=outline /><path d=outline stroke=Colour::of_class(class).to_string() /> }
+    };
+    view! {
+        <div class="square">
+            <Raster pixels=Signal::derive(move || field.read().as_ref().map(paint).unwrap_or_default()) />
+            <svg class="points" viewBox="-1 -1 2 2" aria-hidden="true">
+                {(0..CLASS_NAMES.len()).map(dots).collect_view()}
+            </svg>
+        </div>
+    }
+}
+
+/// The same picture in words, on a coarse grid.
+pub fn rows(field: Option<Field>) -> Rows {
+    const SHARES: [f32; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
+    let row = |(name, down): (&str, f32)| {
+        let cell = |right: f32| {
+            let (class, chance) = field.as_ref()?.at([right, down]);
+            Some(format!("{}, flips {}", CLASS_NAMES[class], percent(chance.into())))
+        };
+        [name.into()].into_iter().chain(SHARES.into_iter().filter_map(cell)).collect()
+    };
+    Rows {
+        header: ["Place", "Far left", "Left", "Centre", "Right", "Far right"].map(String::from).into(),
+        body: ["Top", "Upper", "Middle", "Lower", "Bottom"].into_iter().zip(SHARES).map(row).collect(),
+    }
+}

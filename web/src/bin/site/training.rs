@@ -1,0 +1,180 @@
+//! Keeps a lesson supplied with pictures from the worker.
+//!
+//! One request is under way at a time, and it is always for the latest settings, so a slow device
+//! skips pictures rather than falling behind.
+
+use flatlab_shared::lessons::{Picture, Request, Scene};
+use js_sys::{Array, Date, Uint8Array};
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+use web_sys::{Event, MessageEvent, Worker};
+
+use crate::player::{Player, autoplay};
+
+type Reply = Result<Picture, String>;
+
+/// A worker, which stops when this is dropped.
+struct Connection {
+    worker: Worker,
+    _listener: Closure<dyn Fn(Event)>,
+}
+
+impl Connection {
+    /// `receive` is given each reply, or why the worker failed.
+    fn open(receive: impl Fn(Result<Reply, String>) + 'static) -> Option<Self> {
+        let listener = Closure::<dyn Fn(Event)>::new(move |event: Event| {
+            let data = event.dyn_ref().map(MessageEvent::data).unwrap_or_default();
+            receive(match data.dyn_ref::<Uint8Array>() {
+                Some(bytes) => postcard::from_bytes(&bytes.to_vec())
+                    .map_err(|_| "this page is older than the site; reload it".into()),
+                None => Err(data.as_string().unwrap_or("it did not load, or ran out of memory".into())),
+            });
+        });
+        let worker = Worker::new("start-worker.js").ok()?;
+        worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
+        worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
+        Some(Self { worker, _listener: listener })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.worker.set_onmessage(None);
+        self.worker.set_onerror(None);
+        self.worker.terminate();
+    }
+}
+
+/// One lesson's training.
+#[derive(Clone, Copy)]
+pub struct Training {
+    wanted: Memo<Option<Request>>,
+    answered: RwSignal<Option<Request>>,
+    /// The frame that is wanted, and the scene that it belongs to.
+    position: RwSignal<Option<(Scene, u32)>>,
+    picture: RwSignal<Option<Picture>>,
+    /// Why there is no new picture.
+    pub problem: RwSignal<Option<String>>,
+    /// How long pictures have lately taken.
+    pub seconds_a_frame: RwSignal<f64>,
+}
+
+impl Training {
+    /// Follows `scene` and its dial. The worker is not loaded until there is one. `files` gives
+    /// what `start-worker.js` should read for it.
+    pub fn of(
+        scene: impl Fn() -> Option<(Scene, f64)> + Send + Sync + 'static,
+        files: impl Fn() -> Vec<JsValue> + 'static,
+    ) -> Self {
+        let position = RwSignal::new(None::<(Scene, u32)>);
+        let wanted = Memo::new(move |_| {
+            let (scene, dial) = scene()?;
+            let frame = position.get().filter(|it| it.0 == scene).map_or(0, |it| it.1);
+            Some(Request { scene, frame, dial })
+        });
+        let training = Self {
+            wanted,
+            position,
+            answered: RwSignal::new(None),
+            picture: RwSignal::new(None),
+            problem: RwSignal::new(None),
+            seconds_a_frame: RwSignal::new(0.0),
+        };
+        let (sent, connection) = (RwSignal::new(None), StoredValue::new_local(None));
+        let has_failed = StoredValue::new(false);
+        let receive = move |reply: Result<Reply, String>| {
+            has_failed.set_value(reply.is_err());
+            let failure = |cause| Err(format!("The computation stopped: {cause}."));
+            if let Some((request, when)) = sent.try_update(Option::take).flatten() {
+                training.receive(request, when, reply.unwrap_or_else(failure));
+            }
+        };
+        Effect::new(move || {
+            let request = wanted.get().filter(|_| training.is_busy() && sent.read().is_none())?;
+            if request.frame == 0 && position.read_untracked().is_some() {
+                position.set(None);
+            }
+            if has_failed.get_value() || connection.read_value().is_none() {
+                connection.set_value(Connection::open(receive));
+            }
+            let bytes = Uint8Array::from(&postcard::to_allocvec(&request).ok()?[..]);
+            let message: Array = [bytes.into()].into_iter().chain(untrack(&files)).collect();
+            sent.set(Some((request, Date::now())));
+            let posted = connection.with_value(|it| it.as_ref()?.worker.post_message(&message).ok());
+            posted.or_else(|| {
+                receive(Err("this browser would not start a worker".into()));
+                None
+            })
+        });
+        training
+    }
+
+    fn receive(self, request: Request, sent_at: f64, reply: Reply) {
+        let wanted = self.wanted.get_untracked();
+        if wanted.is_none_or(|it| it.scene != request.scene || it.frame < request.frame) {
+            // The worker has moved on from whatever it answered before.
+            return self.answered.set(None);
+        }
+        let seconds = (Date::now() - sent_at) / 1000.0;
+        self.seconds_a_frame.update(|it| *it += (seconds - *it) / f64::from(request.frame.clamp(1, 9)));
+        self.problem.set(reply.as_ref().err().cloned());
+        if reply.is_ok() || request.frame == 0 {
+            self.picture.set(reply.ok());
+        }
+        self.answered.set(Some(request));
+    }
+
+    /// The latest picture, once `pick` has found it to be of the lesson's kind.
+    pub fn picture<P: Clone + PartialEq + Send + Sync + 'static>(
+        self,
+        pick: fn(&Picture) -> Option<&P>,
+    ) -> Memo<Option<P>> {
+        Memo::new(move |_| self.picture.read().as_ref().and_then(pick).cloned())
+    }
+
+    /// Whether the picture is behind the settings.
+    pub fn is_busy(self) -> bool {
+        self.wanted.with(|it| it.is_some() && *it != *self.answered.read())
+    }
+
+    /// Whether training has ended, well or badly.
+    pub fn is_over(self) -> bool {
+        let has_ended = self.problem.read().is_some()
+            || self.picture.read().as_ref().is_some_and(Picture::is_last);
+        has_ended && !self.is_busy()
+    }
+
+    pub fn advance(self) {
+        self.position.set(self.wanted.get_untracked().map(|it| (it.scene, it.frame + 1)));
+    }
+
+    pub fn reset(self) {
+        self.position.set(None);
+        self.answered.set(None);
+    }
+
+    /// The usual buttons, for training that runs as fast as it can be watched.
+    pub fn player(self) -> impl IntoView {
+        view! {
+            <Player
+                playing=autoplay()
+                pace=40
+                is_busy=Signal::derive(move || self.is_busy())
+                is_over=Signal::derive(move || self.is_over())
+                step=move || self.advance()
+                reset=move || self.reset()
+            />
+        }
+    }
+}
+
+/// The `pick` for [`Training::picture`].
+macro_rules! kind {
+    ($kind:ident) => {
+        |picture| match picture {
+            flatlab_shared::lessons::Picture::$kind(it) => Some(it),
+            _ => None,
+        }
+    };
+}
+pub(crate) use kind;
