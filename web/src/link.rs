@@ -51,6 +51,11 @@ fn parse<S: Settings>(query: &str) -> Result<S, &'static str> {
     serde_urlencoded::from_str(&pairs.join("&")).ok().filter(S::are_valid).ok_or(DAMAGED)
 }
 
+/// The part of the address that sets `settings` on the page at `route`.
+pub fn fragment<S: Settings>(route: &str, settings: &S) -> Option<String> {
+    Some(format!("#/{route}?v={FORMAT}&{}", serde_urlencoded::to_string(settings).ok()?))
+}
+
 /// A page's settings, kept in step with the address both ways.
 pub struct Link<S: Settings> {
     /// Change these, and the address follows.
@@ -79,8 +84,7 @@ impl<S: Settings> Link<S> {
         let record = move || {
             let now = settings.get_untracked();
             if is_here() && shown.with_value(|it| *it != now) {
-                let query = serde_urlencoded::to_string(&now).ok()?;
-                let address = format!("#/{}?v={FORMAT}&{query}", route.get_value());
+                let address = fragment(&route.get_value(), &now)?;
                 let history = window().history().ok()?;
                 history.push_state_with_url(&JsValue::NULL, "", Some(&address)).ok()?;
                 shown.set_value(now);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::points::{Field, Point, Shape};
+use crate::report::Predictions;
 use crate::results::{self, Results, Seed, Status};
 
 /// Who races.
@@ -68,6 +69,8 @@ pub struct Run {
     pub correlations: Vec<f64>,
     /// The latest confidence and accuracy of each calibration bin.
     pub reliability: Vec<[f64; 2]>,
+    /// Once it has finished: what a result page keeps of its test logits.
+    pub predictions: Predictions,
     /// On points, and for the first seed alone: the latest predictions everywhere.
     pub field: Option<Field>,
     /// On images, and for the first seed alone: the most fragile of them.

@@ -75,7 +75,9 @@ pub struct Record {
     pub metrics: BTreeMap<String, f64>,
     /// Where it ran: once, and again for each change while it resumed.
     pub origins: Vec<Origin>,
-    /// Each figure's value after every epoch.
+    /// The epochs from one value of a curve to the next, if that is not 1.
+    pub stride: Option<u32>,
+    /// Each figure's values through training.
     pub curves: BTreeMap<String, Vec<Option<f32>>>,
     /// What its final model makes of the test split.
     pub predictions: Predictions,

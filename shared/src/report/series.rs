@@ -35,6 +35,11 @@ pub fn spreads(points: impl IntoIterator<Item = [f64; 2]>) -> Vec<Spread> {
     points.chunk_by(|a, b| a[0] == b[0]).filter_map(spread).collect()
 }
 
+/// A value to keep for drawing: `None` if it overflows.
+pub fn kept(value: f64) -> Option<f32> {
+    Some(value as f32).filter(|it| it.is_finite())
+}
+
 /// A value to draw: NaN if it overflowed.
 pub fn drawn(value: Option<f32>) -> f64 {
     value.map_or(f64::NAN, f64::from)
@@ -44,7 +49,8 @@ impl Record {
     /// The epochs trained, counted from 1, against the figure of that name.
     pub fn curve(&self, name: &str) -> Vec<[f64; 2]> {
         let values = self.curves.get(name).into_iter().flatten();
-        (1..).zip(values).map(|(epochs, &value)| [f64::from(epochs), drawn(value)]).collect()
+        let stride = f64::from(self.stride.unwrap_or(1));
+        (1..).zip(values).map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
     }
 
     /// The same from the FSFP paper's Table 9, if this run has the settings of its ResNet-18.

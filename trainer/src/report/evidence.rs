@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flatlab_shared::measure::Outcome;
+use flatlab_shared::report::series::kept;
 use flatlab_shared::report::{Draws, Record, Scan};
 use flatlab_shared::results::Status;
 
@@ -14,10 +15,6 @@ use crate::run::{EpochMetrics, predictions};
 const MAX_DRAWS: usize = 200;
 /// These describe the device, not the training.
 const NOT_DRAWN: [&str; 2] = ["device_bytes", "device_reserved_bytes"];
-
-fn narrowed(value: Option<f64>) -> Option<f32> {
-    value.map(|it| it as f32).filter(|it| it.is_finite())
-}
 
 pub fn add(record: &mut Record, found: &Found) {
     let Some(standing) = &found.standing else { return };
@@ -43,7 +40,7 @@ fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
         let all = scores.into_iter().map(|(name, it)| (name, Some(it))).chain(diagnostics);
         for (name, value) in all.filter(|it| !NOT_DRAWN.contains(&it.0)) {
             let curve = curves.entry(name.into()).or_insert_with(|| vec![None; epochs.len()]);
-            curve[index] = narrowed(value);
+            curve[index] = value.and_then(kept);
         }
     }
     curves
@@ -58,14 +55,14 @@ fn add_measure(record: &mut Record, Taken { request, scores, outcome, .. }: &Tak
     let taken_on = format!("{} {} images{settings}", scores.examples, request.split.name());
     match (outcome, request.settings.get("radius").and_then(|it| it.as_f64())) {
         (Outcome::Sharpness(it), Some(radius)) => {
-            let rises = it.losses.iter().map(|loss| narrowed(loss.map(|it| it - scores.nll)));
-            let (value, rises) = (narrowed(it.value), rises.take(MAX_DRAWS).collect());
+            let rises = it.losses.iter().map(|loss| kept((*loss)? - scores.nll));
+            let (value, rises) = (it.value.and_then(kept), rises.take(MAX_DRAWS).collect());
             record.draws.push(Draws { measure: request.measure.clone(), taken_on, radius, value, rises });
         }
         (Outcome::Slice(it), _) => record.scans.push(Scan {
             taken_on,
             offsets: it.offsets.iter().map(|&it| it as f32).collect(),
-            losses: it.losses.iter().copied().map(narrowed).collect(),
+            losses: it.losses.iter().map(|it| it.and_then(kept)).collect(),
         }),
         _ => {}
     }

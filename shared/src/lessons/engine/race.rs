@@ -13,6 +13,7 @@ use crate::metrics::{argmax, calibration};
 use crate::network::{Architecture, MLP, Model};
 use crate::probe::{self, Survey};
 use crate::recipe::Recipe;
+use crate::report::Predictions;
 use crate::training::Trainer;
 use crate::{Error, Result};
 
@@ -89,6 +90,9 @@ impl Course {
         });
         run.reliability =
             calibration.reliability.iter().map(|it| [it.confidence, it.accuracy]).collect();
+        if run.epoch() as usize >= self.recipe.epochs {
+            run.predictions = Predictions::of(&logits, Some(self.test.labels()))?;
+        }
         match &self.images {
             _ if !shown => {}
             Some(images) => run.fragile = fragile(images, &logits, &survey),

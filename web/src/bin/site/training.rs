@@ -137,6 +137,12 @@ impl Training {
         self.wanted.with(|it| it.is_some() && *it != *self.answered.read())
     }
 
+    /// Whether the picture may be of earlier settings, and not only of an earlier frame.
+    pub fn is_of_another_scene(self) -> bool {
+        let scene = |request: &Option<Request>| request.as_ref().map(|it| it.scene.clone());
+        self.wanted.with(scene) != self.answered.with(scene)
+    }
+
     /// Whether training has ended, well or badly.
     pub fn is_over(self) -> bool {
         let has_ended = self.problem.read().is_some()

@@ -2,6 +2,7 @@
 
 mod curves;
 mod lanes;
+mod save;
 mod verdict;
 
 use flatlab_shared::lessons::points::Shape;
@@ -140,6 +141,7 @@ fn view() -> AnyView {
                 <Slider label="SAM’s radius ρ" stops=RHOS bound=bind!(settings.rho) />
                 <Slider label="Seeds for each method" stops=SEEDS bound=bind!(settings.seeds) />
                 <Seed bound=bind!(settings.seed) />
+                {save::view(settings, picture, Signal::derive(move || training.is_of_another_scene()))}
             </div>
         </div>
         {curves::view(picture)}
