@@ -9,6 +9,7 @@ mod harness;
 mod measuring;
 mod parity;
 mod real_data;
+mod reports;
 mod resuming;
 mod slurm;
 mod software_gpu;

@@ -64,3 +64,20 @@ fn a_study_from_a_later_format_is_refused_and_left_alone() {
     lab.refuses("study demo --device cpu --out new", &["format 999"]);
     assert_eq!(lab.read("new/study.json"), br#"{"format": 999}"#);
 }
+
+#[test]
+fn a_result_in_format_1_keeps_all_that_it_holds_in_a_new_page() {
+    let lab = Lab::new();
+    lab.copy_in(&fixture("report-format-1.json"), "old.json");
+    lab.json("report old.json");
+    let stored: Value = serde_json::from_slice(&lab.read("old.json")).unwrap();
+    let found = crate::reports::data(&lab, "report.html");
+    for key in ["baseline", "metrics", "notes", "reproductions"] {
+        assert_eq!(found[key], stored[key], "{key}");
+    }
+    for (index, run) in stored["runs"].as_array().unwrap().iter().enumerate() {
+        for (key, value) in run.as_object().unwrap() {
+            assert_eq!(&found["runs"][index][key], value, "{key}");
+        }
+    }
+}

@@ -8,8 +8,15 @@ fn git(arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| text.trim().to_owned())
 }
 
+/// The commit that `cargo package` noted, if this is its crate.
+fn packaged() -> Option<String> {
+    let note = std::fs::read_to_string(".cargo_vcs_info.json").ok()?;
+    Some(note.split_once("\"sha1\": \"")?.1.get(..12)?.into())
+}
+
 fn main() {
-    let commit = git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]);
+    let commit =
+        packaged().or_else(|| git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]));
     println!("cargo::rustc-env=FLATLAB_COMMIT={}", commit.as_deref().unwrap_or("unknown"));
     let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
     for path in ["src", "../shared/src", "../Cargo.lock"].into_iter().chain(log.as_deref()) {
