@@ -16,6 +16,7 @@ mod predict;
 mod progress;
 mod results;
 mod run;
+mod site;
 mod study;
 mod weights;
 

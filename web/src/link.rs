@@ -44,7 +44,9 @@ fn parse<S: Settings>(query: &str) -> Result<S, &'static str> {
     match versions.first().map_or(FORMAT, |it| &it[2..]) {
         FORMAT => {}
         other if other.parse::<u32>().is_ok_and(|it| it > 1) => {
-            return Err("This link is from a newer flatlab, so the page starts from its usual settings.");
+            return Err(
+                "This link is from a newer flatlab, so the page starts from its usual settings.",
+            );
         }
         _ => return Err(DAMAGED),
     }

@@ -37,7 +37,7 @@ pub fn Raster(
     pixels: Signal<Pixels>,
 ) -> impl IntoView {
     let canvas = NodeRef::<Canvas>::new();
-    Effect::new(move || {
+    Effect::new(move |_| {
         let (canvas, Pixels { side, rgba }) = (canvas.get()?, pixels.get());
         canvas.set_width(side as u32);
         canvas.set_height(side as u32);

@@ -11,7 +11,9 @@ const CLASSES: u32 = 10;
 /// Each tile gets a black border and three equal planes, so that it has a CIFAR image's shape.
 pub fn cut(png: &[u8]) -> Result<Images> {
     let sheet = image::load_from_memory_with_format(png, ImageFormat::Png);
-    let sheet = sheet.map_err(|cause| Error::Invalid(format!("a sheet of images is damaged: {cause}")))?.into_luma8();
+    let sheet = sheet
+        .map_err(|cause| Error::Invalid(format!("a sheet of images is damaged: {cause}")))?
+        .into_luma8();
     let count = sheet.height() / TILE * CLASSES;
     let border = i64::from(SIDE as u32 - TILE) / 2;
     let mut pixels = Vec::with_capacity(count as usize * IMAGE_BYTES);

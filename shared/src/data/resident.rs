@@ -19,7 +19,10 @@ pub struct DeviceImages {
 
 #[derive(Clone, Debug)]
 enum Inputs {
-    Bytes { pixels: Tensor<1, Int>, table: Tensor<1> },
+    Bytes {
+        pixels: Tensor<1, Int>,
+        table: Tensor<1>,
+    },
     /// Points in the plane, each as an image of one pixel and two channels.
     Points(Tensor<4>),
 }

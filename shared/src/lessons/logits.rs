@@ -56,7 +56,8 @@ pub struct Picture {
 impl Scene {
     pub(super) fn probe(&self, bytes: &[u8], noise: f64) -> Result<Picture> {
         let (key, header, index) = (self.key.clone(), self.header, self.index);
-        let file = read_logits(bytes, &Hints { key, header, index, most_values: Some(MAX_VALUES) })?;
+        let file =
+            read_logits(bytes, &Hints { key, header, index, most_values: Some(MAX_VALUES) })?;
         let (logits, rows) = (&file.logits, file.logits.row_count());
         require!(rows <= MAX_ROWS, "it has {rows} rows; here the limit is {MAX_ROWS}");
         let settings = probe::Settings { noise, seed: self.seed.into(), ..Default::default() };

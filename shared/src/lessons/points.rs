@@ -76,7 +76,8 @@ impl Field {
     /// The predicted class and the flip probability, interpolated at shares of the way right and down.
     pub fn at(&self, shares: [f32; 2]) -> (usize, f32) {
         let classes = self.logits.len() / self.flip_chances.len();
-        let logit = |class| interpolate(self.side, shares, |node| self.logits[node * classes + class]);
+        let logit =
+            |class| interpolate(self.side, shares, |node| self.logits[node * classes + class]);
         let chance = interpolate(self.side, shares, |node| self.flip_chances[node]);
         (crate::metrics::argmax((0..classes).map(logit)), chance)
     }

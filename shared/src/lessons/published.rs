@@ -67,7 +67,8 @@ pub struct Contrast {
 impl Contrast {
     /// `None` unless each side has two runs or more. There may be at most [`RUNS`] a side.
     pub fn of(runs: &[f64], baseline: &[f64], seed: u32) -> Option<Self> {
-        let (own, other, all) = (Sample::of(runs)?, Sample::of(baseline)?, [runs, baseline].concat());
+        let (own, other, all) =
+            (Sample::of(runs)?, Sample::of(baseline)?, [runs, baseline].concat());
         let total: f64 = all.iter().sum();
         let deal = |hand: u32| {
             let dealt = all.iter().enumerate().filter(|(place, _)| hand >> place & 1 == 1);

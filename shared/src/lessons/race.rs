@@ -120,7 +120,13 @@ impl Picture {
                 false if run.epoch() < self.epochs => Status::Unfinished,
                 false => Status::Finished,
             },
-            metrics: run.laps.last().into_iter().flat_map(|&it| named(it)).filter(|it| it.1.is_finite()).collect(),
+            metrics: run
+                .laps
+                .last()
+                .into_iter()
+                .flat_map(|&it| named(it))
+                .filter(|it| it.1.is_finite())
+                .collect(),
             ..results::Run::default()
         };
         Results {

@@ -8,8 +8,10 @@ mod data;
 mod demo;
 mod devices;
 mod eval;
+mod lesson;
 mod probe;
 mod rescale;
+mod serve;
 mod sharpness;
 mod study;
 mod train;
@@ -41,6 +43,11 @@ pub enum Command {
     Rescale(rescale::Flags),
     /// Hold the papers' generalisation bounds against a model's measured gap
     Bounds(bounds::Flags),
+    /// Open the lessons in your browser, or export them for a web host
+    Serve(serve::Flags),
+    /// What a lesson's worker would reply. Its flags are private to one build
+    #[command(hide = true)]
+    Lesson(lesson::Flags),
     /// List, fetch or inspect data sets
     Data(data::Flags),
     /// List the devices that --device can name
@@ -65,6 +72,8 @@ impl Command {
             Self::Sharpness(flags) => sharpness::run(flags),
             Self::Rescale(flags) => rescale::run(flags),
             Self::Bounds(flags) => bounds::run(flags),
+            Self::Serve(flags) => serve::run(flags, as_json),
+            Self::Lesson(flags) => lesson::run(flags),
             Self::Data(flags) => data::run(flags),
             Self::Devices => Ok(devices::run()),
             Self::Bench(flags) => bench::run(flags),

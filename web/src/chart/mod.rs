@@ -94,7 +94,7 @@ fn label(Label { text, transform, anchor }: Label) -> impl IntoView {
 /// Follows an element's width, so that text keeps its size on any screen.
 fn width_of(element: NodeRef<Div>) -> RwSignal<f64> {
     let width = RwSignal::new(480.0);
-    Effect::new(move || {
+    Effect::new(move |_| {
         let element = element.get()?;
         let watched = element.clone();
         let measure = Closure::<dyn Fn()>::new(move || {

@@ -49,7 +49,8 @@ impl Session {
     }
 
     pub(super) async fn picture(&self) -> Result<Picture> {
-        let (Recipe { seed, noise, trials, lambda, .. }, classes) = (self.recipe, SHAPE.classes());
+        let (Recipe { seed, noise, trials, lambda, .. }, classes) =
+            (self.recipe.clone(), SHAPE.classes());
         let step = self.trainer.steps() as u32;
         let picks = order::epoch_picks(&self.recipe, (step / BATCHES) as usize, self.points.len());
         let picks = &picks[(step % BATCHES) as usize * ROWS..][..ROWS];
@@ -78,7 +79,11 @@ impl Session {
             labels: inputs.labels().into(),
             logits: table(&logits),
             probabilities,
-            flipped: noise.rows(0..trials * ROWS, classes).chunks(logits.len()).map(flipped).collect(),
+            flipped: noise
+                .rows(0..trials * ROWS, classes)
+                .chunks(logits.len())
+                .map(flipped)
+                .collect(),
             selected_trial: probe.selected_trial,
             worst_class: probe.worst_class,
             r_flat: probe.r_flat(),

@@ -60,7 +60,9 @@ impl Engine {
             (None, Scene::Rescale(it)) => {
                 (0, Session::Rescale(rescale::Session::new(it, device).await?.into()))
             }
-            (None, Scene::Batch(it)) => (0, Session::Batch(batch::Session::new(it, device)?.into())),
+            (None, Scene::Batch(it)) => {
+                (0, Session::Batch(batch::Session::new(it, device)?.into()))
+            }
             (None, Scene::Race(it)) => (0, Session::Race(race::Session::new(it, files, device)?)),
         };
         for _ in frame..request.frame {

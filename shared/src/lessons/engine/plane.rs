@@ -31,9 +31,15 @@ pub(super) fn trainer(recipe: &Recipe, points: &DeviceImages) -> Result<Trainer>
 }
 
 /// What `model` makes of the whole square, under noise of this size.
-pub(super) async fn field(model: &Model, side: usize, noise: f64, device: &Device) -> Result<Field> {
+pub(super) async fn field(
+    model: &Model,
+    side: usize,
+    noise: f64,
+    device: &Device,
+) -> Result<Field> {
     let place = |node: usize| 2.0 * node as f32 / (side - 1) as f32 - 1.0;
-    let node = |number: usize| Point { at: [place(number % side), -place(number / side)], class: 0 };
+    let node =
+        |number: usize| Point { at: [place(number % side), -place(number / side)], class: 0 };
     let classes = model.architecture.classes;
     let grid = on_device(&(0..side * side).map(node).collect::<Vec<_>>(), classes, device);
     let logits = Evaluation::new(model, &grid).finish().await?;

@@ -93,7 +93,8 @@ impl Course {
             _ if !shown => {}
             Some(images) => run.fragile = fragile(images, &logits, &survey),
             None => {
-                run.field = Some(plane::field(&model, 48, probing.noise, &self.test.device()).await?);
+                run.field =
+                    Some(plane::field(&model, 48, probing.noise, &self.test.device()).await?);
             }
         }
         run.correlations = survey.correlations;

@@ -23,7 +23,8 @@ pub(super) async fn norm_product(model: &Model) -> Result<f64> {
         }
         spectral_norm(&kernel, size).await
     };
-    let mut product = unit_norm(blueprint.stem.expect("only a lesson has a network without a stem")).await?;
+    let mut product =
+        unit_norm(blueprint.stem.expect("only a lesson has a network without a stem")).await?;
     for block in &blueprint.blocks {
         let mut branch = 1.0;
         for &unit in &block.branch {

@@ -64,7 +64,8 @@ fn page(route: &str) -> AnyView {
         if route == "guide" {
             return view! { <article inner_html=GUIDE></article> }.into_any();
         }
-        let lost = (!route.is_empty()).then(|| "This link names no lesson. Here they all are.".into());
+        let lost =
+            (!route.is_empty()).then(|| "This link names no lesson. Here they all are.".to_owned());
         return view! { <Notice text=Signal::stored(lost) />{front::page()} }.into_any();
     };
     let (lesson, next) = (&LESSONS[place], LESSONS.get(place + 1));

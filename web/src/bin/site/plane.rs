@@ -60,7 +60,13 @@ pub fn rows(field: Option<Field>) -> Rows {
         [name.into()].into_iter().chain(SHARES.into_iter().filter_map(cell)).collect()
     };
     Rows {
-        header: ["Place", "Far left", "Left", "Centre", "Right", "Far right"].map(String::from).into(),
-        body: ["Top", "Upper", "Middle", "Lower", "Bottom"].into_iter().zip(SHARES).map(row).collect(),
+        header: ["Place", "Far left", "Left", "Centre", "Right", "Far right"]
+            .map(String::from)
+            .into(),
+        body: ["Top", "Upper", "Middle", "Lower", "Bottom"]
+            .into_iter()
+            .zip(SHARES)
+            .map(row)
+            .collect(),
     }
 }

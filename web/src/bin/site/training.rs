@@ -27,7 +27,9 @@ impl Connection {
             receive(match data.dyn_ref::<Uint8Array>() {
                 Some(bytes) => postcard::from_bytes(&bytes.to_vec())
                     .map_err(|_| "this page is older than the site; reload it".into()),
-                None => Err(data.as_string().unwrap_or("it did not load, or ran out of memory".into())),
+                None => {
+                    Err(data.as_string().unwrap_or("it did not load, or ran out of memory".into()))
+                }
             });
         });
         let worker = Worker::new("start-worker.js").ok()?;
@@ -89,7 +91,7 @@ impl Training {
                 training.receive(request, when, reply.unwrap_or_else(failure));
             }
         };
-        Effect::new(move || {
+        Effect::new(move |_| {
             let request = wanted.get().filter(|_| training.is_busy() && sent.read().is_none())?;
             if request.frame == 0 && position.read_untracked().is_some() {
                 position.set(None);
@@ -100,7 +102,8 @@ impl Training {
             let bytes = Uint8Array::from(&postcard::to_allocvec(&request).ok()?[..]);
             let message: Array = [bytes.into()].into_iter().chain(untrack(&files)).collect();
             sent.set(Some((request, Date::now())));
-            let posted = connection.with_value(|it| it.as_ref()?.worker.post_message(&message).ok());
+            let posted =
+                connection.with_value(|it| it.as_ref()?.worker.post_message(&message).ok());
             posted.or_else(|| {
                 receive(Err("this browser would not start a worker".into()));
                 None
@@ -116,7 +119,8 @@ impl Training {
             return self.answered.set(None);
         }
         let seconds = (Date::now() - sent_at) / 1000.0;
-        self.seconds_a_frame.update(|it| *it += (seconds - *it) / f64::from(request.frame.clamp(1, 9)));
+        self.seconds_a_frame
+            .update(|it| *it += (seconds - *it) / f64::from(request.frame.clamp(1, 9)));
         self.problem.set(reply.as_ref().err().cloned());
         if reply.is_ok() || request.frame == 0 {
             self.picture.set(reply.ok());

@@ -75,7 +75,8 @@ fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoVi
         let style = move || {
             let (shaker, noise) = (shaker.read(), settings.read().noise);
             let [at, shaken, noise, safe] =
-                [value.get(), shaker.shaken[class], noise, shaker.exact.certificate()].map(|it| it / TOP_LOGIT);
+                [value.get(), shaker.shaken[class], noise, shaker.exact.certificate()]
+                    .map(|it| it / TOP_LOGIT);
             format!("--at:{at};--shaken:{};--noise:{noise};--safe:{safe}", shaken.clamp(0.0, 1.0))
         };
         let state = move || match shaker.read() {
@@ -109,7 +110,8 @@ fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoVi
         let tile = |&top: &usize| view! { <i class=(top != shaker.exact.prediction).then_some("flip")></i> };
         shaker.recent.iter().map(tile).collect_view()
     };
-    let bounds = [bind!(settings.cat), bind!(settings.fox), bind!(settings.dog), bind!(settings.owl)];
+    let bounds =
+        [bind!(settings.cat), bind!(settings.fox), bind!(settings.dog), bind!(settings.owl)];
     view! {
         <figure>
             <figcaption class="split"><span>"Drag the logits"</span>{outcome}</figcaption>
@@ -144,7 +146,8 @@ fn view() -> AnyView {
             ],
         }
     };
-    let names = ["Shakes", "Counted flip rate", "Exact flip rate", "Margin γ", "Flips within the brackets"];
+    let names =
+        ["Shakes", "Counted flip rate", "Exact flip rate", "Margin γ", "Flips within the brackets"];
     let values = move || {
         let it = shaker.read();
         Some([

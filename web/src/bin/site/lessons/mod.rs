@@ -9,8 +9,14 @@ mod rescale;
 
 use leptos::prelude::AnyView;
 
-pub const LESSONS: &[Lesson] =
-    &[flips::LESSON, boundary::LESSON, rescale::LESSON, fsfp::LESSON, race::LESSON, evidence::LESSON];
+pub const LESSONS: &[Lesson] = &[
+    flips::LESSON,
+    boundary::LESSON,
+    rescale::LESSON,
+    fsfp::LESSON,
+    race::LESSON,
+    evidence::LESSON,
+];
 
 pub struct Lesson {
     /// Links rely on it.

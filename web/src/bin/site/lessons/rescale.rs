@@ -56,17 +56,17 @@ impl link::Settings for Settings {
 
 fn shade(band: usize) -> Colour {
     let share = band as f32 / CONTOURS.len() as f32;
-    Colour([0xf4, 0xf9, 0xe4]).towards(Colour([0x2a, 0x9d, 0xa8]), (2.0 * share).min(1.0)).towards(
-        Colour([0x1a, 0x1f, 0x5c]),
-        (2.0 * share - 1.0).max(0.0),
-    )
+    Colour([0xf4, 0xf9, 0xe4])
+        .towards(Colour([0x2a, 0x9d, 0xa8]), (2.0 * share).min(1.0))
+        .towards(Colour([0x1a, 0x1f, 0x5c]), (2.0 * share - 1.0).max(0.0))
 }
 
 fn surface(picture: &Picture) -> Pixels {
     const SIDE: usize = 240;
     let (nodes, base) = (picture.offsets.len(), picture.surface[picture.surface.len() / 2]);
     // A bowl is straight under the square root, so that is where to interpolate.
-    let roots: Vec<f32> = picture.surface.iter().map(|it| (it - base).clamp(0.0, 1e9).sqrt() as f32).collect();
+    let roots: Vec<f32> =
+        picture.surface.iter().map(|it| (it - base).clamp(0.0, 1e9).sqrt() as f32).collect();
     Pixels::new(SIDE, |column, row| {
         let shares = [column, SIDE - 1 - row].map(|it| (it as f32 + 0.5) / SIDE as f32);
         let root = interpolate(nodes, shares, |node| roots[node]);
@@ -77,7 +77,10 @@ fn surface(picture: &Picture) -> Pixels {
 fn surface_rows(picture: Picture) -> Rows {
     let (nodes, offsets) = (picture.offsets.len(), picture.offsets.iter().step_by(5));
     let row = |(losses, offset): (&[f64], &f64)| {
-        [offset.to_string()].into_iter().chain(losses.iter().step_by(5).map(|&it| figure(it))).collect()
+        [offset.to_string()]
+            .into_iter()
+            .chain(losses.iter().step_by(5).map(|&it| figure(it)))
+            .collect()
     };
     let header = offsets.clone().map(|it| format!("First {it}"));
     Rows {
@@ -118,7 +121,7 @@ fn view() -> AnyView {
         played.set(None);
         settings.write().alpha = alpha;
     });
-    Effect::new(move || played.get().filter(|_| !playing.get()).map(|it| set.run(it)));
+    Effect::new(move |_| played.get().filter(|_| !playing.get()).map(|it| set.run(it)));
     let step = move || {
         let place = ALPHAS.partition_point(|&it| it < alpha.get_untracked());
         is_rising.update_value(|it| *it = place == 0 || *it && place + 1 < ALPHAS.len());
@@ -131,7 +134,8 @@ fn view() -> AnyView {
     let field = Signal::derive(move || Some(picture.read().as_ref()?.field.clone()));
     let values = move || {
         let it = picture.read().as_ref()?.reading;
-        let [absolute, normalized, r_flat] = [it.absolute, it.normalized, it.r_flat].map(|it| significant(it, 3));
+        let [absolute, normalized, r_flat] =
+            [it.absolute, it.normalized, it.r_flat].map(|it| significant(it, 3));
         Some([absolute, normalized, r_flat, significant(it.largest_logit_change, 1)])
     };
     let swatch = |(band, rise): (usize, &f64)| {

@@ -38,8 +38,12 @@ enum Start {
     Blank,
 }
 
-const STARTS: &[(Start, &str)] =
-    &[(Start::Spirals, "Spirals"), (Start::Moons, "Moons"), (Start::Rings, "Rings"), (Start::Blank, "Blank")];
+const STARTS: &[(Start, &str)] = &[
+    (Start::Spirals, "Spirals"),
+    (Start::Moons, "Moons"),
+    (Start::Rings, "Rings"),
+    (Start::Blank, "Blank"),
+];
 const PENS: &[(u32, &str)] = &[(0, "Blue"), (1, "Orange"), (2, "Green")];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -38,13 +38,15 @@ pub fn Sketch(drawn: Bound<String>, pen: Signal<u32>, children: Children) -> imp
     };
     let place = move |event: &MouseEvent| {
         let frame = area.get()?.get_bounding_client_rect();
-        let offsets = [f64::from(event.client_x()) - frame.x(), f64::from(event.client_y()) - frame.y()];
+        let offsets =
+            [f64::from(event.client_x()) - frame.x(), f64::from(event.client_y()) - frame.y()];
         Some(offsets.map(|it| ((100.0 * it / frame.width()) as i32).clamp(0, 99)))
     };
     // A finger that drags is scrolling the page.
     let stroke = move |event: PointerEvent| {
         let at = place(&event).filter(|_| event.buttons() == 1 && event.pointer_type() != "touch");
-        let is_apart = |at: &[i32; 2]| (0..2).any(|it| (at[it] - cursor.get()[it]).abs() >= SPACING);
+        let is_apart =
+            |at: &[i32; 2]| (0..2).any(|it| (at[it] - cursor.get()[it]).abs() >= SPACING);
         at.filter(is_apart).map(add);
     };
     let press = move |event: KeyboardEvent| {

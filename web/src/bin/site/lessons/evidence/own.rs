@@ -25,12 +25,14 @@ pub enum Answer {
     No,
 }
 
-const ANSWERS: &[(Answer, &str)] = &[(Answer::Auto, "Find out"), (Answer::Yes, "Yes"), (Answer::No, "No")];
+const ANSWERS: &[(Answer, &str)] =
+    &[(Answer::Auto, "Find out"), (Answer::Yes, "Yes"), (Answer::No, "No")];
 
 fn findings(it: Picture) -> impl IntoView {
     let [rows, classes] = it.shape;
     let counted = it.flips.iter().sum::<usize>() as f64 / (it.flips.len() * rows) as f64;
-    let names = ["Rows × classes", "Counted flip rate", "Exact flip rate", "Median margin", "R_flat"];
+    let names =
+        ["Rows × classes", "Counted flip rate", "Exact flip rate", "Median margin", "R_flat"];
     let values = [
         format!("{rows} × {classes}"),
         percent(counted),
@@ -39,7 +41,9 @@ fn findings(it: Picture) -> impl IntoView {
         figure(it.r_flat),
     ];
     let scores = it.scores.map(|[accuracy, nll, ece]| {
-        figures(["Accuracy", "NLL", "ECE"], move || Some([percent(accuracy), figure(nll), figure(ece)]))
+        figures(["Accuracy", "NLL", "ECE"], move || {
+            Some([percent(accuracy), figure(nll), figure(ece)])
+        })
     });
     let plot = Plot {
         x: Axis::new("Noise scale ε").logarithmic(),
@@ -89,16 +93,26 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
 
     let is_huge = move || latest.read().2 > MAX_BYTES as f64;
     let scene = move || {
-        let (Settings { seed, noise, header, index, key, .. }, file) = (settings.get(), latest.read().0);
-        let [header, index] = [header, index].map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
-        let scene = logits::Scene { file, key: Some(key).filter(|it| !it.is_empty()), header, index, seed };
+        let (Settings { seed, noise, header, index, key, .. }, file) =
+            (settings.get(), latest.read().0);
+        let [header, index] =
+            [header, index].map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
+        let scene =
+            logits::Scene { file, key: Some(key).filter(|it| !it.is_empty()), header, index, seed };
         (file > 0 && !is_huge()).then_some((Scene::Logits(scene), noise))
     };
-    let training = Training::of(scene, move || file.get_value().into_iter().map(Into::into).collect());
+    let training =
+        Training::of(scene, move || file.get_value().into_iter().map(Into::into).collect());
     let picture = training.picture(kind!(Logits));
     let problem = move || {
-        let limit = || format!("it is larger than {} MiB\nThe command `flatlab probe` reads larger files.", MAX_BYTES >> 20);
-        let cause = is_huge().then(limit).or(training.problem.get().filter(|_| !training.is_busy()))?;
+        let limit = || {
+            format!(
+                "it is larger than {} MiB\nThe command `flatlab probe` reads larger files.",
+                MAX_BYTES >> 20
+            )
+        };
+        let cause =
+            is_huge().then(limit).or(training.problem.get().filter(|_| !training.is_busy()))?;
         Some(format!("Cannot read logits from {}: {cause}", latest.read().1))
     };
     let is_shown = Memo::new(move |_| !is_huge() && !training.is_busy());

@@ -36,7 +36,9 @@ impl Claim {
             Self::Resnet18 => (&published::RESNET18_ACCURACY, "Test accuracy (%)"),
             Self::Resnet50 => (&published::RESNET50_ACCURACY, "Test accuracy (%)"),
             Self::Absolute => (&published::ABSOLUTE_SHARPNESS, "Absolute sharpness, ResNet-50"),
-            Self::Normalized => (&published::NORMALIZED_SHARPNESS, "Normalised sharpness, ResNet-50"),
+            Self::Normalized => {
+                (&published::NORMALIZED_SHARPNESS, "Normalised sharpness, ResNet-50")
+            }
         }
     }
 }
@@ -49,8 +51,11 @@ pub enum Without {
     HighestFsfp,
 }
 
-const OMISSIONS: &[(Without, &str)] =
-    &[(Without::None, "No run"), (Without::HighestSgd, "SGD’s highest"), (Without::HighestFsfp, "FSFP’s highest")];
+const OMISSIONS: &[(Without, &str)] = &[
+    (Without::None, "No run"),
+    (Without::HighestSgd, "SGD’s highest"),
+    (Without::HighestFsfp, "FSFP’s highest"),
+];
 /// The width of a stack of deals, as a share of the largest difference.
 const BIN: f64 = 1.0 / 12.0;
 
@@ -58,7 +63,8 @@ const BIN: f64 = 1.0 / 12.0;
 fn sorted(table: &Table, place: usize, without: Without) -> (Vec<f64>, usize) {
     let (method, mut runs) = table.methods[place];
     runs.sort_by(f64::total_cmp);
-    let is_cut = matches!((method, without), ("sgd", Without::HighestSgd) | ("fsfp", Without::HighestFsfp));
+    let is_cut =
+        matches!((method, without), ("sgd", Without::HighestSgd) | ("fsfp", Without::HighestFsfp));
     (runs.into(), runs.len() - usize::from(is_cut))
 }
 
@@ -66,9 +72,15 @@ fn runs(claim: Claim, without: Without) -> Plot {
     let ((table, unit), mut marks) = (claim.table(), Vec::new());
     for (place, (method, _)) in table.methods.iter().enumerate() {
         let (runs, kept) = sorted(table, place, without);
-        let points: Vec<_> =
-            (0..).zip(runs).map(|(rank, run)| [place as f64 + 0.09 * f64::from(rank - 2), run]).collect();
-        marks.push(Kind::Dots.of(method.to_uppercase(), Colour::of_method(method), points[..kept].to_vec()));
+        let points: Vec<_> = (0..)
+            .zip(runs)
+            .map(|(rank, run)| [place as f64 + 0.09 * f64::from(rank - 2), run])
+            .collect();
+        marks.push(Kind::Dots.of(
+            method.to_uppercase(),
+            Colour::of_method(method),
+            points[..kept].to_vec(),
+        ));
         marks.extend(points.get(kept).map(|&it| Kind::Rings.of("Left out", GREY, [it])));
     }
     let names = table.methods.iter().map(|it| it.0.to_uppercase()).collect();
@@ -90,7 +102,11 @@ fn deals(contrast: &Contrast, dealt: usize) -> Plot {
         y: Axis::count("Deals").covering(tallest.chain([0.0])),
         marks: vec![
             bars.of("All deals", GREY, stacks(&mut shown.iter())),
-            bars.of("As large", RED, stacks(&mut shown.iter().filter(|&&it| contrast.is_matched_by(it)))),
+            bars.of(
+                "As large",
+                RED,
+                stacks(&mut shown.iter().filter(|&&it| contrast.is_matched_by(it))),
+            ),
             Mark::upright("The real one", ORANGE, real),
         ],
     }
@@ -98,26 +114,37 @@ fn deals(contrast: &Contrast, dealt: usize) -> Plot {
 
 fn finding(claim: Claim, contrast: &Contrast) -> String {
     let test = contrast.welch;
-    let [size, low, high] = [test.difference.abs(), test.interval[0], test.interval[1]].map(|it| significant(it, 3));
+    let [size, low, high] =
+        [test.difference.abs(), test.interval[0], test.interval[1]].map(|it| significant(it, 3));
     let side = if test.difference > 0.0 { "above" } else { "below" };
-    let verdict = if test.p < 0.05 { "support a difference" } else { "do not establish a difference" };
+    let verdict =
+        if test.p < 0.05 { "support a difference" } else { "do not establish a difference" };
     let limit = match claim {
-        Claim::Resnet18 | Claim::Resnet50 => "They cannot say why: the paper has no control that adds plain noise in place of its penalty.",
-        Claim::Absolute | Claim::Normalized => "The paper lists five values for SAM, though it trained SAM twice.",
+        Claim::Resnet18 | Claim::Resnet50 => {
+            "They cannot say why: the paper has no control that adds plain noise in place of its penalty."
+        }
+        Claim::Absolute | Claim::Normalized => {
+            "The paper lists five values for SAM, though it trained SAM twice."
+        }
     };
-    format!("These runs {verdict}. FSFP’s mean is {size} {side} SGD’s, with a 95% interval from {low} to {high}. {limit}")
+    format!(
+        "These runs {verdict}. FSFP’s mean is {size} {side} SGD’s, with a 95% interval from {low} to {high}. {limit}"
+    )
 }
 
 pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
     let choice = Memo::new(move |_| settings.with(|it| (it.claim, it.without, it.seed)));
     let contrast = Memo::new(move |_| {
         let (claim, without, seed) = choice.get();
-        let [(own, kept), (other, others_kept)] = [1, 0].map(|it| sorted(claim.table().0, it, without));
+        let [(own, kept), (other, others_kept)] =
+            [1, 0].map(|it| sorted(claim.table().0, it, without));
         Contrast::of(&own[..kept], &other[..others_kept], seed).expect("the paper's runs vary")
     });
     let (playing, steps) = (autoplay(), RwSignal::new(0));
     // A still picture shows the whole test.
-    Effect::new(move || steps.set(choice.with(|_| if playing.get_untracked() { 0 } else { usize::MAX })));
+    Effect::new(move || {
+        steps.set(choice.with(|_| if playing.get_untracked() { 0 } else { usize::MAX }))
+    });
     let total = move || contrast.read().deals.len();
     let dealt = move || steps.get().min(total());
     let values = move || {

@@ -31,7 +31,9 @@ pub fn view(stage: Signal<Stage>, picture: Memo<Option<Picture>>) -> impl IntoVi
         let plot = Signal::derive(move || picture.read().as_ref().map(plot).unwrap_or_default());
         view! { <Chart title plot height=380.0 /> }.into_any()
     };
-    let table = move |table: fn(&Picture) -> AnyView| (move || picture.read().as_ref().map(table)).into_any();
+    let table = move |table: fn(&Picture) -> AnyView| {
+        (move || picture.read().as_ref().map(table)).into_any()
+    };
     view! {
         <p class="narration">
             {move || picture.read().as_ref().map_or("Starting the network…".into(), |it| words(stage.get(), it))}
@@ -49,16 +51,22 @@ pub fn view(stage: Signal<Stage>, picture: Memo<Option<Picture>>) -> impl IntoVi
 fn words(stage: Stage, it: &Picture) -> String {
     let (chosen, worst) = (it.selected_trial, CLASSES[it.worst_class]);
     match stage {
-        Stage::Predict => "The network turns each example’s logits into a probability for every class.".into(),
+        Stage::Predict => {
+            "The network turns each example’s logits into a probability for every class.".into()
+        }
         Stage::Shake => format!(
             "In each of {} trials, every logit gets fresh noise. In all, {} predictions flip.",
             it.flips.len(),
             it.flips.iter().sum::<usize>()
         ),
-        Stage::Choose => match it.flips.iter().filter(|&&flips| flips == it.flips[chosen]).count() {
-            1 => format!("Trial {chosen} has the fewest flips, so its noise is kept."),
-            ties => format!("{ties} trials tie for the fewest flips. The first of them, trial {chosen}, is kept."),
-        },
+        Stage::Choose => {
+            match it.flips.iter().filter(|&&flips| flips == it.flips[chosen]).count() {
+                1 => format!("Trial {chosen} has the fewest flips, so its noise is kept."),
+                ties => format!(
+                    "{ties} trials tie for the fewest flips. The first of them, trial {chosen}, is kept."
+                ),
+            }
+        }
         Stage::Correlate => format!(
             "For each class, multiply that noise by the probability, and average over the batch. \
              Class {worst} is furthest from zero, and its size is the penalty: R_flat = {}.",
@@ -76,14 +84,22 @@ fn bars(names: [&str; 2], values: impl Iterator<Item = f64>, chosen: usize) -> V
     let (picked, rest): (Vec<_>, Vec<_>) = points.partition(|it| it[0] == chosen as f64);
     // A dot shows the chosen bar even where it has no height.
     let dot = Kind::Dots.of("", ORANGE, picked.clone());
-    vec![Kind::Bars(0.8).of(names[0], GREY, rest), Kind::Bars(0.8).of(names[1], ORANGE, picked), dot]
+    vec![
+        Kind::Bars(0.8).of(names[0], GREY, rest),
+        Kind::Bars(0.8).of(names[1], ORANGE, picked),
+        dot,
+    ]
 }
 
 fn trials(it: &Picture) -> Plot {
     Plot {
         x: Axis::count("Trial"),
         y: Axis::count("Predictions flipped").covering([0.0, 4.0]),
-        marks: bars(["Other trials", "Chosen"], it.flips.iter().map(|&it| it as f64), it.selected_trial),
+        marks: bars(
+            ["Other trials", "Chosen"],
+            it.flips.iter().map(|&it| it as f64),
+            it.selected_trial,
+        ),
     }
 }
 
@@ -91,7 +107,11 @@ fn correlations(it: &Picture) -> Plot {
     Plot {
         x: Axis::names("Class", CLASSES.map(String::from).into()),
         y: Axis::new("Mean of noise × probability").covering([-it.r_flat, it.r_flat]),
-        marks: bars(["Other classes", "Largest in size"], it.correlations.iter().copied(), it.worst_class),
+        marks: bars(
+            ["Other classes", "Largest in size"],
+            it.correlations.iter().copied(),
+            it.worst_class,
+        ),
     }
 }
 
@@ -111,20 +131,40 @@ fn flipped(it: &Picture) -> AnyView {
         true => ("×".into(), RED, 1.0),
         false => (String::new(), GREY, 0.15),
     };
-    heat("Which predictions flip, trial by trial", it, (0..it.flips.len()).map(|it| it.to_string()).collect(), &cell)
+    heat(
+        "Which predictions flip, trial by trial",
+        it,
+        (0..it.flips.len()).map(|it| it.to_string()).collect(),
+        &cell,
+    )
 }
 
 fn gradient(it: &Picture) -> AnyView {
-    let largest = it.gradient.iter().flatten().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
+    let largest =
+        it.gradient.iter().flatten().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
     let cell = |row: usize, class: usize| {
         let slope = it.gradient[row][class];
-        (format!("{:.0}", (1e6 * slope).round() + 0.0), if slope < 0.0 { BLUE } else { ORANGE }, slope.abs() / largest)
+        (
+            format!("{:.0}", (1e6 * slope).round() + 0.0),
+            if slope < 0.0 { BLUE } else { ORANGE },
+            slope.abs() / largest,
+        )
     };
-    heat("Gradient of R_flat at each logit, in millionths", it, CLASSES.map(String::from).into(), &cell)
+    heat(
+        "Gradient of R_flat at each logit, in millionths",
+        it,
+        CLASSES.map(String::from).into(),
+        &cell,
+    )
 }
 
 /// A shaded table with a row for each example.
-fn heat(title: &'static str, it: &Picture, columns: Vec<String>, cell: &dyn Fn(usize, usize) -> Cell) -> AnyView {
+fn heat(
+    title: &'static str,
+    it: &Picture,
+    columns: Vec<String>,
+    cell: &dyn Fn(usize, usize) -> Cell,
+) -> AnyView {
     let row = |(row, &label): (usize, &u32)| {
         let cells = (0..columns.len()).map(|column| {
             let (text, colour, strength) = cell(row, column);

@@ -13,12 +13,19 @@ fn marks(picture: &Picture, series: Series<'_>) -> Vec<Mark> {
     for method in METHODS {
         let (name, colour) = (method.to_uppercase(), Colour::of_method(method));
         let runs = || picture.runs.iter().filter(|it| it.method == method);
-        singles.extend(runs().map(|it| Kind::Thread.of(format!("{name}, seed {}", it.seed), colour, series(it))));
+        singles
+            .extend(runs().map(|it| {
+                Kind::Thread.of(format!("{name}, seed {}", it.seed), colour, series(it))
+            }));
         let all: Vec<_> = runs().filter(|it| !it.has_diverged).map(series).collect();
         let mean = |place: usize| {
             [0, 1].map(|axis| all.iter().map(|it| it[place][axis]).sum::<f64>() / all.len() as f64)
         };
-        means.push(Kind::Line.of(name, colour, (0..all.iter().map(Vec::len).min().unwrap_or(0)).map(mean)));
+        means.push(Kind::Line.of(
+            name,
+            colour,
+            (0..all.iter().map(Vec::len).min().unwrap_or(0)).map(mean),
+        ));
     }
     [singles, means].concat()
 }
@@ -30,7 +37,8 @@ fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
 }
 
 fn correlations(picture: &Picture) -> Plot {
-    let series = |run: &Run| (0..).map(f64::from).zip(run.correlations.clone()).map(Into::into).collect();
+    let series =
+        |run: &Run| (0..).map(f64::from).zip(run.correlations.clone()).map(Into::into).collect();
     let y = Axis::new("Size of correlation").covering([0.0]);
     Plot { x: Axis::count("Class"), y, marks: marks(picture, &series) }
 }
@@ -38,7 +46,11 @@ fn correlations(picture: &Picture) -> Plot {
 /// Runs fill different bins, so this shows the first seed's alone.
 fn reliability(picture: &Picture) -> Plot {
     let dots = |run: &Run| {
-        Kind::Dots.of(run.method.to_uppercase(), Colour::of_method(&run.method), run.reliability.clone())
+        Kind::Dots.of(
+            run.method.to_uppercase(),
+            Colour::of_method(&run.method),
+            run.reliability.clone(),
+        )
     };
     let ideal = Kind::Dashed.of("", GREY, [[0.0; 2], [1.0; 2]]);
     let marks = [ideal].into_iter().chain(picture.runs[..METHODS.len()].iter().map(dots)).collect();
@@ -51,7 +63,9 @@ const CHARTS: [(&str, Drawing); 8] = [
     ("Test accuracy", |it| curve(it, Axis::percent("Right"), |it| it.test_accuracy)),
     ("Training loss", |it| curve(it, Axis::new("Nats").logarithmic(), |it| it.train_loss)),
     ("Flip rate at ε = 0.1", |it| curve(it, Axis::percent("Test predictions"), |it| it.flip_rate)),
-    ("Absolute sharpness", |it| curve(it, Axis::new("Rise of the loss (nats)"), |it| it.absolute_sharpness)),
+    ("Absolute sharpness", |it| {
+        curve(it, Axis::new("Rise of the loss (nats)"), |it| it.absolute_sharpness)
+    }),
     ("R_flat", |it| curve(it, Axis::new("Largest correlation"), |it| it.r_flat)),
     ("Correlations now", correlations),
     ("Calibration error", |it| curve(it, Axis::percent("ECE"), |it| it.test_ece)),

@@ -9,11 +9,13 @@ use leptos::prelude::*;
 
 use crate::plane::{self, Plane};
 
-const CLOTHES: [&str; 10] =
-    ["T-shirt", "Trousers", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Boot"];
+const CLOTHES: [&str; 10] = [
+    "T-shirt", "Trousers", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Boot",
+];
 
 fn fragile(image: Fragile) -> impl IntoView {
-    let pixels = Pixels::new(SIDE, |column, row| (Colour([image.pixels[row * SIDE + column]; 3]), 1.0));
+    let pixels =
+        Pixels::new(SIDE, |column, row| (Colour([image.pixels[row * SIDE + column]; 3]), 1.0));
     let [own, other] = image.classes.map(|it| CLOTHES[it]);
     view! {
         <li>
@@ -24,12 +26,14 @@ fn fragile(image: Fragile) -> impl IntoView {
 }
 
 pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
-    let points = Memo::new(move |_| picture.read().as_ref().map(|it| it.points.clone()).unwrap_or_default());
+    let points =
+        Memo::new(move |_| picture.read().as_ref().map(|it| it.points.clone()).unwrap_or_default());
     let has_images = Memo::new(move |_| picture.read().is_some() && points.read().is_empty());
     let lane = move |(place, method): (usize, &'static str)| {
         let field = Signal::derive(move || picture.read().as_ref()?.runs[place].field.clone());
         let images = Memo::new(move |_| Some(picture.read().as_ref()?.runs[place].fragile.clone()));
-        let content = move || match has_images.get() {
+        let content = move || {
+            match has_images.get() {
             true => view! {
                 <p class="soft">
                     {move || match images.read().iter().flatten().next() {
@@ -45,6 +49,7 @@ pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
                 <AsTable title=format!("{}’s answers", method.to_uppercase()) rows=Signal::derive(move || plane::rows(field.get())) />
             }
             .into_any(),
+        }
         };
         view! {
             <figure class="lane" style=format!("--method:{}", Colour::of_method(method))>

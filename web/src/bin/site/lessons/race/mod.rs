@@ -60,7 +60,8 @@ struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let flatlab_shared::recipe::Recipe { lr, lambda, rho, label_noise, .. } = Default::default();
+        let flatlab_shared::recipe::Recipe { lr, lambda, rho, label_noise, .. } =
+            Default::default();
         Self { data: Data::Moons, lr, lambda, rho, label_noise, seeds: 3.0, seed: 0 }
     }
 }
@@ -97,7 +98,11 @@ fn progress(picture: &race::Picture, seconds_a_frame: f64) -> (f64, String) {
         _ if left == 0 => "Finished".into(),
         // On images, a frame is one epoch of one run.
         seconds if picture.points.is_empty() && picture.runs[0].epoch() > 0 => {
-            format!("Epoch {epoch} of {}; about {} min left", picture.epochs, (seconds / 60.0).ceil())
+            format!(
+                "Epoch {epoch} of {}; about {} min left",
+                picture.epochs,
+                (seconds / 60.0).ceil()
+            )
         }
         _ => format!("Epoch {epoch} of {}", picture.epochs),
     };
@@ -116,7 +121,8 @@ fn view() -> AnyView {
         Some(picture) => progress(picture, training.seconds_a_frame.get()),
         None => (0.0, "Starting the networks…".into()),
     });
-    let trouble = move || training.problem.get().or_else(|| verdict::divergence(picture.read().as_ref()?));
+    let trouble =
+        move || training.problem.get().or_else(|| verdict::divergence(picture.read().as_ref()?));
     view! {
         <LinkNotice problem />
         <div class="stage">

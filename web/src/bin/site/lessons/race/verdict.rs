@@ -10,9 +10,13 @@ const METRIC: &str = "test_accuracy";
 
 pub fn divergence(picture: &Picture) -> Option<String> {
     let lost = picture.runs.iter().filter(|it| it.has_diverged);
-    let lost: Vec<_> = lost.map(|it| format!("{} seed {}", it.method.to_uppercase(), it.seed)).collect();
+    let lost: Vec<_> =
+        lost.map(|it| format!("{} seed {}", it.method.to_uppercase(), it.seed)).collect();
     (!lost.is_empty()).then(|| {
-        format!("These runs diverged, and are in no mean: {}. Lower the learning rate.", lost.join(", "))
+        format!(
+            "These runs diverged, and are in no mean: {}. Lower the learning rate.",
+            lost.join(", ")
+        )
     })
 }
 
@@ -20,7 +24,8 @@ fn row(arm: &Arm, all: &Comparison) -> [String; 4] {
     let runs = arm.metrics.get(METRIC);
     let mean = runs.map_or("–".into(), |it| percent(it.sample.mean));
     let each = runs.iter().flat_map(|it| &it.values).map(|&it| percent(it)).collect::<Vec<_>>();
-    let difference = all.comparisons.iter().find(|it| it.method == arm.method && it.metric == METRIC);
+    let difference =
+        all.comparisons.iter().find(|it| it.method == arm.method && it.metric == METRIC);
     let verdict = match difference.map(|it| (it.difference.zip(it.holm_p), it.note)) {
         Some((Some((difference, p)), _)) => {
             let finding = match (p < 0.05, difference > 0.0) {
@@ -42,6 +47,8 @@ pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
         let all = compare(&results, None).ok()?;
         let header = ["Method", "Test accuracy", "Each seed", "Against SGD"];
         let rows = Rows::new(header, all.arms.iter().map(|it| row(it, &all)));
-        Some(view! { <figure><figcaption>"The result"</figcaption><Table title="The result" rows /></figure> })
+        Some(
+            view! { <figure><figcaption>"The result"</figcaption><Table title="The result" rows /></figure> },
+        )
     }
 }

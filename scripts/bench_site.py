@@ -1,0 +1,101 @@
+"""The lessons' download size, responsiveness and memory, in Chromium."""
+
+import argparse
+import gzip
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from browser import LESSONS, chromium, serve, settle
+from playwright.sync_api import Browser, Page, expect
+
+# Chromium reports every task on the main thread that takes more than 50 ms.
+WATCH = """window.long = [];
+new PerformanceObserver(list => long.push(...list.getEntries().map(it => it.duration)))
+    .observe({ type: "longtask" })"""
+
+
+def sizes(binary: str, browser: Browser, url: str) -> None:
+    page, asked = browser.new_page(), set()
+    page.on("request", lambda request: asked.add(request.url.removeprefix(url) or "index.html"))
+    start = time.monotonic()
+    page.goto(f"{url}#/flips")
+    page.locator(".recent i").first.wait_for()
+    print(f"first shake: {time.monotonic() - start:.2f} s after asking for the page")
+    page.wait_for_load_state("networkidle")
+    page.close()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([binary, "serve", "--export", folder], check=True, capture_output=True)
+        files = [path for path in Path(folder).rglob("*") if path.is_file()]
+        size = {
+            it.relative_to(folder).as_posix(): len(gzip.compress(it.read_bytes(), 6))
+            for it in files
+        }
+    first = sum(size[name] for name in asked | {"icon.svg"})
+    print(
+        f"gzipped: first lesson {first / 1e3:.0f} kB, whole site {sum(size.values()) / 1e6:.2f} MB"
+    )
+
+
+def learning(browser: Browser, url: str) -> None:
+    page, start = browser.new_page(), time.monotonic()
+    page.goto(f"{url}#/boundary")
+    learnt = page.locator("dt:text-is('Points right') + dd", has_text=re.compile(r"^(9\d|100)\."))
+    learnt.evaluate("it => it")
+    print(f"spirals 90% right: {time.monotonic() - start:.2f} s after asking for the page")
+    page.close()
+
+
+def long_tasks(browser: Browser, url: str) -> None:
+    for route in [*LESSONS, "race?seeds=5", "race?data=fashion"]:
+        page = browser.new_page(viewport={"width": 1280, "height": 1400}, reduced_motion="reduce")
+        page.goto(f"{url}#/{route}")
+        settle(page)
+        page.evaluate(WATCH)
+        page.get_by_role("button", name=re.compile("Play|Replay")).click()
+        page.wait_for_timeout(12_000)
+        found = page.evaluate("long")
+        print(f"{route}: {len(found)} tasks over 50 ms in 12 s of play", *sorted(found)[-1:])
+        page.close()
+
+
+def resident(browser: Browser, page: Page) -> str:
+    """The page's process holds its heap, its WebAssembly memory and its worker."""
+    tab = page.context.new_cdp_session(page)
+    tab.send("HeapProfiler.collectGarbage")
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    statuses = [
+        Path(f"/proc/{it['id']}/status").read_text() for it in processes if it["type"] == "renderer"
+    ]
+    largest = max(int(text.split("RssAnon:")[1].split()[0]) for text in statuses)
+    return f"{largest / 1024:.0f} MiB, {tab.send('Memory.getDOMCounters')['nodes']} DOM nodes"
+
+
+def memory(browser: Browser, url: str, minutes: float) -> None:
+    page = browser.new_page()
+    page.goto(f"{url}#/race")
+    for reset in range(1, 51):
+        page.wait_for_timeout(minutes * 60_000 / 50)
+        if reset == 1 or reset % 10 == 0:
+            print(f"before reset {reset}: {resident(browser, page)}", flush=True)
+        page.get_by_role("button", name="Reset").click()
+    expect(page.locator(".notice")).to_have_count(0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary")
+    parser.add_argument("--minutes", type=float, default=10, help="of racing, for memory (Linux)")
+    flags = parser.parse_args()
+    with serve(flags.binary) as url, chromium() as browser:
+        sizes(flags.binary, browser, url)
+        learning(browser, url)
+        long_tasks(browser, url)
+        if flags.minutes:
+            memory(browser, url, flags.minutes)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Takes the README's screenshots or, with --all DIR, every page wide and narrow, light and dark."""
+
+import argparse
+import itertools
+from pathlib import Path
+from typing import Literal
+
+from browser import LESSONS, chromium, serve, settle
+from playwright.sync_api import Browser, Page
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+STEPS = {
+    "flips": 150,
+    "boundary": 12,
+    "rescale": 3,
+    "fsfp": 1,
+    "race": 40,
+    "race?data=fashion&seeds=1": 6,
+}
+THEMES: list[Literal["light", "dark"]] = ["light", "dark"]
+
+
+def scene(browser: Browser, url: str, route: str) -> Page:
+    """A page that has been stepped to the same picture every time."""
+    page = browser.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
+    page.goto(f"{url}#/{route}")
+    settle(page)
+    for _ in range(STEPS.get(route, 0)):
+        page.get_by_role("button", name="Step").dispatch_event("click")
+    settle(page)
+    return page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary")
+    parser.add_argument("--all", type=Path, metavar="DIR")
+    flags = parser.parse_args()
+    with serve(flags.binary) as url, chromium() as browser:
+        if not flags.all:
+            for route in ["flips", "boundary"]:
+                scene(browser, url, route).screenshot(path=IMAGES / f"{route}.png")
+            return
+        for route in ["", "guide", *LESSONS, "race?data=fashion&seeds=1"]:
+            page = scene(browser, url, route)
+            name = "".join(filter(str.isalpha, route)) or "front"
+            for width, theme in itertools.product([1280, 360], THEMES):
+                page.set_viewport_size({"width": width, "height": 720})
+                page.emulate_media(color_scheme=theme)
+                settle(page)
+                page.screenshot(path=flags.all / f"{name}-{width}-{theme}.png", full_page=True)
+            page.close()
+
+
+if __name__ == "__main__":
+    main()

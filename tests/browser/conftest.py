@@ -1,0 +1,83 @@
+"""These tests drive the pages that the binary in FLATLAB carries. AXE names axe-core's script."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from browser import chromium, serve, settle
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
+BINARY = os.path.abspath(os.environ["FLATLAB"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def site():
+    with serve(BINARY) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def flatlab():
+    def run(*arguments, status=0):
+        command = [BINARY, *map(str, arguments), "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Opens a route, paused unless told otherwise. A console error or a request to anyone else fails
+    the test. The page's `requests` are the addresses that it asked for."""
+    contexts, faults = [], []
+
+    def open_page(route, base=site, **options):
+        context = browser.new_context(**{"reduced_motion": "reduce", **options})
+        contexts.append(context)
+        page = context.new_page()
+        page.requests = []
+
+        def note(request):
+            page.requests.append(request.url)
+            if not request.url.startswith((base, "blob:")):
+                faults.append(request.url)
+
+        context.on("request", note)
+        page.on("console", lambda it: it.type in ("error", "warning") and faults.append(it.text))
+        page.on("pageerror", lambda it: faults.append(str(it)))
+        page.goto(f"{base}#/{route}")
+        if options.get("reduced_motion", "reduce") == "reduce":
+            settle(page)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture(scope="session")
+def axe():
+    """A page's serious and critical findings."""
+    with open(os.environ["AXE"], encoding="utf-8") as file:
+        script = file.read()
+
+    def findings(page):
+        page.evaluate(script)
+        found = page.evaluate("axe.run()")["violations"]
+        serious = [it for it in found if it["impact"] in ("serious", "critical")]
+        return [
+            (it["id"], it["nodes"][0]["html"], it["nodes"][0]["failureSummary"]) for it in serious
+        ]
+
+    return findings

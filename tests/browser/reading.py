@@ -1,0 +1,49 @@
+"""Reads a lesson as a visitor would, and presses its buttons."""
+
+from browser import figure, settle
+from pytest import approx
+
+
+def number(text):
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def shown(page, name):
+    return number(figure(page, name))
+
+
+def close(expected):
+    """Pages show four digits, and a browser's sums round differently from the native ones."""
+    return approx(expected, rel=2e-3, abs=6e-5)
+
+
+def table(page, title):
+    """The table behind a chart, as a column of cells for each heading."""
+    holder = page.locator("figure").filter(has=page.locator(f"figcaption:text-is('{title}')"))
+    for summary in holder.locator("details:not([open]) summary").all():
+        summary.click()
+    rows = holder.locator("table").evaluate(
+        "table => [...table.rows].map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return {heading: cells for heading, *cells in zip(*rows, strict=True)}
+
+
+def column(page, title, heading):
+    return [number(cell) for cell in table(page, title)[heading] if cell]
+
+
+def press(page, name, times=1):
+    for _ in range(times):
+        page.get_by_role("button", name=name, exact=True).click()
+    settle(page)
+
+
+def choose(page, name):
+    page.get_by_role("radio", name=name, exact=True).check()
+    settle(page)
+
+
+def slide(page, name, *keys):
+    for key in keys:
+        page.get_by_role("slider", name=name).press(key)
+    settle(page)

@@ -1,0 +1,4 @@
+//! The site that the binary carries, and serving it.
+
+pub mod bundle;
+pub mod server;
