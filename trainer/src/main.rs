@@ -17,6 +17,7 @@ mod progress;
 mod report;
 mod results;
 mod run;
+mod site;
 mod study;
 mod weights;
 
