@@ -9,10 +9,13 @@ use serde_json::json;
 
 use crate::console::Report;
 use crate::failure::refuse;
+use crate::report::live::{FEED, Live};
 use crate::site::bundle::{self, Files};
-use crate::site::server::Server;
+use crate::site::server::{INDEX, Server};
 
 const USUAL_PORT: u16 = 8421;
+/// Where the lessons move to, when results take the front page.
+const LESSONS: &str = "lessons.html";
 /// A file by which an earlier export is known.
 const MARKER: &str = "start-worker.js";
 
@@ -22,9 +25,13 @@ const MARKER: &str = "start-worker.js";
 
 Examples:
   flatlab serve
+  flatlab serve study
   flatlab serve --export public/lessons"
 )]
 pub struct Flags {
+    /// Show these results as `report` would, and follow them while they train [default: the lessons alone]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Listen here; 0 takes any free port [default: 8421, or any if that is taken]
     #[arg(long, value_name = "P")]
     port: Option<u16>,
@@ -32,7 +39,7 @@ pub struct Flags {
     #[arg(long)]
     no_open: bool,
     /// Write the site to DIR, for any static host, instead of serving it
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["port", "no_open"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["paths", "port", "no_open"])]
     export: Option<PathBuf>,
 }
 
@@ -41,18 +48,27 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     if let Some(folder) = &flags.export {
         return export(&files, folder);
     }
+    let mut live = (!flags.paths.is_empty()).then(|| Live::open(&flags.paths)).transpose()?;
     let server = match flags.port {
         Some(port) => Server::bind(port)?,
         None => Server::bind(USUAL_PORT).or_else(|_| Server::bind(0))?,
     };
     let url = server.url();
-    let text = format!("The lessons are at {url}\nCtrl-C stops the server.");
-    Report::new(json!({ "url": url }), text).print(as_json)?;
+    let lessons = if live.is_some() { format!("{url}{LESSONS}") } else { url.clone() };
+    let results = live.as_ref().map(|_| format!("The results are at {url}\n")).unwrap_or_default();
+    let text = format!("{results}The lessons are at {lessons}\nCtrl-C stops the server.");
+    Report::new(json!({ "url": url, "lessons": lessons }), text).print(as_json)?;
     if !flags.no_open && !as_json && io::stdout().is_terminal() {
         // Where there is no browser, the line above is all that is needed.
         let _ = open::that_detached(&url);
     }
-    match server.run(|path| files.get(path).cloned())? {}
+    let find = |path: &str| match (path, &mut live) {
+        (INDEX, Some(live)) => Some(live.page().into()),
+        (FEED, Some(live)) => Some(live.json().into()),
+        (LESSONS, Some(_)) => files.get(INDEX).cloned(),
+        _ => files.get(path).cloned(),
+    };
+    match server.run(find)? {}
 }
 
 fn export(files: &Files, folder: &Path) -> Result<Report> {

@@ -22,6 +22,7 @@ pub struct Live {
     paths: Vec<PathBuf>,
     stamp: Stamp,
     report: Report,
+    page: String,
 }
 
 fn stamp(paths: &[PathBuf]) -> Stamp {
@@ -36,15 +37,11 @@ fn stamp(paths: &[PathBuf]) -> Stamp {
     files.filter_map(stamp).collect()
 }
 
-fn read(paths: &[PathBuf]) -> Result<Report> {
-    let report = collect(paths, None)?;
-    report.check()?;
-    Ok(report)
-}
-
 impl Live {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        Ok(Self { stamp: stamp(paths), report: read(paths)?, paths: paths.into() })
+        // Taken first, so that a change during the reading is not missed.
+        let (stamp, report) = (stamp(paths), collect(paths, None)?);
+        Ok(Self { page: page_of(&report, Some(FEED))?, stamp, report, paths: paths.into() })
     }
 
     /// If the files have changed and cannot be read, the last results stand, with a note.
@@ -54,10 +51,10 @@ impl Live {
         if now == self.stamp {
             return;
         }
-        self.stamp = now;
-        match read(&self.paths) {
-            Ok(report) => self.report = report,
+        match Self::open(&self.paths) {
+            Ok(newer) => *self = newer,
             Err(cause) => {
+                self.stamp = now;
                 console::note(format!("warning: {cause:#}"));
                 self.report.notes.retain(|it| it != STALE);
                 self.report.notes.push(STALE.into());
@@ -65,9 +62,9 @@ impl Live {
         }
     }
 
-    pub fn page(&mut self) -> Result<String> {
+    pub fn page(&mut self) -> String {
         self.refresh();
-        page_of(&self.report, Some(FEED))
+        self.page.clone()
     }
 
     pub fn json(&mut self) -> String {

@@ -7,6 +7,9 @@ use tiny_http::{Header, Method, Request, Response};
 
 use crate::failure::OrRefuse;
 
+/// What the root stands for.
+pub const INDEX: &str = "index.html";
+
 pub struct Server(tiny_http::Server);
 
 impl Server {
@@ -31,7 +34,7 @@ impl Server {
             let request = self.0.recv().context("the server stopped")?;
             let path = request.url().split('?').next().unwrap_or_default();
             let path = Some(path.trim_start_matches('/')).filter(|it| !it.is_empty());
-            let path = path.unwrap_or("index.html");
+            let path = path.unwrap_or(INDEX);
             let refusal = |status: u16, text: &str| (status, "text/plain", text.into());
             let (status, kind, body) = if !is_for_loopback(&request) {
                 refusal(403, "flatlab answers only at localhost")
