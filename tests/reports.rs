@@ -29,14 +29,23 @@ fn each(rows: &Value, key: &str) -> Value {
 fn a_study_ends_with_a_page_of_its_figures_curves_and_predictions() {
     let lab = lab_with("epochs = 2\nseeds = [0, 1]\nmethods = ['sgd', 'fsfp']");
     let said = lab.text("study study.toml --out s");
-    assert!(said.trim_end().ends_with(&format!("s{}report.html", std::path::MAIN_SEPARATOR)), "{said}");
+    assert!(
+        said.trim_end().ends_with(&format!("s{}report.html", std::path::MAIN_SEPARATOR)),
+        "{said}"
+    );
     let runs = &data(&lab, "s/report.html")["runs"];
     assert_eq!(each(runs, "metrics"), each(&lab.json("compare s")["runs"], "metrics"));
 
     let (run, epochs) = (&runs[2], lab.metrics("s/runs/fsfp-seed0"));
     for name in ["test_nll", "r_flat"] {
         let kept = |it: &Value| number(it) as f32;
-        assert!(epochs.iter().map(|it| kept(&it[name])).eq(run["curves"][name].as_array().unwrap().iter().map(kept)));
+        assert!(
+            epochs.iter().map(|it| kept(&it[name])).eq(run["curves"][name]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(kept))
+        );
     }
     lab.json("eval s/runs/fsfp-seed0 --device cpu --save-logits logits.npy");
     lab.write("labels.txt", "0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n");
@@ -85,9 +94,13 @@ fn no_folder_reaches_a_page_by_a_setting_a_name_or_an_error() {
     let lab = Lab::with_data();
     for (place, name) in ["Ann Lee/birds", "Ann Lee/bees"].into_iter().enumerate() {
         lab.copy_in(&lab.path("data"), name);
-        lab.write(format!("{name}/test_batch.bin"), crate::harness::records(10, 10, 5 + place as u64));
+        lab.write(
+            format!("{name}/test_batch.bin"),
+            crate::harness::records(10, 10, 5 + place as u64),
+        );
     }
-    let [birds, bees] = ["birds", "bees"].map(|it| lab.path("Ann Lee").join(it).display().to_string());
+    let [birds, bees] =
+        ["birds", "bees"].map(|it| lab.path("Ann Lee").join(it).display().to_string());
     let study = SMALL.replace("'data'", &format!("['{birds}', '{bees}']"));
     lab.write("study.toml", study + "epochs = 1\nseeds = [0, 1]\nmethods = ['sgd']\nmeasures = []");
     lab.json("study study.toml --out s");
@@ -106,7 +119,9 @@ fn no_folder_reaches_a_page_by_a_setting_a_name_or_an_error() {
     for private in ["Ann", "Lee", &scratch] {
         assert!(!text.contains(private), "{private} is in {text}");
     }
-    for kept in ["sgd-data=birds", "sgd-data=bees", "failed: cannot read metrics.jsonl", "table mine.csv"] {
+    for kept in
+        ["sgd-data=birds", "sgd-data=bees", "failed: cannot read metrics.jsonl", "table mine.csv"]
+    {
         assert!(text.contains(kept), "{kept} is not in {text}");
     }
 }
@@ -121,11 +136,25 @@ fn any_mix_makes_one_page_in_which_no_test_crosses_kinds() {
     }
     lab.json("report mine.csv --out old.html");
     let found = lab.json("report study mine.csv sgd-seed0.csv sgd-seed1.csv a/logits.csv b/logits.csv old.html ./mine.csv");
-    assert_eq!((&found["runs"], &found["bytes"]), (&json!(14), &json!(lab.read("report.html").len())));
+    assert_eq!(
+        (&found["runs"], &found["bytes"]),
+        (&json!(14), &json!(lab.read("report.html").len()))
+    );
     let runs = &data(&lab, "report.html")["runs"];
     let groups = [0, 2, 6, 10].map(|it| runs[it]["group"].clone());
-    assert_eq!(groups, [json!({}), json!({"table": "mine.csv"}), json!({"logits": "2 × 2"}), json!({"page": "old.html"})]);
-    assert_eq!(each(runs, "method").as_array().unwrap()[6..10], ["sgd", "sgd", "logits", "logits (2)"]);
+    assert_eq!(
+        groups,
+        [
+            json!({}),
+            json!({"table": "mine.csv"}),
+            json!({"logits": "2 × 2"}),
+            json!({"page": "old.html"})
+        ]
+    );
+    assert_eq!(
+        each(runs, "method").as_array().unwrap()[6..10],
+        ["sgd", "sgd", "logits", "logits (2)"]
+    );
     assert_eq!((&runs[7]["seed"], &runs[7]["metrics"]["accuracy"]), (&json!(1), &json!(0.5)));
     assert!(page(&lab, "report.html").contains("1 of 2 runs finished (1 pending)."));
 }
@@ -153,5 +182,8 @@ fn bad_input_is_named_and_no_file_is_lost() {
     lab.refuses("report mine.csv", &["not flatlab's"]);
     let log = stderr_of(0, lab.command("study study.toml --out s").output().unwrap());
     assert!(log.contains("the page is not saved"), "{log}");
-    assert_eq!([page(&lab, "report.html"), page(&lab, "s/report.html")], ["<html>my own</html>"; 2]);
+    assert_eq!(
+        [page(&lab, "report.html"), page(&lab, "s/report.html")],
+        ["<html>my own</html>"; 2]
+    );
 }

@@ -15,8 +15,8 @@ fn packaged() -> Option<String> {
 }
 
 fn main() {
-    let commit =
-        packaged().or_else(|| git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]));
+    let commit = packaged()
+        .or_else(|| git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]));
     println!("cargo::rustc-env=FLATLAB_COMMIT={}", commit.as_deref().unwrap_or("unknown"));
     let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
     for path in ["src", "../shared/src", "../Cargo.lock"].into_iter().chain(log.as_deref()) {

@@ -125,8 +125,8 @@ def test_its_figures_are_those_of_compare_against_any_baseline(read, study, flat
         pick(page, "Baseline", baseline)
         compare = ["compare", study, "--baseline", baseline]
         markdown = printed(*compare, "--format", "markdown").replace("\\", "").splitlines()
-        tables = [cells(it) for it in page.locator("#answer table, #data table").all()]
-        shown = {f"| {' | '.join(row)} |" for rows in tables[1:] for row in rows}
+        tables = [cells(it) for it in page.locator("#means table, #data table").all()]
+        shown = {f"| {' | '.join(row)} |" for rows in tables for row in rows}
         assert shown == {line for line in markdown if line.startswith("| ")}
         exported = download(page, "The statistics, as CSV")
         assert_same_csv(exported, printed(*compare, "--format", "csv"))
@@ -145,7 +145,7 @@ def test_the_answer_reads_without_scripts_and_prints(browser, read, study):
     live = read(study / "report.html")
     still = browser.new_page(java_script_enabled=False)
     still.goto((study / "report.html").as_uri())
-    for part in ["#answer", "#provenance"]:
+    for part in ["#answer", "#means", "#provenance"]:
         assert still.locator(part).inner_text() == live.locator(part).inner_text()
     text = still.locator("main").inner_text()
     for expected in ["12 of 15 runs finished (3 diverged)", "wild, seed 2: diverged", "Holm p"]:

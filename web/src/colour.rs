@@ -55,10 +55,11 @@ impl Colour {
         let mut palette = METHODS.map(|it| it.1);
         // Those of the three usual methods mean the most, so they are lent last.
         palette.rotate_left(3);
-        let shades = [([0; 3], 0.3), ([255; 3], 0.35)].into_iter().flat_map(|(end, share)| {
-            palette.map(|it| it.towards(Self(end), share))
-        });
-        let spare: Vec<Self> = palette.into_iter().chain(shades).filter(|it| !colours.contains(it)).collect();
+        let shades = [([0; 3], 0.3), ([255; 3], 0.35)]
+            .into_iter()
+            .flat_map(|(end, share)| palette.map(|it| it.towards(Self(end), share)));
+        let spare: Vec<Self> =
+            palette.into_iter().chain(shades).filter(|it| !colours.contains(it)).collect();
         let wanting = colours.iter_mut().filter(|it| **it == GREY);
         wanting.zip(spare.iter().cycle()).for_each(|(colour, spare)| *colour = *spare);
         colours

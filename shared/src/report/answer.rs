@@ -106,7 +106,8 @@ fn difference(it: &Difference, column: Column<'_>) -> Option<Finding> {
 
 /// A count, and then the largest differences that are significant.
 fn many_differences(all: &[&Difference], column: Column<'_>) -> Vec<Finding> {
-    let mut found: Vec<&Difference> = all.iter().copied().filter(|it| it.is_significant()).collect();
+    let mut found: Vec<&Difference> =
+        all.iter().copied().filter(|it| it.is_significant()).collect();
     let size = |it: &Difference| it.difference.unwrap_or_default();
     found.sort_by(|a, b| size(b).abs().total_cmp(&size(a).abs()));
     let higher = found.iter().filter(|it| size(it) > 0.0).count();
@@ -117,7 +118,9 @@ fn many_differences(all: &[&Difference], column: Column<'_>) -> Vec<Finding> {
 
     let verdict = match (sizes.len(), found.len()) {
         (0, _) => format!("No method can be tested against {baseline} in {metric}."),
-        (_, 0) => format!("There is no detectable difference from {baseline} in {metric}, in {tested}."),
+        (_, 0) => {
+            format!("There is no detectable difference from {baseline} in {metric}, in {tested}.")
+        }
         (count, differing) => format!(
             "Against {baseline}, {metric} is higher in {higher} of {tested} and lower in {}; {} show no detectable difference.",
             differing - higher,

@@ -69,7 +69,8 @@ fn block(block: &Block) -> String {
             };
             let head = row(header, "th scope=\"col\"", "th scope=\"col\"");
             let body: String = rows.iter().map(|it| row(it, "th scope=\"row\"", "td")).collect();
-            let parts = text("caption", title) + &element("thead", &head) + &element("tbody", &body);
+            let parts =
+                text("caption", title) + &element("thead", &head) + &element("tbody", &body);
             element("div class=\"scroll\" tabindex=\"0\"", &element("table", &parts))
         }
     }
@@ -87,7 +88,7 @@ pub fn heading(report: &Report) -> String {
     element("header", &(lines + &text("p class=\"soft\"", &size)))
 }
 
-/// The findings, the main tables, and the runs that did not finish.
+/// The findings, the main table, and the runs that did not finish.
 pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
     let mut html = text("h2", "The answer");
     for (group, part) in focus.parts(comparison) {
@@ -103,16 +104,25 @@ pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
         let found: String = findings(&part, column).iter().map(finding).collect();
         html += &element("ul class=\"findings\"", &found);
         let main = column.and_then(|column| main_table(&part, column));
-        html.extend(main.into_iter().chain(part.means(METRICS_ACROSS)).map(|it| block(&it)));
+        html.extend(main.iter().map(block));
         let troubles = list("ul class=\"troubles\"", troubles(&part));
         if !troubles.is_empty() {
             html += &(text("h3", "Runs that fell short") + &troubles);
         }
     }
-    let key = tables::KEY.map(String::from).into_iter().chain(tables::credit(comparison));
     let hidden = "Methods that are not picked still count in the corrections and correlations.";
-    let key: Vec<String> = key.chain((!focus.hidden.is_empty()).then(|| hidden.into())).collect();
-    html + &text("p class=\"soft\"", &key.join(" "))
+    let key = tables::KEY.into_iter().chain((!focus.hidden.is_empty()).then_some(hidden));
+    html + &text("p class=\"soft\"", &key.collect::<Vec<_>>().join(" "))
+}
+
+/// Each method's mean of every metric, and the paper's where they can be compared.
+pub fn means(comparison: &Comparison, focus: &Focus<'_>) -> String {
+    let mut blocks = Vec::new();
+    for (group, part) in focus.parts(comparison).into_iter().filter(|it| !it.1.arms.is_empty()) {
+        blocks.extend(group_heading(group).into_iter().chain(part.means(METRICS_ACROSS)));
+    }
+    blocks.push(Block::Notes(tables::credit(comparison).into_iter().collect()));
+    text("h2", "Every metric") + &blocks.iter().map(block).collect::<String>()
 }
 
 /// `None` unless some arm is held against another.
@@ -176,11 +186,13 @@ pub fn provenance(report: &Report) -> String {
             part += &element("pre tabindex=\"0\"", &text("code", &it.command));
         }
         if part.is_empty() {
-            part = text("p", "These figures came from a file that does not say how they were made.");
+            part =
+                text("p", "These figures came from a file that does not say how they were made.");
         }
         html.extend(group_heading(group).iter().map(block).chain([part]));
     }
-    let made = format!("Written by flatlab {}, in result format {}.", report.version, report.format);
+    let made =
+        format!("Written by flatlab {}, in result format {}.", report.version, report.format);
     html + &list("ul class=\"soft\"", report.notes.iter().cloned().chain([made]))
 }
 

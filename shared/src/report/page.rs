@@ -44,11 +44,12 @@ impl Report {
         self.check()?;
         let comparison = self.compare(None)?;
         let text = format!(
-            "{}<section id=\"answer\">{}</section>\
+            "{}<section id=\"answer\">{}</section><section id=\"means\">{}</section>\
              <p class=\"soft unprinted\" id=\"waiting\">The charts need a browser that runs scripts.</p>\
              <section id=\"provenance\">{}</section>",
             html::heading(self),
             html::answer(&comparison, &Focus::default()),
+            html::means(&comparison, &Focus::default()),
             html::provenance(self)
         );
         let feed = feed.map(html_escape::encode_double_quoted_attribute);

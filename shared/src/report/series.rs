@@ -80,7 +80,11 @@ pub fn reliability(runs: &[&Record]) -> Vec<PooledBin> {
             let weight = bin.examples as f64;
             [count + weight, confidence + weight * bin.confidence, accuracy + weight * bin.accuracy]
         });
-        PooledBin { confidence: sums[1] / sums[0], accuracy: sums[2] / sums[0], share: sums[0] / all }
+        PooledBin {
+            confidence: sums[1] / sums[0],
+            accuracy: sums[2] / sums[0],
+            share: sums[0] / all,
+        }
     });
     pooled.collect()
 }
@@ -99,11 +103,14 @@ pub fn sweeps<'a>(runs: &[&'a Record]) -> BTreeMap<&'a str, Vec<Sweep<'a>>> {
     let mut sweeps = BTreeMap::<&str, Vec<Sweep<'_>>>::new();
     for family in gather(runs.iter().copied(), |run| &run.family) {
         let mut keys: BTreeSet<&String> = family.iter().flat_map(|it| it.settings.keys()).collect();
-        keys.retain(|&key| family.iter().any(|it| it.settings.get(key) != family[0].settings.get(key)));
+        keys.retain(|&key| {
+            family.iter().any(|it| it.settings.get(key) != family[0].settings.get(key))
+        });
         for &key in keys.iter().filter(|it| !NOT_SWEPT.contains(&it.as_str())) {
             let name = |run: &&Record| {
                 let others = keys.iter().filter(|&&it| it != key);
-                let others = others.filter_map(|&it| Some(format!("-{it}={}", run.settings.get(it)?)));
+                let others =
+                    others.filter_map(|&it| Some(format!("-{it}={}", run.settings.get(it)?)));
                 run.family.clone() + &others.collect::<String>()
             };
             for line in gather(family.iter().copied(), name) {

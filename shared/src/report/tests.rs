@@ -43,7 +43,8 @@ fn the_answer_tells_a_difference_from_none_and_from_no_test() {
     assert!(found[1].starts_with("fsfp shows no detectable difference from sgd"), "{found:?}");
     assert!(found[1].contains("-3.46 to +4.13") && found[1].contains("could have detected"));
 
-    let lower = findings(&accuracies(&[("sgd", &[0.60, 0.63, 0.66]), ("sam", &[0.50, 0.52, 0.54])]));
+    let lower =
+        findings(&accuracies(&[("sgd", &[0.60, 0.63, 0.66]), ("sam", &[0.50, 0.52, 0.54])]));
     assert!(lower[0].starts_with("sam is lower than sgd"), "{lower:?}");
     let single = findings(&accuracies(&[("sgd", &[0.5]), ("sam", &[0.9])]));
     assert!(single[0].starts_with("sam cannot be tested against sgd"), "{single:?}");
@@ -61,7 +62,10 @@ fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_
     ]);
     let hidden = ["fsfp".to_owned()];
     let text = html::answer(&report.compare(None).unwrap(), &Focus { metric: "", hidden: &hidden });
-    assert!(text.contains("sam shows no detectable difference") && text.contains("Holm p 0.0702"), "{text}");
+    assert!(
+        text.contains("sam shows no detectable difference") && text.contains("Holm p 0.0702"),
+        "{text}"
+    );
     assert!(text.contains("would count on its own") && !text.contains("fsfp"), "{text}");
 }
 
@@ -85,12 +89,20 @@ fn many_methods_are_counted_and_the_largest_differences_named() {
 fn lost_runs_and_the_best_of_several_measures_are_told_with_care() {
     // `lucky` has ρ = 1 − 6 × 4 / 210 = 0.886, so p = 0.019 alone and 0.057 among three.
     let mut table = String::from("method,status,gap,lucky,b,c\nsgd,diverged,,,,\n");
-    for (gap, [lucky, b, c]) in [[1, 3, 4], [0, 0, 1], [2, 5, 5], [3, 1, 0], [5, 4, 3], [4, 2, 2]].iter().enumerate() {
+    for (gap, [lucky, b, c]) in
+        [[1, 3, 4], [0, 0, 1], [2, 5, 5], [3, 1, 0], [5, 4, 3], [4, 2, 2]].iter().enumerate()
+    {
         table += &format!("sgd,,{gap},{lucky},{b},{c}\n");
     }
     let found = findings(&report(&table));
-    assert!(found[0].starts_with("6 of 7 runs finished (1 diverged). Only those count, which may flatter"));
-    assert!(found[2].starts_with("No measure detectably") && found[2].contains("lucky (Spearman +0.89"), "{found:?}");
+    assert!(
+        found[0]
+            .starts_with("6 of 7 runs finished (1 diverged). Only those count, which may flatter")
+    );
+    assert!(
+        found[2].starts_with("No measure detectably") && found[2].contains("lucky (Spearman +0.89"),
+        "{found:?}"
+    );
     let alone = findings(&report(&table.replace(",b,c", ",notes,remarks")));
     assert!(alone[2].starts_with("The generalisation gap rises with lucky."), "{alone:?}");
 }
@@ -130,7 +142,8 @@ fn what_is_not_a_report_of_a_known_format_is_refused_by_name() {
 fn a_sample_is_whole_batches_from_all_over_the_file() {
     for (classes, rows) in [(10, 512), (100, 256), (1000, 128), (4096, 32)] {
         let values = (0..1000).flat_map(|row| vec![f64::from(row); classes]).collect();
-        let sample = Predictions::of(&Numbers::decoded(classes, values), None).unwrap().logits.unwrap();
+        let sample =
+            Predictions::of(&Numbers::decoded(classes, values), None).unwrap().logits.unwrap();
         assert_eq!(sample.rows(), [rows, 1000]);
         let kept = sample.numbers().rows(0..rows);
         assert!(kept.is_sorted() && kept[0] < 200.0 && kept[kept.len() - 1] > 800.0);
@@ -153,7 +166,11 @@ fn reliability_is_pooled_by_examples_not_by_runs() {
         Record { predictions: Predictions::of(&logits, Some(labels)).unwrap(), ..Record::default() }
     };
     let [bin] = series::reliability(&[&run(&[0]), &run(&[1; 3])])[..] else { panic!("one bin") };
-    assert_abs_diff_eq!([bin.confidence, bin.accuracy, bin.share][..], [0.9, 0.25, 1.0][..], epsilon = 1e-12);
+    assert_abs_diff_eq!(
+        [bin.confidence, bin.accuracy, bin.share][..],
+        [0.9, 0.25, 1.0][..],
+        epsilon = 1e-12
+    );
 }
 
 #[test]
@@ -163,10 +180,14 @@ fn a_grid_of_settings_is_a_sweep_along_each_at_every_value_of_the_other() {
         settings: [("lr", lr), ("lambda", lambda)].map(|(key, it)| (key.into(), it.into())).into(),
         ..Record::default()
     };
-    let runs = [["sgd", "3", "0"], ["fsfp", "1", "5"], ["fsfp", "2", "5"], ["fsfp", "2", "6"]].map(run);
+    let runs =
+        [["sgd", "3", "0"], ["fsfp", "1", "5"], ["fsfp", "2", "5"], ["fsfp", "2", "6"]].map(run);
     let sweeps = series::sweeps(&runs.each_ref());
     let lines = |key: &str| -> Vec<(String, Vec<f64>)> {
-        sweeps[key].iter().map(|it| (it.name.clone(), it.runs.iter().map(|it| it.0).collect())).collect()
+        sweeps[key]
+            .iter()
+            .map(|it| (it.name.clone(), it.runs.iter().map(|it| it.0).collect()))
+            .collect()
     };
     assert_eq!(lines("lr"), [("fsfp-lambda=5".into(), vec![1.0, 2.0])]);
     assert_eq!(lines("lambda"), [("fsfp-lr=2".into(), vec![5.0, 6.0])]);

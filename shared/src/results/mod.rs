@@ -128,7 +128,10 @@ impl Status {
 }
 
 /// `items` in sets with equal keys, each set and each item in the order in which it first comes.
-pub(crate) fn gather<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+pub(crate) fn gather<T, K: Ord>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
     let (mut places, mut sets) = (BTreeMap::new(), Vec::<Vec<T>>::new());
     for item in items {
         let place = *places.entry(key(&item)).or_insert(sets.len());

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{atomic, report};
 use crate::console::{self, Report};
 use crate::results::{self, Format};
 use crate::study::record::Manifest;
 use crate::study::slurm::SlurmFlags;
 use crate::study::{self, Overrides, Plan, Shard, estimate, pool};
+use crate::{atomic, report};
 
 #[derive(Default, clap::Args)]
 #[command(

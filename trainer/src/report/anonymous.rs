@@ -90,7 +90,10 @@ mod tests {
     #[test]
     fn an_error_keeps_its_cause_and_loses_its_folders() {
         for (message, expected) in [
-            ("cannot read /home/Ann Lee/s/metrics.jsonl: EOF\n  Try /tmp.", "cannot read metrics.jsonl: EOF"),
+            (
+                "cannot read /home/Ann Lee/s/metrics.jsonl: EOF\n  Try /tmp.",
+                "cannot read metrics.jsonl: EOF",
+            ),
             (r"cannot lock C:\Users\ann.lee: in use", "cannot lock …: in use"),
             ("in epoch 3", "in epoch 3"),
         ] {

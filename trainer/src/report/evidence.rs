@@ -57,7 +57,13 @@ fn add_measure(record: &mut Record, Taken { request, scores, outcome, .. }: &Tak
         (Outcome::Sharpness(it), Some(radius)) => {
             let rises = it.losses.iter().map(|loss| kept((*loss)? - scores.nll));
             let (value, rises) = (it.value.and_then(kept), rises.take(MAX_DRAWS).collect());
-            record.draws.push(Draws { measure: request.measure.clone(), taken_on, radius, value, rises });
+            record.draws.push(Draws {
+                measure: request.measure.clone(),
+                taken_on,
+                radius,
+                value,
+                rises,
+            });
         }
         (Outcome::Slice(it), _) => record.scans.push(Scan {
             taken_on,

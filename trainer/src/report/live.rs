@@ -29,7 +29,8 @@ fn stamp(paths: &[PathBuf]) -> Stamp {
     let walk = |path| WalkDir::new(path).max_depth(DEPTH).follow_links(true).sort_by_file_name();
     let entries = paths.iter().flat_map(walk).flatten();
     // A run's log grows at every step, and tells nothing.
-    let files = entries.filter(|it| it.depth() == 0 || it.path().extension().is_some_and(|it| it != "txt"));
+    let files =
+        entries.filter(|it| it.depth() == 0 || it.path().extension().is_some_and(|it| it != "txt"));
     let stamp = |it: walkdir::DirEntry| {
         let about = it.metadata().ok()?;
         Some((it.into_path(), about.len(), about.modified().ok()))
@@ -46,7 +47,8 @@ impl Live {
 
     /// If the files have changed and cannot be read, the last results stand, with a note.
     fn refresh(&mut self) {
-        const STALE: &str = "The files have changed and cannot be read, so these results are not the latest.";
+        const STALE: &str =
+            "The files have changed and cannot be read, so these results are not the latest.";
         let now = stamp(&self.paths);
         if now == self.stamp {
             return;

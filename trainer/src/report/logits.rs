@@ -21,7 +21,8 @@ pub fn read(path: &Path, name: &str, bytes: &[u8]) -> Result<Report> {
         format!("{} has no `method` column, and cannot be read as logits either", path.display())
     };
     let file = read_logits(bytes, &Hints::default()).or_refuse(cannot)?;
-    let labels = file.labels().or_refuse(|| format!("cannot read labels from {}", path.display()))?;
+    let labels =
+        file.labels().or_refuse(|| format!("cannot read labels from {}", path.display()))?;
     let (logits, rows) = (&file.logits, file.logits.row_count());
     let mut progress = Progress::new("probing", 0, rows as u64);
     let settings = Settings::default();
@@ -50,7 +51,8 @@ pub fn read(path: &Path, name: &str, bytes: &[u8]) -> Result<Report> {
     };
     (run.family, run.label) = (run.method.clone(), Some(name.into()));
     let how = format!("read as {shape} logits, and probed with noise {}", settings.noise);
-    results.notes = [&how].into_iter().chain(&file.notes).map(|it| format!("{name}: {it}.")).collect();
+    results.notes =
+        [&how].into_iter().chain(&file.notes).map(|it| format!("{name}: {it}.")).collect();
     results.notes.iter().for_each(console::note);
     run.group.insert("logits".into(), shape);
     results.runs.push(run);

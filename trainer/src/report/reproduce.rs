@@ -116,5 +116,7 @@ fn study(runs: &[&Found], baseline: Option<&str>) -> Result<String> {
     let file = toml::to_string(&file)?;
     anyhow::ensure!(file.lines().all(|it| it != "END"), "a name cannot hold a line break");
     let flags: String = measuring.iter().map(flag).collect();
-    Ok(format!("cat > reproduce.toml <<'END'\n{file}END\nflatlab study reproduce.toml --out reproduced{flags}"))
+    Ok(format!(
+        "cat > reproduce.toml <<'END'\n{file}END\nflatlab study reproduce.toml --out reproduced{flags}"
+    ))
 }

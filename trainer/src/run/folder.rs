@@ -9,9 +9,9 @@ use flatlab_shared::metrics::Logits;
 use flatlab_shared::training::Snapshot;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, predictions};
 use super::checkpoint::{self, History};
 use super::config::Config;
+use super::{FORMAT, predictions};
 use crate::failure::{OrRefuse, refuse};
 use crate::{atomic, weights};
 
@@ -60,8 +60,9 @@ impl Folder {
     /// The settings of the run that is here already, if one is.
     pub fn config(&self) -> Result<Option<Config>> {
         let config = Config::read(&self.path.join(CONFIG))?;
-        let stranger =
-            [MODEL, METRICS, CHECKPOINT, predictions::FILE].into_iter().find(|name| self.path.join(name).exists());
+        let stranger = [MODEL, METRICS, CHECKPOINT, predictions::FILE]
+            .into_iter()
+            .find(|name| self.path.join(name).exists());
         if let (None, Some(name)) = (&config, stranger) {
             refuse!(
                 "{} has a {name} but no {CONFIG}, and a run would overwrite it\n  Choose another --out.",

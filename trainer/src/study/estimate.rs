@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use flatlab_shared::report::Predictions;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
+use flatlab_shared::report::Predictions;
 use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
 use indicatif::{HumanBytes, HumanDuration};
@@ -104,7 +104,8 @@ fn timed(compute: &Compute, mut work: impl FnMut() -> Result<usize>) -> Result<f
 fn disk_bytes(run: &Planned) -> u64 {
     let (outline, config) = (&run.outline, &run.outline.config);
     let predictions = Predictions::bytes(outline.test_images, config.classes);
-    (12 * outline.architecture.parameters() + 1000 * config.recipe.epochs + predictions + 30_000) as u64
+    (12 * outline.architecture.parameters() + 1000 * config.recipe.epochs + predictions + 30_000)
+        as u64
 }
 
 /// The settings on which a step's cost depends.

@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::plan::{Plan, Planned};
 use super::task;
-use crate::report;
 use crate::console::{self, Report};
 use crate::failure::refuse;
+use crate::report;
 
 /// Seconds before the time limit at which a task is told to save. Slurm may be up to a minute early.
 const NOTICE: u32 = 60;
@@ -157,9 +157,9 @@ impl SlurmFlags {
             })
             .ok();
         let gather = gather.map(|it| it.0);
-        let then = gather
-            .as_ref()
-            .map(|job| format!(", and job {job} then writes the tables and the page to {}", plan.out.display()));
+        let then = gather.as_ref().map(|job| {
+            format!(", and job {job} then writes the tables and the page to {}", plan.out.display())
+        });
         let text = format!(
             "Submitted {} runs as job {array}{}.\nScripts and logs are in {}.\nTo see how far they have got: {compare}",
             runs.len(),

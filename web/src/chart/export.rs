@@ -27,7 +27,10 @@ fn svg(title: &str, plot: &Plot, height: f64) -> String {
         )
     };
     let label = |Label { text: words, transform, anchor }| {
-        format!("<text transform=\"{transform}\" text-anchor=\"{anchor}\">{}</text>\n", text(&words))
+        format!(
+            "<text transform=\"{transform}\" text-anchor=\"{anchor}\">{}</text>\n",
+            text(&words)
+        )
     };
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\

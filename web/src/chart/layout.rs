@@ -184,7 +184,11 @@ impl Layout {
         self.paths.push(Path { opacity: 0.5, ..axes });
         let label = shortened(&plot.x.label, self.size[0]);
         let reach = CHARACTER * label.chars().count() as f64 / 2.0;
-        self.label(&label, [left.midpoint(right).min(self.size[0] - reach), bottom + 36.0], "middle");
+        self.label(
+            &label,
+            [left.midpoint(right).min(self.size[0] - reach), bottom + 36.0],
+            "middle",
+        );
         if plot.y.has_names() {
             return;
         }
@@ -212,7 +216,9 @@ impl Layout {
             }
             let sample = match mark.kind {
                 Kind::Dots | Kind::Rings => circle([x + 10.0, y], DOT),
-                Kind::Bars(_) | Kind::Tiles(_) => format!("M{:.1} {:.1}h10v10h-10Z", x + 5.0, y - 5.0),
+                Kind::Bars(_) | Kind::Tiles(_) => {
+                    format!("M{:.1} {:.1}h10v10h-10Z", x + 5.0, y - 5.0)
+                }
                 _ => format!("M{x:.1} {y:.1}h15"),
             };
             self.paths.push(Path::of(mark, sample));

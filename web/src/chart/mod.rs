@@ -37,7 +37,10 @@ pub fn Chart(
 ) -> impl IntoView {
     let (frame, plot) = (NodeRef::<Div>::new(), Memo::new(move |_| plot.get()));
     let width = width_of(frame);
-    let layout = Memo::new(move |_| Layout::of(&plot.read(), width.get(), height));
+    let layout = Memo::new(move |_| match width.get() {
+        Some(width) => Layout::of(&plot.read(), width, height),
+        None => Layout { size: [2.0 * height, height], ..Layout::default() },
+    });
     let pointer = RwSignal::new(None::<[f64; 2]>);
     let follow = move |event: PointerEvent| {
         pointer.set(Some([event.offset_x(), event.offset_y()].map(f64::from)));
@@ -56,7 +59,8 @@ pub fn Chart(
     let tip = Memo::new(move |_| tip());
     let save = move |_| export::save(&title.read(), &plot.read(), height);
     let name = move || format!("Save as SVG: {}", title.read());
-    let button = exports.then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
+    let button = exports
+        .then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
 
     view! {
         <figure class="chart">
@@ -98,14 +102,16 @@ fn label(Label { text, transform, anchor }: Label) -> impl IntoView {
 }
 
 /// Follows an element's width, so that text keeps its size on any screen.
-fn width_of(element: NodeRef<Div>) -> RwSignal<f64> {
-    let width = RwSignal::new(480.0);
+fn width_of(element: NodeRef<Div>) -> Memo<Option<f64>> {
+    let width = RwSignal::new(None);
     Effect::new(move |_| {
         let element = element.get()?;
         let watched = element.clone();
+        let measured = move || Some(f64::from(watched.client_width()).max(200.0));
+        width.set(measured());
         let measure = Closure::<dyn Fn()>::new(move || {
             // Changing the height from within the observer would make it report a loop.
-            let measured = f64::from(watched.client_width()).max(200.0);
+            let measured = measured();
             request_animation_frame(move || _ = width.try_set(measured));
         });
         let observer = ResizeObserver::new(measure.as_ref().unchecked_ref()).ok()?;
@@ -114,5 +120,5 @@ fn width_of(element: NodeRef<Div>) -> RwSignal<f64> {
         on_cleanup(move || kept.with_value(|it| it.0.disconnect()));
         Some(())
     });
-    width
+    Memo::new(move |_| width.get())
 }

@@ -119,7 +119,9 @@ impl Plot {
             let known = header[1..].iter().position(|it| *it == mark.name);
             let column = known.map_or(header.len(), |it| it + 1);
             header.extend(known.is_none().then(|| mark.name.clone()));
-            cells.extend(mark.points.iter().map(|it| (keys.snapped(it[side]), column, it[1 - side])));
+            cells.extend(
+                mark.points.iter().map(|it| (keys.snapped(it[side]), column, it[1 - side])),
+            );
         }
         cells.sort_by(|a, b| a.0.total_cmp(&b.0));
         let row = |cells: &[(f64, usize, f64)]| {

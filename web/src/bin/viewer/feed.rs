@@ -13,10 +13,12 @@ use crate::page::Results;
 
 const PAUSE: Duration = Duration::from_secs(2);
 const LIVE: &str = "Live: this page follows the results as they are written.";
-const LOST: &str = "Not live: flatlab serve does not answer. These are the last results that it sent.";
+const LOST: &str =
+    "Not live: flatlab serve does not answer. These are the last results that it sent.";
 
 async fn pause() {
-    let timer = Promise::new(&mut |wake, _| set_timeout(move || _ = wake.call0(&JsValue::NULL), PAUSE));
+    let timer =
+        Promise::new(&mut |wake, _| set_timeout(move || _ = wake.call0(&JsValue::NULL), PAUSE));
     _ = JsFuture::from(timer).await;
 }
 

@@ -4,6 +4,7 @@ use flatlab_web::chart::Chart;
 use leptos::prelude::*;
 
 use crate::page::State;
+use crate::scene::CROWD;
 use crate::sections::{Figure, SECTIONS, Section};
 
 pub fn sections(state: State) -> impl IntoView {
@@ -14,9 +15,10 @@ pub fn sections(state: State) -> impl IntoView {
         let empty = all.iter().filter(|it| it.1.read().is_empty());
         empty.map(|(it, _)| (it.title, it.needs)).collect::<Vec<_>>()
     });
-    let item = |(title, needs): (&'static str, &'static str)| view! { <li><b>{title}</b>": "{needs}</li> };
+    let item =
+        |(title, needs): (&'static str, &'static str)| view! { <li><b>{title}</b>": "{needs}</li> };
     view! {
-        {shown}
+        <div class:crowded=move || state.with_scene(|it| CROWD <= it.arms.len())>{shown}</div>
         <Show when=move || !missing.read().is_empty()>
             <section id="missing">
                 <h2>"Not shown"</h2>
@@ -29,7 +31,8 @@ pub fn sections(state: State) -> impl IntoView {
 
 fn section(state: State, section: &'static Section, figures: Memo<Vec<Figure>>) -> impl IntoView {
     // A chart that keeps its title keeps its elements too, and so its open table and its focus.
-    let keys = move || figures.read().iter().map(|it| (it.title.clone(), it.height)).collect::<Vec<_>>();
+    let keys =
+        move || figures.read().iter().map(|it| (it.title.clone(), it.height)).collect::<Vec<_>>();
     let chart = move |(title, height): (String, u32)| {
         let own = title.clone();
         let plot = Signal::derive(move || {

@@ -95,6 +95,7 @@ pub fn page(results: Results, feed: Option<String>) -> impl IntoView {
         <Notice text=Signal::derive(move || problem.get().map(String::from).or(state.stranger())) />
         <section id="answer" inner_html=text(|it| html::answer(&it.comparison.get(), &it.steady.read().focus())) />
         {picker::picker(state)}
+        <section id="means" inner_html=text(|it| html::means(&it.comparison.get(), &it.steady.read().focus())) />
         {gallery::sections(state)}
         {data(state)}
         <section id="provenance" inner_html=text(|it| html::provenance(&it.report())) />
@@ -103,9 +104,13 @@ pub fn page(results: Results, feed: Option<String>) -> impl IntoView {
 
 fn data(state: State) -> impl IntoView {
     let is_open = RwSignal::new(false);
-    let toggle = move |event: Event| is_open.set(event_target::<Element>(&event).has_attribute("open"));
+    let toggle =
+        move |event: Event| is_open.set(event_target::<Element>(&event).has_attribute("open"));
     let tables = move || html::details(&state.comparison.get(), &state.steady.read().focus());
-    let button = |label, name: &'static str, media_type: &'static str, make: fn(State) -> String| {
+    let button = |label,
+                  name: &'static str,
+                  media_type: &'static str,
+                  make: fn(State) -> String| {
         view! { <button on:click=move |_| download::save(name, media_type, &make(state))>{label}</button> }
     };
     view! {

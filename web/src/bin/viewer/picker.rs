@@ -6,7 +6,7 @@ use leptos::prelude::*;
 
 use crate::page::State;
 use crate::picks::Picks;
-use crate::scene::{Scene, colours};
+use crate::scene::{CROWD, Scene, colours};
 
 /// One thing that can be picked.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -18,7 +18,11 @@ struct Item {
 
 impl Item {
     fn named(name: &str, colour: Option<Colour>) -> Self {
-        Self { value: name.into(), text: name.into(), swatch: colour.map(|it| format!("background:{it}")) }
+        Self {
+            value: name.into(),
+            text: name.into(),
+            swatch: colour.map(|it| format!("background:{it}")),
+        }
     }
 
     fn of_metric(column: &Column<'_>) -> Self {
@@ -48,9 +52,9 @@ pub fn picker(state: State) -> impl IntoView {
     });
     let methods = items(|state, scene| {
         let report = state.report();
-        let is_here = |it: &(&str, Colour)| scene.part.arms.iter().any(|arm| arm.method == it.0);
-        let here = colours(&report).into_iter().filter(is_here);
-        here.map(|(name, colour)| Item::named(name, Some(colour))).collect()
+        let colours = colours(&report);
+        let names = scene.part.arms.iter().map(|arm| arm.method.as_str());
+        names.map(|name| Item::named(name, colours.get(name).copied())).collect()
     });
     let group = chosen(|_, scene| label(scene.group));
     let metric = chosen(|_, scene| scene.charted.first().map_or("", |it| it.name).into());
@@ -60,6 +64,8 @@ pub fn picker(state: State) -> impl IntoView {
         names.find(|it| it.to_lowercase() == wanted.to_lowercase()).unwrap_or_default()
     });
     let baselines = items(baselines);
+    let hide_all =
+        move |_| state.picks.write().hide = methods.get().into_iter().map(|it| it.value).collect();
     view! {
         <section id="picks" class="card unprinted" aria-labelledby="picks-title">
             <h2 id="picks-title">"Question it"</h2>
@@ -69,6 +75,10 @@ pub fn picker(state: State) -> impl IntoView {
                 {select(state, "Baseline", baselines, baseline, |it| &mut it.baseline)}
             </div>
             {pills(state, "Methods", methods, false, |it| &mut it.hide)}
+            <div class="buttons" hidden=move || methods.read().len() < CROWD>
+                <button on:click=move |_| state.picks.write().hide.clear()>"Pick every method"</button>
+                <button on:click=hide_all>"Pick none"</button>
+            </div>
             {pills(state, "Also chart", others, true, |it| &mut it.also)}
         </section>
     }
@@ -76,10 +86,14 @@ pub fn picker(state: State) -> impl IntoView {
 
 /// Each arm; and each family of several, whose arms then meet those nearest in their settings.
 fn baselines(state: State, scene: &Scene<'_>) -> Vec<Item> {
-    let mut items: Vec<Item> = scene.part.arms.iter().map(|it| Item::named(&it.method, None)).collect();
+    let mut items: Vec<Item> =
+        scene.part.arms.iter().map(|it| Item::named(&it.method, None)).collect();
     for run in state.report().runs.iter().filter(|run| run.group == *scene.group) {
         if !run.family.is_empty() && !items.iter().any(|it| it.value == run.family) {
-            items.push(Item { text: format!("{}, at the nearest settings", run.family), ..Item::named(&run.family, None) });
+            items.push(Item {
+                text: format!("{}, at the nearest settings", run.family),
+                ..Item::named(&run.family, None)
+            });
         }
     }
     items
@@ -127,7 +141,8 @@ fn pills(
         let change = move |event| {
             let mut picks = state.picks.write();
             field(&mut picks).retain(|it| *it != value);
-            field(&mut picks).extend((event_target_checked(&event) == lists_ticked).then(|| value.clone()));
+            field(&mut picks)
+                .extend((event_target_checked(&event) == lists_ticked).then(|| value.clone()));
         };
         view! {
             <label>

@@ -1,5 +1,7 @@
 //! One group's results as the reader has chosen to see them: all that a section draws from.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use flatlab_shared::report::html::Focus;
 use flatlab_shared::report::{Record, Report};
 use flatlab_shared::results::tables::{Column, Part, label, parts};
@@ -8,6 +10,9 @@ use flatlab_web::chart::Axis;
 use flatlab_web::colour::Colour;
 
 use crate::picks::Picks;
+
+/// This many methods need wider charts, with closer rows.
+pub const CROWD: usize = 9;
 
 /// A method, with its runs.
 pub struct Arm<'a> {
@@ -35,13 +40,11 @@ impl Picks {
 }
 
 /// A colour for each method's name, which it keeps in every group, whatever is picked.
-pub fn colours(report: &Report) -> Vec<(&str, Colour)> {
-    let mut arms: Vec<[&str; 2]> = Vec::new();
-    for run in &report.runs {
-        if !arms.iter().any(|it| it[0] == run.method) {
-            arms.push([&run.method, run.settings.get("method").unwrap_or(&run.family)]);
-        }
-    }
+pub fn colours(report: &Report) -> BTreeMap<&str, Colour> {
+    let mut seen = BTreeSet::new();
+    let firsts = report.runs.iter().filter(|run| seen.insert(&run.method));
+    let arms = firsts.map(|run| [&run.method, run.settings.get("method").unwrap_or(&run.family)]);
+    let arms: Vec<[&str; 2]> = arms.map(|names| names.map(String::as_str)).collect();
     arms.iter().map(|it| it[0]).zip(Colour::of_arms(&arms)).collect()
 }
 
@@ -50,10 +53,13 @@ impl<'a> Scene<'a> {
         let mut parts = Vec::from_iter(parts(comparison));
         let place = parts.iter().position(|it| label(it.0) == picks.group).unwrap_or(0);
         let ((group, part), colours) = (parts.swap_remove(place), colours(report));
+        let mut runs = BTreeMap::<&str, Vec<&Record>>::new();
+        for run in report.runs.iter().filter(|run| run.group == *group) {
+            runs.entry(&run.method).or_default().push(run);
+        }
         let arm = |&figures: &&'a results::Arm| {
-            let &(name, colour) = colours.iter().find(|it| it.0 == figures.method)?;
-            let runs = report.runs.iter().filter(|run| run.method == name && run.group == *group);
-            Some(Arm { name, colour, runs: runs.collect(), figures })
+            let (name, runs) = runs.remove_entry(figures.method.as_str())?;
+            Some(Arm { name, colour: colours[name], runs, figures })
         };
         let arms = part.arms.iter().filter(|it| !picks.hide.contains(&it.method)).filter_map(arm);
         let mut charted = Vec::from_iter(picks.focus().column(&part));

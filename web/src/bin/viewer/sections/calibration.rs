@@ -19,16 +19,20 @@ pub const SECTION: Section = Section {
 
 fn figures(scene: &Scene<'_>) -> Vec<Figure> {
     let figure = |title: &str, up: &str, height: fn(&PooledBin) -> f64, guide: &[[f64; 2]]| {
-        let line = |bins: &[PooledBin]| Vec::from_iter(bins.iter().map(|it| [it.confidence, height(it)]));
+        let line =
+            |bins: &[PooledBin]| Vec::from_iter(bins.iter().map(|it| [it.confidence, height(it)]));
         let (mut below, mut above) = (vec![Kind::Dashed.of("", GREY, guide.to_vec())], Vec::new());
         for arm in &scene.arms {
             let each = arm.runs.iter().filter(|_| arm.runs.len() > 1);
-            below.extend(each.map(|&run| Kind::Thread.of("", arm.colour, line(&reliability(&[run])))));
+            below.extend(
+                each.map(|&run| Kind::Thread.of("", arm.colour, line(&reliability(&[run])))),
+            );
             let pooled = line(&reliability(&arm.runs));
             let kind = if pooled.len() == 1 { Kind::Dots } else { Kind::Line };
             above.push(kind.of(arm.name, arm.colour, pooled));
         }
-        let axes = [Axis::percent("confidence").covering([0.0, 1.0]), Axis::percent(up).covering([0.0])];
+        let axes =
+            [Axis::percent("confidence").covering([0.0, 1.0]), Axis::percent(up).covering([0.0])];
         Figure::new(title.into(), axes, [below, above].concat())
     };
     let diagram = figure("Reliability", "accuracy", |it| it.accuracy, &[[0.0; 2], [1.0; 2]]);

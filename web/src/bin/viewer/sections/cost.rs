@@ -13,12 +13,15 @@ pub const SECTION: Section = Section {
     lead: "Each dot is a run. Times can be compared only where the runs had one kind of device, and \
            had it to themselves.",
     needs: "finished runs with their seconds per epoch.",
-    figures: |state| state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect()),
+    figures: |state| {
+        state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect())
+    },
     controls: None,
 };
 
 fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
     let seconds = scene.column(SECONDS).filter(|_| column.name != SECONDS)?;
-    let (axes, marks) = ([axis(seconds).covering([0.0]), axis(column)], scatter(scene, [SECONDS, column.name]));
+    let (axes, marks) =
+        ([axis(seconds).covering([0.0]), axis(column)], scatter(scene, [SECONDS, column.name]));
     Figure::new(format!("{} against time", column.words()), axes, marks)
 }

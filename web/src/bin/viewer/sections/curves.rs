@@ -45,7 +45,9 @@ pub const DIAGNOSTICS: Section = Section {
     lead: "What the probe met on the training batches. Where trials tie, selecting the calmest does \
            little; where the gradient's ratio is small, so does the penalty.",
     needs: "run folders of FSFP or one of its controls.",
-    figures: |state| state.with_scene(|scene| FSFP.iter().filter_map(|it| figure(scene, *it)).collect()),
+    figures: |state| {
+        state.with_scene(|scene| FSFP.iter().filter_map(|it| figure(scene, *it)).collect())
+    },
     controls: None,
 };
 
@@ -71,7 +73,8 @@ fn figure(scene: &Scene<'_>, (name, title, in_percent): (&str, &str, bool)) -> O
 }
 
 fn papers_switch(state: State) -> AnyView {
-    let applies = move || state.with_scene(|it| it.runs().any(|run| run.papers_curve(SCORES[0].0).is_some()));
+    let applies =
+        move || state.with_scene(|it| it.runs().any(|run| run.papers_curve(SCORES[0].0).is_some()));
     let change = move |event| state.picks.write().paper = event_target_checked(&event);
     view! {
         <Show when=applies>

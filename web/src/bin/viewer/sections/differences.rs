@@ -14,7 +14,9 @@ pub const SECTION: Section = Section {
     lead: "Each bar is a 95% interval, before any correction. One that crosses the dashed line \
            leaves the sign of the difference open. A hollow dot could not be tested.",
     needs: "finished runs of a method and of its baseline.",
-    figures: |state| state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect()),
+    figures: |state| {
+        state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect())
+    },
     controls: None,
 };
 
@@ -39,5 +41,10 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
     baselines.dedup();
     let baseline = if let [only] = baselines[..] { only } else { "its baseline" };
     let title = format!("{}, less that of {baseline}", column.words());
-    Figure::in_rows(title, Axis::new(format!("difference in {}{unit}", column.words())), names, marks)
+    Figure::in_rows(
+        title,
+        Axis::new(format!("difference in {}{unit}", column.words())),
+        names,
+        marks,
+    )
 }

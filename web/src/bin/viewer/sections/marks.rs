@@ -13,7 +13,8 @@ const WIDE: f64 = 30.0;
 
 /// For each method: a band over its runs' `line`s, a thread for each, and their mean on top.
 pub fn bundles(scene: &Scene<'_>, line: impl Fn(&Record) -> Vec<[f64; 2]>) -> Vec<Mark> {
-    let lines = |arm: &Arm<'_>| arm.runs.iter().map(|run| line(run)).filter(|it| !it.is_empty()).collect();
+    let lines =
+        |arm: &Arm<'_>| arm.runs.iter().map(|run| line(run)).filter(|it| !it.is_empty()).collect();
     let lines: Vec<Vec<Vec<[f64; 2]>>> = scene.arms.iter().map(lines).collect();
     let has_threads = lines.iter().map(Vec::len).sum::<usize>() <= MAX_THREADS;
     let (mut below, mut above) = (Vec::new(), Vec::new());
@@ -35,7 +36,8 @@ pub fn bundles(scene: &Scene<'_>, line: impl Fn(&Record) -> Vec<[f64; 2]>) -> Ve
 /// For each method, a dot for every finished run that has both metrics.
 pub fn scatter(scene: &Scene<'_>, metrics: [&str; 2]) -> Vec<Mark> {
     let dots = |arm: &Arm<'_>| {
-        let point = |run: &&Record| Some(([run.value(metrics[0])?, run.value(metrics[1])?], run.which()));
+        let point =
+            |run: &&Record| Some(([run.value(metrics[0])?, run.value(metrics[1])?], run.which()));
         let (points, remarks): (Vec<_>, Vec<_>) = arm.runs.iter().filter_map(point).unzip();
         Kind::Dots.of(arm.name, arm.colour, points).remarking(remarks)
     };

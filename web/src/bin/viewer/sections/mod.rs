@@ -16,6 +16,7 @@ use flatlab_web::chart::{Axis, Mark, Plot};
 use leptos::prelude::AnyView;
 
 use crate::page::State;
+use crate::scene::CROWD;
 
 pub const SECTIONS: &[Section] = &[
     seeds::SECTION,
@@ -34,7 +35,7 @@ pub const SECTIONS: &[Section] = &[
 
 /// In pixels.
 const USUAL_HEIGHT: u32 = 240;
-const ROW_HEIGHT: u32 = 34;
+const ROW_HEIGHTS: [u32; 2] = [34, 24];
 const AXIS_HEIGHT: u32 = 46;
 
 pub struct Section {
@@ -56,21 +57,31 @@ pub struct Figure {
     pub height: u32,
 }
 
+/// Only a plain word gets a capital; a symbol keeps its case.
+fn capitalised(mut title: String) -> String {
+    let word = title.split([' ', ':', ',']).next().unwrap_or_default();
+    if !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase()) {
+        title[..1].make_ascii_uppercase();
+    }
+    title
+}
+
 impl Figure {
     /// `None` if no mark has a point.
     fn new(title: String, [x, y]: [Axis; 2], mut marks: Vec<Mark>) -> Option<Self> {
         marks.retain(|it| !it.points.is_empty());
-        let mut letters = title.chars();
-        // Names and symbols keep their case.
-        let is_word = !title.split([' ', ':', ',']).next()?.contains(|it: char| !it.is_ascii_alphabetic());
-        let first = letters.next().map(|it| if is_word { it.to_ascii_uppercase() } else { it });
-        let title = first.into_iter().chain(letters).collect();
-        marks.iter().any(|it| !it.name.is_empty()).then(|| Self { title, plot: Plot { x, y, marks }, height: USUAL_HEIGHT })
+        let title = capitalised(title);
+        marks.iter().any(|it| !it.name.is_empty()).then(|| Self {
+            title,
+            plot: Plot { x, y, marks },
+            height: USUAL_HEIGHT,
+        })
     }
 
     /// With a row for each of `names`, from the top down.
     fn in_rows(title: String, x: Axis, names: Vec<String>, marks: Vec<Mark>) -> Option<Self> {
-        let height = AXIS_HEIGHT + ROW_HEIGHT * names.len() as u32;
+        let height =
+            AXIS_HEIGHT + ROW_HEIGHTS[usize::from(names.len() >= CROWD)] * names.len() as u32;
         Some(Self { height, ..Self::new(title, [x, Axis::names("method", names)], marks)? })
     }
 }

@@ -23,7 +23,8 @@ pub const SECTION: Section = Section {
     id: "probe",
     title: "Shake the predictions yourself",
     lead: "This page holds a sample of the test logits of one run of each method. It adds noise to \
-           them here and now, with the same draws for all. One run cannot show that methods differ.",
+           them here and now, with the same draws for all. R_flat is the mean, over batches of 128, \
+           of the largest correlation in each. One run cannot show that methods differ.",
     needs: "finished runs that kept their predictions, or files of logits.",
     figures: |state| figures(&state.probed.read()),
     controls: Some(controls),
@@ -48,7 +49,12 @@ pub fn probe(scene: &Scene<'_>, noise: f64) -> Vec<Probed> {
         let (run, logits) = sample(arm)?;
         let [rows, out_of] = logits.rows();
         let source = format!("{rows} of {out_of}, {}", run.which());
-        Some(Probed { name: arm.name.into(), colour: arm.colour, source, survey: logits.probe(noise).ok()? })
+        Some(Probed {
+            name: arm.name.into(),
+            colour: arm.colour,
+            source,
+            survey: logits.probe(noise).ok()?,
+        })
     };
     scene.arms.iter().filter_map(probed).take(MAX_METHODS).collect()
 }
@@ -68,7 +74,11 @@ fn figures(probed: &[Probed]) -> Vec<Figure> {
             Kind::Dots.of(name, *colour, values.iter().enumerate().map(place)).remarking(remarks)
         };
         let tick = |name: &str, value| Kind::Ticks.of(name, *colour, [[value, row as f64]]);
-        flips.push(dots("drawn", "trial", survey.flips.iter().map(|&count| it.share(count as f64)).collect()));
+        flips.push(dots(
+            "drawn",
+            "trial",
+            survey.flips.iter().map(|&count| it.share(count as f64)).collect(),
+        ));
         flips.push(tick("exact", it.share(survey.expected_flips())));
         correlations.push(dots("correlation", "class", survey.correlations.clone()));
         correlations.push(tick("R_flat", survey.r_flat));
@@ -76,9 +86,15 @@ fn figures(probed: &[Probed]) -> Vec<Figure> {
     let names = || probed.iter().map(|it| it.name.clone()).collect();
     let charts = [
         ("Flips in each trial, and their exact mean", Axis::percent("predictions flipped"), flips),
-        ("Each class's correlation, and R_flat", Axis::new("correlation with the noise"), correlations),
+        (
+            "Each class's correlation, and R_flat",
+            Axis::new("correlation with the noise"),
+            correlations,
+        ),
     ];
-    let chart = |(title, axis, marks): (&str, Axis, _)| Figure::in_rows(title.into(), axis.covering([0.0]), names(), marks);
+    let chart = |(title, axis, marks): (&str, Axis, _)| {
+        Figure::in_rows(title.into(), axis.covering([0.0]), names(), marks)
+    };
     charts.into_iter().filter_map(chart).collect()
 }
 
@@ -96,10 +112,12 @@ fn controls(state: State) -> AnyView {
                 it.source.clone(),
             ]
         };
-        let header = ["method", "flip rate", "in the calmest trial", "R_flat", "median margin", "rows"];
+        let header =
+            ["method", "flip rate", "in the calmest trial", "R_flat", "median margin", "rows"];
         Rows::new(header, state.probed.read().iter().map(row))
     });
-    let is_cut = move || state.with_scene(|it| it.arms.iter().filter_map(sample).count() > MAX_METHODS);
+    let is_cut =
+        move || state.with_scene(|it| it.arms.iter().filter_map(sample).count() > MAX_METHODS);
     view! {
         <div class="card probe">
             <Slider label="Noise on the logits, ε" stops=NOISES bound=bind!(picks.noise) />

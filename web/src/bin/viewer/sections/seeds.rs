@@ -11,10 +11,12 @@ use crate::scene::{Scene, axis};
 pub const SECTION: Section = Section {
     id: "seeds",
     title: "Every seed",
-    lead: "Each dot is a finished run, and each stroke a mean. Where the rows overlap, luck counts \
-           for as much as the method.",
+    lead: "Each dot is a finished run, and each stroke a mean. Hold the distance between the \
+           rows against the spread within them.",
     needs: "a finished run.",
-    figures: |state| state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect()),
+    figures: |state| {
+        state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect())
+    },
     controls: None,
 };
 
@@ -23,7 +25,10 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
     for (row, arm) in scene.arms.iter().enumerate() {
         let value = |run: &&Record| Some((run.value(column.name)?, run.which()));
         let (values, remarks): (Vec<f64>, Vec<String>) = arm.runs.iter().filter_map(value).unzip();
-        let points = values.iter().enumerate().map(|(index, &it)| [it, within_row(row, index, values.len())]);
+        let points = values
+            .iter()
+            .enumerate()
+            .map(|(index, &it)| [it, within_row(row, index, values.len())]);
         let mean = arm.figures.metrics.get(column.name).filter(|_| values.len() > 1);
         marks.push(Kind::Ticks.of("mean", arm.colour, mean.map(|it| [it.sample.mean, row as f64])));
         marks.push(Kind::Dots.of("runs", arm.colour, points).remarking(remarks));

@@ -14,7 +14,7 @@ pub const DRAWS: Section = Section {
     id: "draws",
     title: "The draws behind sharpness",
     lead: "Each dot is the rise of the loss under one perturbation of the weights, in a line for each \
-           run. Sharpness takes only the largest, so one lucky draw can decide it.",
+           run. Sharpness takes only the largest, so one stray draw can decide it.",
     needs: "runs measured by a study, or by flatlab sharpness.",
     figures: |state| state.with_scene(|scene| each(scene, draws)),
     controls: None,
@@ -34,7 +34,10 @@ pub const RADII: Section = Section {
 type Way<'a> = [&'a str; 2];
 
 /// `figure` for each way in which the runs were measured, given every radius of every run.
-fn each(scene: &Scene<'_>, figure: fn(&Scene<'_>, Way<'_>, &[f64]) -> Option<Figure>) -> Vec<Figure> {
+fn each(
+    scene: &Scene<'_>,
+    figure: fn(&Scene<'_>, Way<'_>, &[f64]) -> Option<Figure>,
+) -> Vec<Figure> {
     let mut ways = BTreeMap::<Way<'_>, Vec<f64>>::new();
     for it in scene.runs().flat_map(|run| &run.draws) {
         ways.entry([&it.measure, &it.taken_on]).or_default().push(it.radius);
@@ -70,7 +73,8 @@ fn draws(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
 fn sweep(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
     (radii.first() < radii.last()).then_some(())?;
     let marks = bundles(scene, |run| {
-        let mut points: Vec<[f64; 2]> = taken(run, way).map(|it| [it.radius, drawn(it.value)]).collect();
+        let mut points: Vec<[f64; 2]> =
+            taken(run, way).map(|it| [it.radius, drawn(it.value)]).collect();
         points.sort_by(|a, b| a[0].total_cmp(&b[0]));
         // A run that was not swept would move the mean at its one radius alone.
         if points.len() > 1 { points } else { Vec::new() }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use flatlab_shared::digits::{figure, significant};
-use flatlab_shared::report::{Record, Scan};
 use flatlab_shared::report::series::drawn;
+use flatlab_shared::report::{Record, Scan};
 use flatlab_web::chart::{Axis, Kind};
 use flatlab_web::colour::{Colour, GREY};
 
@@ -22,7 +22,9 @@ pub const SECTION: Section = Section {
     lead: "The final weights are at 0. Distances are along random directions, in units of each \
            filter's norm. A wider bowl is a flatter minimum.",
     needs: "runs measured with slice or surface.",
-    figures: |state| state.with_scene(|scene| lines(scene).into_iter().chain(surfaces(scene)).collect()),
+    figures: |state| {
+        state.with_scene(|scene| lines(scene).into_iter().chain(surfaces(scene)).collect())
+    },
     controls: None,
 };
 
@@ -45,11 +47,17 @@ fn lines(scene: &Scene<'_>) -> Vec<Figure> {
 fn surfaces(scene: &Scene<'_>) -> Vec<Figure> {
     let scans = scene.runs().flat_map(|run| run.scans.iter().map(move |it| (run, it)));
     let scans: Vec<_> = scans.filter(|it| it.1.is_surface()).collect();
-    let losses = scans.iter().flat_map(|it| &it.1.losses).map(|&it| drawn(it)).filter(|&it| it > 0.0);
+    let losses =
+        scans.iter().flat_map(|it| &it.1.losses).map(|&it| drawn(it)).filter(|&it| it > 0.0);
     let [least, most] = [f64::min, f64::max].map(|end| losses.clone().reduce(end).unwrap_or(1.0));
-    let edges = std::array::from_fn(|it| least * (most / least).powf((it + 1) as f64 / LEVELS as f64));
+    let edges =
+        std::array::from_fn(|it| least * (most / least).powf((it + 1) as f64 / LEVELS as f64));
     let figure = |(run, scan): (&Record, &Scan)| {
-        surface(format!("Over a plane: {}, {} ({})", run.method, run.which(), scan.taken_on), scan, edges)
+        surface(
+            format!("Over a plane: {}, {} ({})", run.method, run.which(), scan.taken_on),
+            scan,
+            edges,
+        )
     };
     scans.into_iter().filter_map(figure).collect()
 }

@@ -28,12 +28,20 @@ fn figures(scene: &Scene<'_>) -> Vec<Figure> {
     figures
 }
 
-fn figure(scene: &Scene<'_>, column: Column<'_>, setting: &str, lines: &[Sweep<'_>]) -> Option<Figure> {
+fn figure(
+    scene: &Scene<'_>,
+    column: Column<'_>,
+    setting: &str,
+    lines: &[Sweep<'_>],
+) -> Option<Figure> {
     let arm_of = |name: &str| scene.arms.iter().find(|arm| arm.name == name);
-    let colour_of = |line: &Sweep<'_>| -> Colour { arm_of(&line.runs[0].1.method).map_or(GREY, |it| it.colour) };
+    let colour_of = |line: &Sweep<'_>| -> Colour {
+        arm_of(&line.runs[0].1.method).map_or(GREY, |it| it.colour)
+    };
     let mut marks = Vec::new();
     for line in lines {
-        let point = |&(at, run): &(f64, &Record)| Some(([at, run.value(column.name)?], run.which()));
+        let point =
+            |&(at, run): &(f64, &Record)| Some(([at, run.value(column.name)?], run.which()));
         let (points, remarks): (Vec<_>, Vec<_>) = line.runs.iter().filter_map(point).unzip();
         let means = spreads(points.clone()).into_iter().map(|it| [it.at, it.mean]);
         marks.push(Kind::Line.of(format!("{}, mean", line.name), colour_of(line), means));

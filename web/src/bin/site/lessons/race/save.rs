@@ -10,7 +10,8 @@ use wasm_bindgen_futures::spawn_local;
 
 use super::{Data, LESSON, Settings};
 
-const CAVEAT: &str = "These are small networks, raced in a lesson. They say little about large ones.";
+const CAVEAT: &str =
+    "These are small networks, raced in a lesson. They say little about large ones.";
 
 /// A curve's name, and its value in a lap.
 type Curve = (&'static str, fn(&Lap) -> f64);
@@ -34,7 +35,8 @@ fn fill(record: &mut Record, run: &Run, settings: &Settings, epochs: u32) {
     };
     let own = [("fsfp", "lambda", settings.lambda), ("sam", "rho", settings.rho)];
     let own = own.into_iter().filter(|it| it.0 == run.method).map(|it| (it.1, it.2));
-    let numbers = [("epochs", epochs.into()), ("lr", settings.lr), ("label-noise", settings.label_noise)];
+    let numbers =
+        [("epochs", epochs.into()), ("lr", settings.lr), ("label-noise", settings.label_noise)];
     let numbers = numbers.into_iter().chain(own).map(|(key, it)| (key.into(), it.to_string()));
     let names = [("data", data), ("model", model), ("method", &run.method)];
     record.settings = numbers.chain(names.map(|(key, it)| (key.into(), it.into()))).collect();
@@ -42,7 +44,8 @@ fn fill(record: &mut Record, run: &Run, settings: &Settings, epochs: u32) {
     let (version, device) = (env!("CARGO_PKG_VERSION").into(), "a web browser".into());
     record.origins.push(Origin { version, device, ..Origin::default() });
     record.stride = run.laps.first().map(|it| it.epoch);
-    let curve = |(name, value): Curve| (name.into(), run.laps.iter().map(|it| kept(value(it))).collect());
+    let curve =
+        |(name, value): Curve| (name.into(), run.laps.iter().map(|it| kept(value(it))).collect());
     record.curves = CURVES.map(curve).into();
     record.predictions = run.predictions.clone();
 }
@@ -53,21 +56,33 @@ fn report(settings: &Settings, picture: &Picture) -> Report {
         fill(record, run, settings, picture.epochs);
     }
     report.notes.push(CAVEAT.into());
-    report.reproductions.extend(link::fragment(LESSON.route, settings).map(|command| Reproduction {
-        group: Default::default(),
-        remark: "To race again, run flatlab serve, and add this to the address that it gives.".into(),
-        command,
+    report.reproductions.extend(link::fragment(LESSON.route, settings).map(|command| {
+        Reproduction {
+            group: Default::default(),
+            remark: "To race again, run flatlab serve, and add this to the address that it gives."
+                .into(),
+            command,
+        }
     }));
     report
 }
 
-pub fn view(settings: RwSignal<Settings>, picture: Memo<Option<Picture>>, is_stale: Signal<bool>) -> impl IntoView {
+pub fn view(
+    settings: RwSignal<Settings>,
+    picture: Memo<Option<Picture>>,
+    is_stale: Signal<bool>,
+) -> impl IntoView {
     let problem = RwSignal::new(None);
     let save = move |_| {
-        let Some(report) = picture.read().as_ref().map(|it| report(&settings.read(), it)) else { return };
+        let Some(report) = picture.read().as_ref().map(|it| report(&settings.read(), it)) else {
+            return;
+        };
         spawn_local(async move {
-            let template = download::fetch(TEMPLATE).await.map_err(|_| "the site's viewer did not load".into());
-            let page = template.and_then(|it| report.to_page(&it, None).map_err(|it| it.to_string()));
+            let template = download::fetch(TEMPLATE)
+                .await
+                .map_err(|_| "the site's viewer did not load".into());
+            let page =
+                template.and_then(|it| report.to_page(&it, None).map_err(|it| it.to_string()));
             let saved = page.map(|page| download::save("race.html", "text/html", &page));
             problem.try_set(saved.err().map(|cause| format!("The page is not saved: {cause}.")));
         });
