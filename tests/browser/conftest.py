@@ -8,7 +8,7 @@ import pytest
 from browser import chromium, serve, settle
 from playwright.sync_api import expect
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 BINARY = os.path.abspath(os.environ["FLATLAB"])
 
 

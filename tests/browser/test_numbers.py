@@ -130,11 +130,11 @@ def test_a_race_on_points_matches_and_its_verdict_is_scipys(visit, native):
 
 
 def test_a_race_on_images_is_what_flatlab_train_does(visit, flatlab, tmp_path):
-    page = visit("race?v=1&data=fashion&lr=0.003&seeds=1&seed=1")
+    page = visit("race?v=1&data=fashion&lr=0.003&label-noise=0.1&seeds=1&seed=1")
     press(page, "Step", 3)
     expect(page.locator(".fragile li")).to_have_count(18)
     flags = "--data fashion --model resnet8 --width 8 --train-limit 400 --test-limit 200 --lr 0.003"
-    flags += " --batch-size 25 --epochs 1 --seed 1 --device cpu"
+    flags += " --batch-size 25 --epochs 1 --seed 1 --label-noise 0.1 --device cpu"
     for method in ["sgd", "fsfp", "sam"]:
         trained = flatlab("train", *flags.split(), "--method", method, "--out", tmp_path / method)
         assert column(page, "Training loss", method.upper()) == close([trained["train_loss"]])

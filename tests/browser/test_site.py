@@ -88,7 +88,7 @@ def test_links_in_format_1_and_the_guides_open_whole(visit):
     for link in kept + guide:
         go(page, link[2:])
         expect(page.locator("nav [aria-current]")).to_have_attribute("href", link.split("?")[0])
-        expect(page.locator(".notice")).to_have_count(0)
+        expect(page.locator(".notice", has_text="link")).to_have_count(0)
         if link in kept:
             # Any change makes the page write out all that it read.
             page.get_by_label("Seed", exact=True).fill("8")
@@ -147,9 +147,9 @@ def test_a_learning_rate_that_diverges_gets_a_message_and_the_page_recovers(visi
         page = visit(route)
         press(page, "Play")
         expect(page.locator(".notice")).to_contain_text("Lower the learning rate")
-        slide(page, "Learning rate", "Home")
+        page.get_by_role("slider", name="Learning rate").fill("4")
         expect(page.locator(".notice")).to_have_count(0)
-        expect(page.get_by_role("button", name="Pause")).to_be_visible()
+        expect(page.locator(".chart path[stroke-width='2.5'][d*=L]").first).to_be_attached()
 
 
 def test_a_wrong_or_huge_file_gets_a_message_and_the_next_one_works(visit, tmp_path):

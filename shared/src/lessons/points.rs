@@ -4,7 +4,13 @@ use std::f32::consts::{PI, TAU};
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::Numbers;
+use crate::metrics::Logits;
+use crate::probe::Row;
+use crate::probe::flip::{margin, overtaking};
 use crate::random::{Purpose, Stream};
+
+const MAX_CLASSES: usize = 6;
 
 /// One example.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +40,7 @@ impl Shape {
         match self {
             Self::Moons => 2,
             Self::Spirals | Self::Rings => 3,
-            Self::Clusters => 6,
+            Self::Clusters => MAX_CLASSES,
         }
     }
 
@@ -64,22 +70,38 @@ impl Shape {
 /// A network's outputs on a grid whose outer nodes lie on the square's edges, row by row from the top.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Field {
-    /// Nodes along each edge.
-    pub side: usize,
+    side: usize,
+    noise: f64,
     /// Every class's logit at each node.
-    pub logits: Vec<f32>,
-    /// The exact flip probability at each node.
-    pub flip_chances: Vec<f32>,
+    logits: Vec<f32>,
+    /// At each node, the exact flip probability less the runner-up's own chance of overtaking. A
+    /// band may be far thinner than the grid, so that part is worked out afresh at every place.
+    remainders: Vec<f32>,
 }
 
 impl Field {
-    /// The predicted class and the flip probability, interpolated at shares of the way right and down.
+    /// `logits` has a row for each of `side` × `side` nodes.
+    pub(super) fn new(logits: &Logits, side: usize, noise: f64) -> Self {
+        let remainder = |row: &[f64]| {
+            let exact = Row::of(row, noise);
+            (exact.flip_probability - overtaking(exact.margin / noise)) as f32
+        };
+        let rows = Numbers::from(logits).rows(0..side * side);
+        let remainders = rows.chunks(logits.shape()[1]).map(remainder).collect();
+        Self { side, noise, logits: logits.values().into(), remainders }
+    }
+
+    /// The predicted class and the flip probability, at shares of the way right and down.
     pub fn at(&self, shares: [f32; 2]) -> (usize, f32) {
-        let classes = self.logits.len() / self.flip_chances.len();
-        let logit =
-            |class| interpolate(self.side, shares, |node| self.logits[node * classes + class]);
-        let chance = interpolate(self.side, shares, |node| self.flip_chances[node]);
-        (crate::metrics::argmax((0..classes).map(logit)), chance)
+        let classes = self.logits.len() / self.remainders.len();
+        let mut row = [0.0; MAX_CLASSES];
+        for (class, logit) in row[..classes].iter_mut().enumerate() {
+            *logit =
+                interpolate(self.side, shares, |node| self.logits[node * classes + class]).into();
+        }
+        let (class, margin) = margin(&row[..classes]);
+        let remainder = interpolate(self.side, shares, |node| self.remainders[node]);
+        (class, (overtaking(margin / self.noise) as f32 + remainder).max(0.0))
     }
 }
 
@@ -92,4 +114,24 @@ pub fn interpolate(side: usize, shares: [f32; 2], value: impl Fn(usize) -> f32) 
     let (along, down, node) = (x - column as f32, y - row as f32, row * side + column);
     let line = |node: usize| value(node) * (1.0 - along) + value(node + 1) * along;
     line(node) * (1.0 - down) + line(node + side) * down
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+
+    #[test]
+    fn a_band_that_is_thinner_than_the_grid_keeps_its_shape() {
+        // The lead of class 0 falls from 5 at the left edge to −5 at the right.
+        let logits = Logits::new([5.0, 0.0, -5.0, 0.0].repeat(2), 2).unwrap();
+        let field = Field::new(&logits, 2, 0.1);
+        for (right, class, chance) in [(0.0, 0, 0.0), (0.49, 0, 0.239_75), (0.51, 1, 0.239_75)] {
+            assert_eq!(field.at([right, 0.3]).0, class);
+            assert_abs_diff_eq!(field.at([right, 0.3]).1, chance, epsilon = 1e-4);
+        }
+        let ties = Field::new(&Logits::new(vec![0.0; 16], 4).unwrap(), 2, 0.1);
+        assert_abs_diff_eq!(ties.at([0.5; 2]).1, 0.75, epsilon = 1e-6);
+    }
 }

@@ -41,7 +41,7 @@ pub(crate) fn flip_probability(row: &[f64], noise: f64) -> f64 {
     let others = row[..top].iter().chain(&row[top + 1..]);
     let leads = others.map(|it| best - it).filter(|&it| it <= reach).map(|it| it / noise);
     if nearest > FAR {
-        return leads.map(|lead| upper_tail(lead / SQRT_2)).sum();
+        return leads.map(overtaking).sum();
     }
 
     // Classes with nearly one lead share an expansion, so the cost does not grow with their number.
@@ -73,6 +73,11 @@ pub(crate) fn flip_probability(row: &[f64], noise: f64) -> f64 {
     );
     let nodes = (first_node..).map(|node| node as f64 * STEP);
     nodes.zip(logarithms).map(|(u, it)| -libm::expm1(it) * density(u) * STEP).sum()
+}
+
+/// The chance that one class overtakes another whose lead is this many times the noise.
+pub(crate) fn overtaking(lead: f64) -> f64 {
+    upper_tail(lead / SQRT_2)
 }
 
 fn density(x: f64) -> f64 {

@@ -5,15 +5,15 @@ use burn::tensor::Device;
 use crate::Result;
 use crate::data::DeviceImages;
 use crate::evaluation::Evaluation;
-use crate::files::Numbers;
 use crate::lessons::points::{Field, Point};
 use crate::network::{Architecture, MLP, Model};
-use crate::probe::flip::flip_probability;
 use crate::recipe::Recipe;
 use crate::training::Trainer;
 
 /// Gives points that fill the square about the spread of standardised inputs.
 pub(super) const INPUT_SCALE: f32 = 2.5;
+/// Where the visitor has no say, ε is this: large enough for the band to show.
+pub(super) const BAND_NOISE: f64 = 1.0;
 
 pub(super) fn on_device(points: &[Point], classes: usize, device: &Device) -> DeviceImages {
     let inputs = points.iter().map(|it| (it.at.map(|it| INPUT_SCALE * it), it.class));
@@ -42,8 +42,5 @@ pub(super) async fn field(
         |number: usize| Point { at: [place(number % side), -place(number / side)], class: 0 };
     let classes = model.architecture.classes;
     let grid = on_device(&(0..side * side).map(node).collect::<Vec<_>>(), classes, device);
-    let logits = Evaluation::new(model, &grid).finish().await?;
-    let rows = Numbers::from(&logits).rows(0..side * side);
-    let flip_chances = rows.chunks(classes).map(|it| flip_probability(it, noise) as f32).collect();
-    Ok(Field { side, logits: logits.values().into(), flip_chances })
+    Ok(Field::new(&Evaluation::new(model, &grid).finish().await?, side, noise))
 }

@@ -94,7 +94,7 @@ impl Course {
             Some(images) => run.fragile = fragile(images, &logits, &survey),
             None => {
                 run.field =
-                    Some(plane::field(&model, 48, probing.noise, &self.test.device()).await?);
+                    Some(plane::field(&model, 48, plane::BAND_NOISE, &self.test.device()).await?);
             }
         }
         run.correlations = survey.correlations;

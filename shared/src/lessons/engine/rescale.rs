@@ -79,10 +79,9 @@ impl Session {
         let landscape = Landscape::new(&model, &self.inputs, &|_| {}).await?;
         let directions = [0, 1].map(|layer| self.direction(layer));
         let surface = slice::along(&landscape, &directions, &self.settings, true).await?;
-        let noise = probe::Settings::default().noise;
         Ok(Picture {
             points: self.points.clone(),
-            field: plane::field(&model, 56, noise, &self.inputs.device()).await?,
+            field: plane::field(&model, 56, plane::BAND_NOISE, &self.inputs.device()).await?,
             offsets: surface.offsets,
             surface: surface.losses.iter().map(|it| it.unwrap_or(f64::INFINITY)).collect(),
             reading: self.read(&landscape, alpha).await?,

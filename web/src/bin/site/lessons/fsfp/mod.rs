@@ -80,8 +80,12 @@ fn view() -> AnyView {
     };
     let values = move || {
         let it = picture.get()?;
-        let calmest = format!("{}, with {} flips", it.selected_trial, it.flips[it.selected_trial]);
-        Some([it.step.to_string(), calmest, figure(it.r_flat), percent(it.gradient_ratio)])
+        Some([
+            it.step.to_string(),
+            it.selected_trial.to_string(),
+            figure(it.r_flat),
+            percent(it.gradient_ratio),
+        ])
     };
     view! {
         <LinkNotice problem />

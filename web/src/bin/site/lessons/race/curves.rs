@@ -1,14 +1,14 @@
-//! The race's charts. Each has a faint line for every run, and a bold one for each method's mean.
+//! The race's charts. A curve has a faint line for every run, and a bold one for each method's mean.
 
 use flatlab_shared::lessons::race::{Lap, METHODS, Picture, Run};
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::chart::{Axis, Chart, Kind, Plot};
 use flatlab_web::colour::{Colour, GREY};
 use leptos::prelude::*;
 
-type Series<'a> = &'a dyn Fn(&Run) -> Vec<[f64; 2]>;
-
 /// The mean goes as far as all of a method's runs have got.
-fn marks(picture: &Picture, series: Series<'_>) -> Vec<Mark> {
+fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
+    let series =
+        |run: &Run| -> Vec<_> { run.laps.iter().map(|it| [it.epoch.into(), value(it)]).collect() };
     let (mut singles, mut means) = (Vec::new(), Vec::new());
     for method in METHODS {
         let (name, colour) = (method.to_uppercase(), Colour::of_method(method));
@@ -27,20 +27,18 @@ fn marks(picture: &Picture, series: Series<'_>) -> Vec<Mark> {
             (0..all.iter().map(Vec::len).min().unwrap_or(0)).map(mean),
         ));
     }
-    [singles, means].concat()
-}
-
-fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
-    let series = |run: &Run| run.laps.iter().map(|it| [it.epoch.into(), value(it)]).collect();
     let x = Axis::count("Epoch").covering([0.0, picture.epochs.into()]);
-    Plot { x, y, marks: marks(picture, &series) }
+    Plot { x, y, marks: [singles, means].concat() }
 }
 
 fn correlations(picture: &Picture) -> Plot {
-    let series =
-        |run: &Run| (0..).map(f64::from).zip(run.correlations.clone()).map(Into::into).collect();
-    let y = Axis::new("Size of correlation").covering([0.0]);
-    Plot { x: Axis::count("Class"), y, marks: marks(picture, &series) }
+    let bars = |(side, run): (f64, &Run)| {
+        let points = (0..).zip(&run.correlations).map(|(class, &it)| [f64::from(class) + side, it]);
+        Kind::Bars(0.25).of(run.method.to_uppercase(), Colour::of_method(&run.method), points)
+    };
+    let classes = (0..picture.runs[0].correlations.len()).map(|it| it.to_string()).collect();
+    let marks = [-0.25, 0.0, 0.25].into_iter().zip(&picture.runs).map(bars).collect();
+    Plot { x: Axis::names("Class", classes), y: Axis::new("Size of correlation"), marks }
 }
 
 /// Runs fill different bins, so this shows the first seed's alone.
@@ -67,7 +65,7 @@ const CHARTS: [(&str, Drawing); 8] = [
         curve(it, Axis::new("Rise of the loss (nats)"), |it| it.absolute_sharpness)
     }),
     ("R_flat", |it| curve(it, Axis::new("Largest correlation"), |it| it.r_flat)),
-    ("Correlations now", correlations),
+    ("Correlations now, first seed", correlations),
     ("Calibration error", |it| curve(it, Axis::percent("ECE"), |it| it.test_ece)),
     ("Calibration now, first seed", reliability),
 ];

@@ -6,6 +6,7 @@ mod verdict;
 
 use flatlab_shared::lessons::points::Shape;
 use flatlab_shared::lessons::{Scene, race};
+use flatlab_shared::recipe::Recipe;
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
 use flatlab_web::link::{self, Link};
@@ -60,9 +61,9 @@ struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let flatlab_shared::recipe::Recipe { lr, lambda, rho, label_noise, .. } =
-            Default::default();
-        Self { data: Data::Moons, lr, lambda, rho, label_noise, seeds: 3.0, seed: 0 }
+        let Recipe { lr, lambda, rho, .. } = Recipe::default();
+        // The paper's claim is about networks that overfit, and wrong labels give this one room to.
+        Self { data: Data::Spirals, lr, lambda, rho, label_noise: 0.2, seeds: 3.0, seed: 0 }
     }
 }
 
