@@ -1,7 +1,9 @@
-"""Takes the README's screenshots or, with --all DIR, every page wide and narrow, light and dark."""
+"""The manual's screenshots or, with --all DIR, every lesson wide and narrow, light and dark."""
 
 import argparse
 import itertools
+import subprocess
+import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +33,15 @@ def scene(browser: Browser, url: str, route: str) -> Page:
     return page
 
 
+def demo_page(browser: Browser, binary: str) -> Page:
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([binary, "demo", "--out", folder], check=True, capture_output=True)
+        page.goto(Path(folder, "report.html").as_uri())
+    page.locator("#picks").wait_for()
+    return page
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
@@ -40,6 +51,7 @@ def main() -> None:
         if not flags.all:
             for route in ["flips", "boundary"]:
                 scene(browser, url, route).screenshot(path=IMAGES / f"{route}.png")
+            demo_page(browser, flags.binary).screenshot(path=IMAGES / "report.png")
             return
         for route in ["", "guide", *LESSONS, "race?data=fashion&seeds=1"]:
             page = scene(browser, url, route)

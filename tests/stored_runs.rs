@@ -1,4 +1,4 @@
-//! Runs and studies that earlier releases wrote. These fixtures are never regenerated.
+//! Runs, studies and pages that earlier releases wrote. These fixtures are never regenerated.
 
 use approx::assert_abs_diff_eq;
 
@@ -67,11 +67,11 @@ fn a_study_from_a_later_format_is_refused_and_left_alone() {
 
 #[test]
 fn a_result_in_format_1_keeps_all_that_it_holds_in_a_new_page() {
+    // A page with its viewer cut out, for size.
     let lab = Lab::new();
-    lab.copy_in(&fixture("report-format-1.json"), "old.json");
-    lab.json("report old.json");
-    let stored: Value = serde_json::from_slice(&lab.read("old.json")).unwrap();
-    let found = crate::reports::data(&lab, "report.html");
+    lab.copy_in(&fixture("report-format-1.html"), "old.html");
+    lab.json("report old.html");
+    let [stored, found] = ["old.html", "report.html"].map(|it| crate::reports::data(&lab, it));
     for key in ["baseline", "metrics", "notes", "reproductions"] {
         assert_eq!(found[key], stored[key], "{key}");
     }

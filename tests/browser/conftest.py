@@ -37,8 +37,8 @@ def flatlab():
 
 @pytest.fixture
 def visit(browser, site):
-    """Opens a route, paused unless told otherwise. A console error or a request to anyone else fails
-    the test. The page's `requests` are the addresses that it asked for."""
+    """Opens a route, paused unless told otherwise. A console error or a request to anyone else
+    fails the test. The page's `requests` are the addresses that it asked for."""
     contexts, faults = [], []
 
     def open_page(route, base=site, **options):

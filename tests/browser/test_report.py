@@ -19,7 +19,7 @@ from browser import serve, settle
 from conftest import BINARY
 from playwright.sync_api import expect
 from pytest import approx
-from reading import column, number, press, slide, table
+from reading import column, number, slide, table
 from scipy import stats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -305,9 +305,9 @@ def test_partial_results_give_a_sensible_page(report, study, tmp_path):
     expect(page.locator(".findings")).to_contain_text("0 of 1 run finished (1 unfinished)")
     assert sections(page) == ["curves", "diagnostics"]
 
-    page = report(FIXTURES / "study-format-1", FIXTURES / "report-format-1.json")
+    page = report(FIXTURES / "study-format-1", FIXTURES / "report-format-1.html")
     expect(page.locator("#missing")).to_contain_text("kept their predictions")
-    pick(page, "Evidence for", "page report-format-1.json")
+    pick(page, "Evidence for", "page report-format-1.html")
     assert "probe" in sections(page)
 
     (tmp_path / "planned").mkdir()
@@ -320,7 +320,9 @@ def test_partial_results_give_a_sensible_page(report, study, tmp_path):
 def test_its_json_makes_the_same_page_and_a_newer_format_is_named(
     read, visit, study, flatlab, tmp_path
 ):
-    (tmp_path / "saved.json").write_text(download(read(study / "report.html"), "Everything, as JSON"))
+    (tmp_path / "saved.json").write_text(
+        download(read(study / "report.html"), "Everything, as JSON")
+    )
     flatlab("report", tmp_path / "saved.json", "--out", tmp_path / "page.html")
     text = (tmp_path / "page.html").read_text()
     assert text == (study / "report.html").read_text()
@@ -366,8 +368,10 @@ def test_a_race_saves_as_a_result_page(visit, read, tmp_path):
     expect(race.locator(".progress")).to_contain_text("Finished")
     (tmp_path / "race.html").write_text(download(race, "Save as a result page"), encoding="utf-8")
     page = read(tmp_path / "race.html")
-    expect(page.locator("h1")).to_have_text("sgd, fsfp and sam: mlp on moons")
+    expect(page.locator("h1")).to_have_text("sgd, fsfp and sam: mlp on spirals")
     assert {"differences", "reliability", "probe"} <= set(sections(page))
     assert column(page, "Test accuracy", "epochs trained") == list(range(5, 201, 5))
-    assert column(page, "Test accuracy", "sam") == approx(column(race, "Test accuracy", "sam"), abs=2e-4)
+    assert column(page, "Test accuracy", "sam") == approx(
+        column(race, "Test accuracy", "sam"), abs=2e-4
+    )
     expect(page.locator("pre")).to_have_text(re.compile(r"#/race\?v=1&.*lambda=2"))

@@ -170,7 +170,8 @@ def test_a_wrong_or_huge_file_gets_a_message_and_the_next_one_works(visit, tmp_p
         expect(page.locator(".notice")).to_contain_text(words)
     dropped = page.evaluate_handle("""() => {
         const transfer = new DataTransfer();
-        transfer.items.add(new File(["My model\\r\\ncat;dog\\r\\n0,1;0\\r\\n\\r\\n0;0,1\\r\\n"], "own.csv"));
+        const text = "My model\\r\\ncat;dog\\r\\n0,1;0\\r\\n\\r\\n0;0,1\\r\\n";
+        transfer.items.add(new File([text], "own.csv"));
         return transfer;
     }""")
     page.locator("h1").dispatch_event("drop", {"dataTransfer": dropped})

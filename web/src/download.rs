@@ -1,21 +1,13 @@
-//! Files on their way from the server to the page, and from the page to the visitor.
+//! Files that a page hands to its visitor.
 
 use std::time::Duration;
 
 use leptos::prelude::*;
 use wasm_bindgen::{JsCast, JsValue};
-use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Response, Url};
+use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Url};
 
 /// Time enough for the browser to ask where the file should go.
 const KEPT: Duration = Duration::from_secs(300);
-
-/// The text at `address`.
-pub async fn fetch(address: &str) -> Result<String, JsValue> {
-    let response: Response = JsFuture::from(window().fetch_with_str(address)).await?.dyn_into()?;
-    let text = JsFuture::from(response.text()?).await?;
-    text.as_string().filter(|_| response.ok()).ok_or(JsValue::NULL)
-}
 
 /// Saves `text` under `name`, as the browser saves any download.
 pub fn save(name: &str, media_type: &str, text: &str) {

@@ -8,6 +8,7 @@ pub mod batch;
 pub mod boundary;
 #[cfg(feature = "tensor")]
 mod engine;
+pub mod keepsake;
 pub mod logits;
 pub mod points;
 pub mod published;
@@ -41,6 +42,7 @@ pub enum Scene {
     Batch(batch::Scene),
     Race(race::Scene),
     Logits(logits::Scene),
+    Keepsake(keepsake::Scene),
 }
 
 /// What each lesson draws.
@@ -53,6 +55,7 @@ pub enum Picture {
     Batch(batch::Picture),
     Race(race::Picture),
     Logits(logits::Picture),
+    Keepsake(String),
 }
 
 impl Picture {
@@ -62,7 +65,7 @@ impl Picture {
             Self::Boundary(it) => it.epoch >= boundary::EPOCHS,
             Self::Batch(it) => it.step + 1 >= batch::STEPS,
             Self::Race(it) => it.is_over(),
-            Self::Rescale(_) | Self::Logits(_) => true,
+            Self::Rescale(_) | Self::Logits(_) | Self::Keepsake(_) => true,
         }
     }
 }

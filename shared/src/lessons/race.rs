@@ -8,6 +8,8 @@ use crate::results::{self, Results, Seed, Status};
 
 /// Who races.
 pub const METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
+/// How many of the embedded training and test images they race on.
+pub const IMAGES: [usize; 2] = [400, 200];
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

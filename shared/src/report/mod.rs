@@ -140,13 +140,16 @@ impl From<Results> for Report {
 impl Report {
     /// Reads a page, or the JSON that one exports.
     pub fn read(bytes: &[u8]) -> Result<Self> {
+        Self::from_json(page::data_in(&encoding_rs::UTF_8.decode(bytes).0)?)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) writes.
+    pub fn from_json(json: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             format: Option<u64>,
             kind: Option<String>,
         }
-        let text = encoding_rs::UTF_8.decode(bytes).0;
-        let json = page::data_in(&text)?;
         let damaged = |cause| Error::Invalid(format!("its results are damaged: {cause}"));
         let Header { format, kind } = serde_json::from_str(json).map_err(damaged)?;
         let format = format.unwrap_or(0);
@@ -187,7 +190,7 @@ impl Report {
         Ok(())
     }
 
-    /// As [`read`](Self::read) takes it.
+    /// Without indentation.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("every key is text")
     }

@@ -9,9 +9,9 @@ mod reproduce;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flatlab_shared::files;
-use flatlab_shared::report::{self, Report, TEMPLATE, is_page, is_page_or_json};
+use flatlab_shared::report::{self, Report, is_page, is_page_or_json};
 use flatlab_shared::results::{MAX_TABLE_BYTES, Results, is_table};
 
 use crate::failure::{OrRefuse, refuse};
@@ -102,8 +102,7 @@ fn append(whole: &mut Report, mut part: Report) {
 }
 
 fn page_of(report: &Report, feed: Option<&str>) -> Result<String> {
-    let template = site::bundle::files()?.remove(TEMPLATE).context("this build has no viewer")?;
-    Ok(report.to_page(&String::from_utf8(template)?, feed)?)
+    Ok(report.to_page(&site::bundle::template()?, feed)?)
 }
 
 /// Returns the page's size.

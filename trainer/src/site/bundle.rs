@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use flate2::read::GzDecoder;
+use flatlab_shared::data::fashion;
+use flatlab_shared::lessons::race;
+use flatlab_shared::report::TEMPLATE;
 
 use crate::data::fashion::SHEETS;
 
@@ -15,9 +18,21 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 /// Every file of the site.
 pub fn files() -> Result<Files> {
+    let mut files = unpacked()?;
     // The binary has the sheets already, so the archive leaves them out.
-    let sheets = ["fashion/train.png", "fashion/test.png"].map(String::from);
-    let mut files: Files = sheets.into_iter().zip(SHEETS.map(Vec::from)).collect();
+    for ((split, sheet), count) in ["train", "test"].into_iter().zip(SHEETS).zip(race::IMAGES) {
+        files.insert(format!("fashion/{split}.png"), fashion::top(sheet, count)?);
+    }
+    Ok(files)
+}
+
+/// What every result page is made from.
+pub fn template() -> Result<String> {
+    Ok(String::from_utf8(unpacked()?.remove(TEMPLATE).context("this build has no viewer")?)?)
+}
+
+fn unpacked() -> Result<Files> {
+    let mut files = Files::new();
     for entry in tar::Archive::new(GzDecoder::new(ARCHIVE)).entries()? {
         let (mut entry, mut bytes) = (entry?, Vec::new());
         entry.read_to_end(&mut bytes)?;

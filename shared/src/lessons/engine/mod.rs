@@ -44,15 +44,17 @@ impl Engine {
         self.kept.as_ref().is_some_and(|it| it.0 == request.scene && it.1 <= request.frame)
     }
 
-    /// `files` are the two Fashion-MNIST sheets for a race on images, or the file to probe.
+    /// `files` are the two Fashion-MNIST sheets for a race on images, the file to probe, or
+    /// the viewer's template.
     pub async fn answer(&mut self, request: &Request, files: &[Vec<u8>]) -> Result<Picture> {
         let (continues, device) = (self.continues(request), &self.device);
         let kept = self.kept.take().filter(|_| continues);
+        let file = files.first().map_or(&[][..], Vec::as_slice);
         let (frame, mut session) = match (kept, &request.scene) {
             (Some((_, frame, session)), _) => (frame, session),
-            (None, Scene::Logits(scene)) => {
-                let bytes = files.first().map_or(&[][..], Vec::as_slice);
-                return scene.probe(bytes, request.dial).map(Picture::Logits);
+            (None, Scene::Logits(it)) => return it.probe(file, request.dial).map(Picture::Logits),
+            (None, Scene::Keepsake(it)) => {
+                return it.page(&String::from_utf8_lossy(file)).map(Picture::Keepsake);
             }
             (None, Scene::Boundary(it)) => {
                 (0, Session::Boundary(boundary::Session::new(it, device).await?.into()))

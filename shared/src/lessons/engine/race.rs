@@ -3,11 +3,11 @@
 use burn::tensor::Device;
 
 use super::{plane, sharpness, standing, train};
-use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, SIDE, fashion, order};
+use crate::data::{DeviceImages, IMAGE_BYTES, Images, SIDE, fashion, order};
 use crate::evaluation::Evaluation;
 use crate::files::Numbers;
 use crate::lessons::points::Shape;
-use crate::lessons::race::{Fragile, Lap, METHODS, Picture, Run, Scene};
+use crate::lessons::race::{Fragile, IMAGES, Lap, METHODS, Picture, Run, Scene};
 use crate::measure::{self, Landscape};
 use crate::metrics::{argmax, calibration};
 use crate::network::{Architecture, MLP, Model};
@@ -54,14 +54,15 @@ impl Course {
         let [train, test] = sheets else {
             return Err(Error::Invalid("a race on images needs their two sheets".into()));
         };
-        let (train, test) = (fashion::cut(train)?, fashion::cut(test)?.balanced_subset(200)?);
-        let normalisation = Normalisation::of(&train);
-        let place = |images: Images| DeviceImages::new(images, &normalisation, device);
+        let [train, test] = [(train, IMAGES[0]), (test, IMAGES[1])]
+            .map(|(sheet, count)| fashion::cut(sheet)?.balanced_subset(count));
+        let (train, test) = (train?, test?);
+        let place = |images: Images| DeviceImages::new(images, &fashion::NORMALISATION, device);
         Ok(Self {
             architecture: Architecture::new("resnet8".parse()?, 8, train.classes())?,
             recipe: Recipe { epochs: 8, batch_size: 25, ..Recipe::default() },
             measured: place(train.clone().balanced_subset(30)?),
-            train: place(train.balanced_subset(400)?),
+            train: place(train),
             test: place(test.clone()),
             images: Some(test),
             stride: 1,

@@ -1,5 +1,6 @@
 //! The lessons' site: its frame, and which page the address names.
 
+mod connection;
 mod front;
 mod lessons;
 mod parts;

@@ -4,48 +4,12 @@
 //! skips pictures rather than falling behind.
 
 use flatlab_shared::lessons::{Picture, Request, Scene};
-use js_sys::{Array, Date, Uint8Array};
+use js_sys::Date;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{Event, MessageEvent, Worker};
 
+use crate::connection::{Connection, Reply};
 use crate::player::{Player, autoplay};
-
-type Reply = Result<Picture, String>;
-
-/// A worker, which stops when this is dropped.
-struct Connection {
-    worker: Worker,
-    _listener: Closure<dyn Fn(Event)>,
-}
-
-impl Connection {
-    /// `receive` is given each reply, or why the worker failed.
-    fn open(receive: impl Fn(Result<Reply, String>) + 'static) -> Option<Self> {
-        let listener = Closure::<dyn Fn(Event)>::new(move |event: Event| {
-            let data = event.dyn_ref().map(MessageEvent::data).unwrap_or_default();
-            receive(match data.dyn_ref::<Uint8Array>() {
-                Some(bytes) => postcard::from_bytes(&bytes.to_vec())
-                    .map_err(|_| "this page is older than the site; reload it".into()),
-                None => {
-                    Err(data.as_string().unwrap_or("it did not load, or ran out of memory".into()))
-                }
-            });
-        });
-        let worker = Worker::new("start-worker.js").ok()?;
-        worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
-        worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
-        Some(Self { worker, _listener: listener })
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.worker.set_onmessage(None);
-        self.worker.set_onerror(None);
-        self.worker.terminate();
-    }
-}
 
 /// One lesson's training.
 #[derive(Clone, Copy)]
@@ -99,15 +63,10 @@ impl Training {
             if has_failed.get_value() || connection.read_value().is_none() {
                 connection.set_value(Connection::open(receive));
             }
-            let bytes = Uint8Array::from(&postcard::to_allocvec(&request).ok()?[..]);
-            let message: Array = [bytes.into()].into_iter().chain(untrack(&files)).collect();
-            sent.set(Some((request, Date::now())));
+            sent.set(Some((request.clone(), Date::now())));
             let posted =
-                connection.with_value(|it| it.as_ref()?.worker.post_message(&message).ok());
-            posted.or_else(|| {
-                receive(Err("this browser would not start a worker".into()));
-                None
-            })
+                connection.with_value(|it| Connection::send(it, &request, untrack(&files)));
+            posted.map_err(|cause| receive(Err(cause))).ok()
         });
         training
     }

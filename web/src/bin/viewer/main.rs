@@ -16,7 +16,7 @@ fn main() {
     console_error_panic_hook::set_once();
     let find = |selector| document().query_selector(selector).ok().flatten();
     let (Some(main), Some(data)) = (find("main"), find("#flatlab-report")) else { return };
-    match page::Results::of(Report::read(data.text_content().unwrap_or_default().as_bytes())) {
+    match page::Results::of(Report::from_json(&data.text_content().unwrap_or_default())) {
         Ok(results) => {
             let feed = data.get_attribute("data-feed");
             main.set_inner_html("");
