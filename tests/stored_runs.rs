@@ -67,7 +67,7 @@ fn a_study_from_a_later_format_is_refused_and_left_alone() {
 
 #[test]
 fn a_result_in_format_1_keeps_all_that_it_holds_in_a_new_page() {
-    // A page with its viewer cut out, for size.
+    // A page with its styles and viewer cut out, for size.
     let lab = Lab::new();
     lab.copy_in(&fixture("report-format-1.html"), "old.html");
     lab.json("report old.html");
