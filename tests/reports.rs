@@ -65,9 +65,9 @@ fn a_study_ends_with_a_page_of_its_figures_curves_and_predictions() {
 #[test]
 #[cfg(unix)]
 fn the_command_on_a_page_trains_the_same_runs_again() {
-    let arm = toml::Value::from(HOSTILE);
+    let arm = json!(HOSTILE);
     let lab = lab_with(&format!(
-        "epochs = 1\nseeds = [3]\nmethods = ['fsfp']\nlambda = [0.25, 2]\nmean = 0.5\nstd = 0.25\n\
+        "epochs = 1\nseeds = [3]\nmethods = ['fsfp']\nlambda = [0.25, 2]\nlr = [0.1, 0.05]\nmean = 0.5\nstd = 0.25\n\
          baseline = {arm}\n[arms.{arm}]\nmethod = 'sam'\nno-shuffle = true\ntrain-limit = 20"
     ));
     let first = lab.json("study study.toml --out s");
@@ -160,6 +160,39 @@ fn any_mix_makes_one_page_in_which_no_test_crosses_kinds() {
 }
 
 #[test]
+fn a_tables_paths_lose_their_folders_and_stay_apart() {
+    let lab = Lab::new();
+    let rows = "sgd-data=/home/ann/a/birds,/home/ann/one,0.5\nsgd-data=/home/ann/b/birds,two,0.7\n";
+    lab.write("runs.csv", format!("method,run,test_accuracy\n{rows}"));
+    lab.json("report runs.csv");
+    let runs = &data(&lab, "report.html")["runs"];
+    assert_eq!(each(runs, "method"), json!(["sgd-data=birds", "sgd-data=birds (2)"]));
+    assert!(!runs.to_string().contains("/ann"), "{runs}");
+}
+
+#[test]
+fn the_answer_is_about_the_test_accuracy_and_warnings_stand_above_it() {
+    let lab = Lab::new();
+    let rows = "sgd,4,0.1,0.5\nsgd,4,0.2,0.6\nsam,4,0.1,0.7\nsam,4,0.3,0.9\n";
+    lab.write("mine.csv", format!("method,grad_accum,val_accuracy,test_accuracy\n{rows}"));
+    lab.write("soft.csv", "# method: sam\n0.9,0.1\n0.2,0.8\n");
+    lab.json("report mine.csv soft.csv");
+    let text = page(&lab, "report.html");
+    let (above, below) = text.split_once("<h2>The answer</h2>").unwrap();
+    assert!(above.split_once("<main>").unwrap().1.contains("look like probabilities"));
+    assert!(below.contains("from sgd in test accuracy."));
+}
+
+#[test]
+fn measures_from_a_later_format_are_said_to_be_so() {
+    let lab = Lab::new();
+    lab.copy_in(&fixture("study-format-1"), "study");
+    lab.write("study/runs/sgd-seed0/measures/later.json", r#"{"format": 2}"#);
+    lab.json("report study");
+    assert!(page(&lab, "report.html").contains("has measures in a newer format"));
+}
+
+#[test]
 fn bad_input_is_named_and_no_file_is_lost() {
     let lab = lab_with("epochs = 1\nseeds = [0]\nmethods = ['sgd']\nmeasures = []");
     lab.write("mine.csv", TABLE);
@@ -169,6 +202,8 @@ fn bad_input_is_named_and_no_file_is_lost() {
     lab.refuses("report ragged.csv", &["ragged.csv", "mixes numbers and text"]);
     lab.refuses("report notes.txt", &["no `method` column", "logits"]);
     lab.refuses("report later.json", &["format 999", "newer flatlab"]);
+    lab.write("unnamed.csv", "optimizer,seed,test_accuracy\nsgd,0,0.5\nsam,0,0.6\n");
+    lab.refuses("report unnamed.csv", &["as results", "`method` column"]);
     lab.refuses("report absent", &["absent"]);
     lab.refuses("report mine.csv --baseline adam", &["no baseline `adam`", "sam, sgd"]);
     lab.refuses("report mine.csv --out mine.csv", &[".html"]);

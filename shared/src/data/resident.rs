@@ -18,6 +18,7 @@ pub struct DeviceImages {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is only one for each split")]
 enum Inputs {
     Bytes {
         pixels: Tensor<1, Int>,

@@ -93,7 +93,7 @@ fn choose(bundle: &Bundle<'_>, key: Option<&str>, wanted: &Wanted) -> Result<Str
             bundle.arrays.iter().take(12).map(|(name, shape)| format!("`{name}` {shape:?}"));
         let advice = match (key, wanted.axes) {
             (Some(key), _) => format!("None is called `{key}`."),
-            (None, 2) => "Name the one with the logits with --key.".into(),
+            (None, 2) => "Name the one with the logits with --key, or call it `logits`.".into(),
             (None, _) => format!("Call the one that you mean `{}`.", wanted.names[0]),
         };
         Error::Invalid(format!("it holds {}\n  {advice}", listed.collect::<Vec<_>>().join(", ")))

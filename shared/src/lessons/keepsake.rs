@@ -63,6 +63,14 @@ impl Scene {
         let numbers = numbers.into_iter().chain(own).map(|(key, it)| (key, it.to_string()));
         let names = [("data", data), ("model", model), ("method", run.method.clone())];
         record.settings = numbers.chain(names).map(|(key, it)| (key.into(), it)).collect();
+        let sizes = [
+            ("width", race::WIDTH),
+            ("batch-size", race::BATCH_SIZE),
+            ("train-limit", race::IMAGES[0]),
+            ("test-limit", race::IMAGES[1]),
+        ];
+        let sizes = sizes.into_iter().filter(|_| shape.is_none());
+        record.settings.extend(sizes.map(|(key, it)| (key.into(), it.to_string())));
 
         let (version, device) = (env!("CARGO_PKG_VERSION").into(), "a web browser".into());
         record.origins.push(Origin { version, device, ..Origin::default() });

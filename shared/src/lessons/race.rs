@@ -10,6 +10,10 @@ use crate::results::{self, Results, Seed, Status};
 pub const METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
 /// How many of the embedded training and test images they race on.
 pub const IMAGES: [usize; 2] = [400, 200];
+/// The ResNet's width, on images.
+pub(super) const WIDTH: usize = 8;
+/// Its batch size.
+pub(super) const BATCH_SIZE: usize = 25;
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::probe::algorithm::{Noise, is_flipped};
 use crate::random::{Purpose, Stream};
 
 /// How many of the latest shakes are remembered.
-pub const RECENT: usize = 60;
+const RECENT: usize = 60;
 
 /// The shakes so far.
 #[derive(Clone, Debug, PartialEq)]

@@ -82,15 +82,16 @@ fn group_heading(group: &Group) -> Option<Block> {
 
 /// The page's title, and how many runs it covers.
 pub fn heading(report: &Report) -> String {
-    let arms = gather(&report.runs, |run| (&run.group, &run.method)).len();
+    let arms = gather(&report.runs, |run| &run.method).len();
     let size = format!("{} of {}", counted(report.runs.len(), "run"), counted(arms, "method"));
     let lines = text("p class=\"brand\"", "flatlab results") + &text("h1", &report.title());
     element("header", &(lines + &text("p class=\"soft\"", &size)))
 }
 
-/// The findings, the main table, and the runs that did not finish.
+/// Any warnings, the findings, the main table, and the runs that did not finish.
 pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
-    let mut html = text("h2", "The answer");
+    let warnings = comparison.notes.iter().filter(|it| it.contains("warning: ")).cloned();
+    let mut html = list("ul class=\"troubles\"", warnings) + &text("h2", "The answer");
     for (group, part) in focus.parts(comparison) {
         html.extend(group_heading(group).iter().map(block));
         if part.arms.is_empty() {

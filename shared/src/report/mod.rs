@@ -166,7 +166,7 @@ impl Report {
     }
 
     /// Refuses what no page could show.
-    pub fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         let count = self.runs.len();
         require!(
             (1..=MAX_RUNS).contains(&count),

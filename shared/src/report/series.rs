@@ -89,10 +89,10 @@ pub fn reliability(runs: &[&Record]) -> Vec<PooledBin> {
     pooled.collect()
 }
 
-/// Runs of one family that differ in one numeric setting alone, besides their seeds.
+/// Runs of one method that differ in one numeric setting alone, besides their seeds.
 #[derive(Debug, PartialEq)]
 pub struct Sweep<'a> {
-    /// The family, and any other swept settings that these runs share.
+    /// The method, and any other swept settings that these runs share.
     pub name: String,
     /// Each run, with its value of the setting.
     pub runs: Vec<(f64, &'a Record)>,
@@ -101,17 +101,18 @@ pub struct Sweep<'a> {
 /// The sweeps among `runs`, by the setting that they vary.
 pub fn sweeps<'a>(runs: &[&'a Record]) -> BTreeMap<&'a str, Vec<Sweep<'a>>> {
     let mut sweeps = BTreeMap::<&str, Vec<Sweep<'_>>>::new();
-    for family in gather(runs.iter().copied(), |run| &run.family) {
+    let method = |run: &'a Record| run.settings.get("method").unwrap_or(&run.family);
+    for family in gather(runs.iter().copied(), |&run| method(run)) {
         let mut keys: BTreeSet<&String> = family.iter().flat_map(|it| it.settings.keys()).collect();
         keys.retain(|&key| {
             family.iter().any(|it| it.settings.get(key) != family[0].settings.get(key))
         });
         for &key in keys.iter().filter(|it| !NOT_SWEPT.contains(&it.as_str())) {
-            let name = |run: &&Record| {
+            let name = |run: &&'a Record| {
                 let others = keys.iter().filter(|&&it| it != key);
                 let others =
                     others.filter_map(|&it| Some(format!("-{it}={}", run.settings.get(it)?)));
-                run.family.clone() + &others.collect::<String>()
+                method(run).clone() + &others.collect::<String>()
             };
             for line in gather(family.iter().copied(), name) {
                 let value = |run: &&'a Record| Some((run.settings.get(key)?.parse().ok()?, *run));

@@ -50,11 +50,27 @@ fn method_column(record: &Record) -> Option<usize> {
     record.cells().position(|cell| plain_name(cell) == "method").filter(|_| record.len() > 1)
 }
 
-/// Whether `bytes` are text that names a `method` column near its start, as no file of logits does.
+/// Whether `bytes` are text with a heading, near its start, that no file of logits has: `method`,
+/// `seed` or an accuracy.
 #[doc(hidden)]
 pub fn is_table(bytes: &[u8]) -> bool {
     let opening = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1 << 16)]).0;
-    !opening.contains('\0') && opening.to_lowercase().contains("method")
+    let is_header = |line: &str| {
+        let marks = [',', ';', '\t', '|'];
+        let cells = line.split(if line.contains(marks) { &marks[..] } else { &[' '] });
+        let names: Vec<String> =
+            cells.filter(|it| !it.contains([':', '='])).map(plain_name).collect();
+        let is_title = names.iter().any(|it| it.starts_with(|it: char| it.is_ascii_digit()));
+        let is_telling = |name: &String| name == "seed" || is_accuracy(name);
+        names.len() > 1 && names.iter().any(|it| it == "method" || (!is_title && is_telling(it)))
+    };
+    !opening.contains('\0') && opening.split(['\n', '\r']).any(is_header)
+}
+
+/// Whether a column's name has that word in it.
+pub(super) fn is_accuracy(name: &str) -> bool {
+    let mut words = name.split(|it: char| !it.is_alphabetic());
+    words.any(|it| it == "acc" || it.contains("accuracy"))
 }
 
 /// Reads a table of results from CSV, TSV or whitespace-separated text.

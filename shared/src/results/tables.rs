@@ -189,8 +189,9 @@ impl<'a> Part<'a> {
 
     /// The metric that the findings are about.
     pub fn headline(&self) -> Option<&Column<'a>> {
-        let is_accuracy = |it: &&Column<'_>| it.name.contains("acc") && !it.name.contains("train");
-        self.columns.iter().find(is_accuracy).or(self.columns.first())
+        let accuracies = self.columns.iter().filter(|it| super::table::is_accuracy(it.name));
+        let held_out = accuracies.filter(|it| !it.name.contains("train"));
+        held_out.min_by_key(|it| !it.name.contains("test")).or(self.columns.first())
     }
 
     fn has_seeds(&self) -> bool {

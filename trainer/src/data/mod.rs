@@ -18,6 +18,11 @@ use crate::failure::{OrRefuse, refuse};
 
 const DEFAULT: &str = "cifar100";
 pub const FASHION: &str = "fashion";
+
+/// Whether `--data` takes `name` for a data set, and not for a path.
+pub fn is_built_in(name: &str) -> bool {
+    name == FASHION || download::find(name).is_some()
+}
 /// [`Dataset::digest`] of the whole of CIFAR-100, by which a copy under any path is known.
 pub const CIFAR100_DIGEST: &str =
     "229983d817ebe2537823325afe179d664ac50597c5cbf7b454c244cb1acb3dff";

@@ -157,9 +157,21 @@ fn read(path: &Path) -> Option<Taken> {
 
 /// Every measure saved with the run in `folder`, of whichever state of its model.
 pub fn saved(folder: &Path) -> Vec<Taken> {
+    files(folder).iter().filter_map(|path| read(path)).collect()
+}
+
+/// Whether a later flatlab has saved measures there that this one cannot read.
+pub fn has_newer(folder: &Path) -> bool {
+    let format = |path: &PathBuf| {
+        serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok()?["format"].as_u64()
+    };
+    files(folder).iter().filter_map(format).any(|it| it > FORMAT.into())
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder.join(FOLDER)).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.sort();
     paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
-    paths.iter().filter_map(|path| read(path)).collect()
+    paths
 }

@@ -47,8 +47,7 @@ impl Live {
 
     /// If the files have changed and cannot be read, the last results stand, with a note.
     fn refresh(&mut self) {
-        const STALE: &str =
-            "The files have changed and cannot be read, so these results are not the latest.";
+        const STALE: &str = "warning: the files have changed and cannot be read, so these results are not the latest.";
         let now = stamp(&self.paths);
         if now == self.stamp {
             return;
@@ -60,6 +59,9 @@ impl Live {
                 console::note(format!("warning: {cause:#}"));
                 self.report.notes.retain(|it| it != STALE);
                 self.report.notes.push(STALE.into());
+                if let Ok(page) = page_of(&self.report, Some(FEED)) {
+                    self.page = page;
+                }
             }
         }
     }

@@ -12,7 +12,7 @@ use flatlab_shared::results::{Results, Run, Seed};
 
 use super::anonymous;
 use crate::console;
-use crate::failure::OrRefuse;
+use crate::failure::{OrRefuse, refuse};
 use crate::progress::Progress;
 
 /// `name` is what the page calls the file.
@@ -20,7 +20,20 @@ pub fn read(path: &Path, name: &str, bytes: &[u8]) -> Result<Report> {
     let cannot = || {
         format!("{} has no `method` column, and cannot be read as logits either", path.display())
     };
-    let file = read_logits(bytes, &Hints::default()).or_refuse(cannot)?;
+    let explained = |cause: flatlab_shared::Error| match cause.to_string() {
+        it if it.contains(" --") => {
+            it + "\n  Only `flatlab probe` has such flags. For a page, save the logits as .npy."
+        }
+        it => it,
+    };
+    let file = read_logits(bytes, &Hints::default()).map_err(explained).or_refuse(cannot)?;
+    if file.logits.shape().len() < 2 {
+        refuse!(
+            "{} has one axis, but a page needs rows × classes of logits\n  \
+             If these are labels, save them with their logits in one .npz, as `labels`.",
+            path.display()
+        );
+    }
     let labels =
         file.labels().or_refuse(|| format!("cannot read labels from {}", path.display()))?;
     let (logits, rows) = (&file.logits, file.logits.row_count());

@@ -7,7 +7,7 @@ use flatlab_shared::report::Reproduction;
 use flatlab_shared::results::{Group, Seed};
 use toml::{Table, Value};
 
-use crate::data::{FASHION, download};
+use crate::data::is_built_in;
 use crate::results::gather::Found;
 
 /// One for each group.
@@ -31,7 +31,7 @@ fn remark(runs: &[&Found]) -> String {
         runs.iter().any(|it| it.run.settings.get(key).is_some_and(|it| is_local(it)))
     };
     let mut remark = String::from("This trains the same runs again.");
-    if any("data", |it| it != FASHION && download::find(it).is_none()) {
+    if any("data", |it| !is_built_in(it)) {
         remark += " Set “data” to the path of your copy of the images.";
     }
     if any("init", |it| it != "none") {
@@ -84,11 +84,38 @@ fn train(found: &Found) -> String {
     format!("flatlab train{flags}{seed} --out=reproduced")
 }
 
+/// A family's `arms` as one table with lists in it, if a study would give them these same names.
+fn as_sweep(family: &str, arms: &[(String, Table)]) -> Option<Table> {
+    let mut swept = arms[0].1.clone();
+    let mut names = vec![family.to_owned()];
+    for key in arms.iter().flat_map(|arm| arm.1.keys()).collect::<BTreeSet<_>>() {
+        let mut values: Vec<Value> = Vec::new();
+        for value in arms.iter().map(|arm| arm.1.get(key)) {
+            values.extend(Some(value?).filter(|it| !values.contains(it)).cloned());
+        }
+        let suffix = |it: &Value| format!("-{key}={}", it.as_str().unwrap_or(&it.to_string()));
+        let suffixes: Vec<String> = values.iter().map(suffix).collect();
+        if values.len() > 1 || arms[0].0.contains(&suffixes[0]) {
+            (names.len() * values.len() <= arms.len()).then_some(())?;
+            let longer =
+                names.iter().flat_map(|name| suffixes.iter().map(move |it| name.clone() + it));
+            names = longer.collect();
+            swept.insert(key.clone(), values.into());
+        }
+    }
+    arms.iter().all(|arm| names.contains(&arm.0)).then_some(swept)
+}
+
 fn study(runs: &[&Found], baseline: Option<&str>) -> Result<String> {
-    let mut seen = BTreeSet::new();
-    let firsts = runs.iter().filter(|it| seen.insert(&it.run.method));
-    let mut arms: Vec<(String, Table)> =
-        firsts.map(|it| (it.run.method.clone(), flags(it, runs))).collect();
+    let (mut seen, mut arms) = (BTreeSet::new(), Vec::<(String, Table)>::new());
+    let firsts: Vec<&Found> =
+        runs.iter().copied().filter(|it| seen.insert(&it.run.method)).collect();
+    let mut families = BTreeSet::new();
+    for family in firsts.iter().map(|it| &it.run.family).filter(|&it| families.insert(it)) {
+        let own = firsts.iter().filter(|it| it.run.family == *family);
+        let own: Vec<_> = own.map(|it| (it.run.method.clone(), flags(it, runs))).collect();
+        arms.extend(as_sweep(family, &own).map(|it| vec![(family.clone(), it)]).unwrap_or(own));
+    }
     let mut file = arms[0].1.clone();
     file.retain(|key, value| {
         key != "method" && arms.iter().all(|arm| arm.1.get(key) == Some(&*value))
@@ -101,7 +128,9 @@ fn study(runs: &[&Found], baseline: Option<&str>) -> Result<String> {
     };
     let seeds: BTreeSet<i64> = runs.iter().filter_map(seed).collect();
     file.insert("seeds".into(), Vec::from_iter(seeds).into());
-    let baseline = baseline.filter(|name| arms.iter().any(|arm| arm.0 == *name));
+    let baseline = baseline.filter(|name| {
+        seen.iter().copied().chain(arms.iter().map(|it| &it.0)).any(|it| it == name)
+    });
     file.extend(baseline.map(|it| ("baseline".to_owned(), it.into())));
     let arms = arms.into_iter().map(|(name, flags)| (name, flags.into()));
     file.insert("arms".into(), Table::from_iter(arms).into());

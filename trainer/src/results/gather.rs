@@ -196,6 +196,10 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
                 (SECONDS, median(standing.epochs.iter().map(|it| it.seconds).collect())),
             ];
             run.metrics = figures.map(|(name, value)| (name.into(), value)).into();
+            if store::has_newer(folder) {
+                let newer = "but has measures in a newer format, which need a newer flatlab";
+                run.problem.get_or_insert(newer.into());
+            }
             found.taken = store::saved(folder);
             if !found.taken.is_empty() {
                 // If the weights were deleted, the measures that the study asked for show which they were.

@@ -93,7 +93,12 @@ impl Axis {
         let values = match &self.unit {
             Unit::Names(names) => return (0..).map(f64::from).zip(names.clone()).collect(),
             _ if self.is_logarithmic && high - low > 1.2 => {
-                round_steps([low, high], wanted, 1.0).iter().map(|&it| 10f64.powf(it)).collect()
+                let powers = round_steps([low, high], wanted, 1.0);
+                // One tick alone gives no scale.
+                let thirds =
+                    powers.iter().flat_map(|it| [it - 1.0, *it]).map(|it| it + 3f64.log10());
+                let thirds = thirds.filter(|it| powers.len() < 2 && (low..=high).contains(it));
+                powers.iter().copied().chain(thirds).map(|it| 10f64.powf(it)).collect()
             }
             _ if self.is_logarithmic => {
                 round_steps([low, high].map(|it| 10f64.powf(it)), 0.7 * wanted, 0.0)

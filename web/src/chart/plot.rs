@@ -119,17 +119,24 @@ impl Plot {
             let known = header[1..].iter().position(|it| *it == mark.name);
             let column = known.map_or(header.len(), |it| it + 1);
             header.extend(known.is_none().then(|| mark.name.clone()));
-            cells.extend(
-                mark.points.iter().map(|it| (keys.snapped(it[side]), column, it[1 - side])),
-            );
+            for (index, it) in mark.points.iter().enumerate() {
+                // A tile's two coordinates only place it; its figure is in its remark.
+                let own = mark.remarks.get(index).filter(|_| matches!(mark.kind, Kind::Tiles(_)));
+                let value = values.text(it[1 - side]);
+                let text = match own.filter(|it| !it.is_empty()) {
+                    Some(own) => format!("{own} at {value}"),
+                    None => value,
+                };
+                cells.push((keys.snapped(it[side]), column, text));
+            }
         }
         cells.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let row = |cells: &[(f64, usize, f64)]| {
+        let row = |cells: &[(f64, usize, String)]| {
             let mut row = vec![String::new(); header.len()];
             row[0] = keys.text(cells[0].0);
-            for &(_, column, value) in cells {
+            for &(_, column, ref text) in cells {
                 let separator = if row[column].is_empty() { "" } else { ", " };
-                row[column] += &format!("{separator}{}", values.text(value));
+                row[column] += &format!("{separator}{text}");
             }
             row
         };

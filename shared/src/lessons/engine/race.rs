@@ -7,7 +7,7 @@ use crate::data::{DeviceImages, IMAGE_BYTES, Images, SIDE, fashion, order};
 use crate::evaluation::Evaluation;
 use crate::files::Numbers;
 use crate::lessons::points::Shape;
-use crate::lessons::race::{Fragile, IMAGES, Lap, METHODS, Picture, Run, Scene};
+use crate::lessons::race::{BATCH_SIZE, Fragile, IMAGES, Lap, METHODS, Picture, Run, Scene, WIDTH};
 use crate::measure::{self, Landscape};
 use crate::metrics::{argmax, calibration};
 use crate::network::{Architecture, MLP, Model};
@@ -59,8 +59,8 @@ impl Course {
         let (train, test) = (train?, test?);
         let place = |images: Images| DeviceImages::new(images, &fashion::NORMALISATION, device);
         Ok(Self {
-            architecture: Architecture::new("resnet8".parse()?, 8, train.classes())?,
-            recipe: Recipe { epochs: 8, batch_size: 25, ..Recipe::default() },
+            architecture: Architecture::new("resnet8".parse()?, WIDTH, train.classes())?,
+            recipe: Recipe { epochs: 8, batch_size: BATCH_SIZE, ..Recipe::default() },
             measured: place(train.clone().balanced_subset(30)?),
             train: place(train),
             test: place(test.clone()),

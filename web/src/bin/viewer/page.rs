@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flatlab_shared::Result;
 use flatlab_shared::report::{Report, html};
+use flatlab_shared::results::tables::label;
 use flatlab_shared::results::{Comparison, spreadsheet};
 use flatlab_web::controls::Notice;
 use flatlab_web::download;
@@ -71,7 +72,9 @@ impl State {
     /// A link made for other results may name what these lack.
     fn stranger(self) -> Option<String> {
         let (picks, comparison) = (self.steady.get(), self.comparison.get());
+        let group = self.with_scene(|it| label(it.group));
         let named = [
+            ("group", &picks.group, picks.group == group),
             ("baseline", &picks.baseline, picks.baseline == comparison.baseline),
             ("metric", &picks.metric, comparison.metrics.contains(&picks.metric)),
         ];

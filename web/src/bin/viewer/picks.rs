@@ -8,7 +8,7 @@ pub const NOISES: Stops = &[0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 2.0, 3.0,
 
 /// An empty name means the usual one, and so does a name that the results lack.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Picks {
     /// Whose evidence is shown.
     pub group: String,
