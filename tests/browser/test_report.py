@@ -372,6 +372,6 @@ def test_a_race_saves_as_a_result_page(visit, read, tmp_path):
     assert {"differences", "reliability", "probe"} <= set(sections(page))
     assert column(page, "Test accuracy", "epochs trained") == list(range(5, 201, 5))
     assert column(page, "Test accuracy", "sam") == approx(
-        column(race, "Test accuracy", "sam"), abs=2e-4
+        column(race, "Test accuracy", "SAM"), abs=2e-4
     )
     expect(page.locator("pre")).to_have_text(re.compile(r"#/race\?v=1&.*lambda=2"))

@@ -1,7 +1,6 @@
 //! Tables, shown outright or as a picture's alternative.
 
 use leptos::prelude::*;
-use web_sys::{Element, Event};
 
 /// A table's text. The first cell of a row names it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,12 +58,12 @@ pub fn AsTable(
     #[prop(into)]
     rows: Signal<Rows>,
 ) -> impl IntoView {
-    let is_open = RwSignal::new(false);
-    let toggle = move |event: Event| {
-        is_open.set(event_target::<Element>(&event).has_attribute("open"));
-    };
+    let (details, is_open) = (NodeRef::<leptos::html::Details>::new(), RwSignal::new(false));
+    let follow = move || is_open.set(details.get().is_some_and(|it| it.has_attribute("open")));
+    // When one chart replaces another, it inherits the element, which may be open already.
+    Effect::new(follow);
     view! {
-        <details class="as-table" on:toggle=toggle>
+        <details class="as-table" node_ref=details on:toggle=move |_| untrack(follow)>
             <summary>"As a table"</summary>
             {move || is_open.get().then(|| view! { <Table title rows /> })}
         </details>
