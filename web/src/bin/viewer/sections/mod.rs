@@ -71,7 +71,7 @@ impl Figure {
     fn new(title: String, [x, y]: [Axis; 2], mut marks: Vec<Mark>) -> Option<Self> {
         marks.retain(|it| !it.points.is_empty());
         let title = capitalised(title);
-        marks.iter().any(|it| !it.name.is_empty()).then(|| Self {
+        marks.iter().any(|it| !it.name.is_empty()).then_some(Self {
             title,
             plot: Plot { x, y, marks },
             height: USUAL_HEIGHT,
