@@ -1,5 +1,7 @@
 //! The race's charts. A curve has a faint line for every run, and a bold one for each method's mean.
 
+use std::time::Duration;
+
 use flatlab_shared::lessons::race::{Lap, METHODS, Picture, Run};
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
 use flatlab_web::colour::{Colour, GREY};
@@ -72,7 +74,13 @@ const CHARTS: [(&str, Drawing); 8] = [
 
 pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
     let chart = |(title, draw): (&'static str, Drawing)| {
-        let plot = Signal::derive(move || picture.read().as_ref().map(draw).unwrap_or_default());
+        let plot = RwSignal::new(Plot::default());
+        let redraw = move || {
+            let drawn = picture.try_with_untracked(|it| it.as_ref().map(draw));
+            plot.try_set(drawn.flatten().unwrap_or_default());
+        };
+        // Each in a task of its own: all eight in one would hold up the controls.
+        Effect::new(move |_| picture.with(|_| set_timeout(redraw, Duration::ZERO)));
         view! { <Chart title plot height=190.0 /> }
     };
     view! { <div class="grid">{CHARTS.into_iter().map(chart).collect_view()}</div> }
