@@ -1,4 +1,5 @@
-//! Records the commit that the binary is built from, for each run's `config.toml`.
+//! Records the commit that the binary is built from, for each run's `config.toml`, and finds
+//! the PyTorch scripts that it embeds.
 
 use std::process::Command;
 
@@ -18,6 +19,9 @@ fn main() {
     let commit = packaged()
         .or_else(|| git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]));
     println!("cargo::rustc-env=FLATLAB_COMMIT={}", commit.as_deref().unwrap_or("unknown"));
+    // `cargo package` copies them in through the link; a checkout on Windows may have no links.
+    let scripts = if std::path::Path::new("pytorch").is_dir() { "pytorch" } else { "../pytorch" };
+    println!("cargo::rustc-env=FLATLAB_SCRIPTS={scripts}");
     let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
     for path in ["src", "../shared/src", "../Cargo.lock"].into_iter().chain(log.as_deref()) {
         println!("cargo::rerun-if-changed={path}");

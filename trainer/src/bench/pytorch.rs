@@ -11,12 +11,15 @@ use super::Plan;
 use crate::console;
 use crate::device::{Compute, Kind};
 
-const SCRIPTS: [(&str, &str); 4] = [
-    ("bench.py", include_str!("../../../pytorch/bench.py")),
-    ("fsfp.py", include_str!("../../../pytorch/fsfp.py")),
-    ("methods.py", include_str!("../../../pytorch/methods.py")),
-    ("resnet.py", include_str!("../../../pytorch/resnet.py")),
-];
+/// A script's name and text.
+macro_rules! script {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../", env!("FLATLAB_SCRIPTS"), "/", $name)))
+    };
+}
+
+const SCRIPTS: [(&str, &str); 4] =
+    [script!("bench.py"), script!("fsfp.py"), script!("methods.py"), script!("resnet.py")];
 
 #[derive(Deserialize)]
 pub(super) struct Peer {
