@@ -43,16 +43,14 @@ pub(super) fn output_shape(input: &Shape, kernel: &Shape, stride: &usize) -> Sha
 }
 
 /// `slope` is the gradient at the output.
-#[backend_extension(Flex, Autodiff, Cube: cfg(feature = "gpu"), Fusion: cfg(feature = "gpu"))]
+#[backend_extension(Flex, Autodiff, Cube: cfg(feature = "gpu"))]
 pub(super) trait Convolve: Backend {
-    #[fusion(dtype = input, shape = output_shape(input, kernel, stride))]
     fn convolve(
         input: FloatTensor<Self>,
         kernel: FloatTensor<Self>,
         stride: usize,
     ) -> FloatTensor<Self>;
 
-    #[fusion(dtype = input, shape = input)]
     fn input_gradient(
         input: FloatTensor<Self>,
         kernel: FloatTensor<Self>,
@@ -60,7 +58,6 @@ pub(super) trait Convolve: Backend {
         stride: usize,
     ) -> FloatTensor<Self>;
 
-    #[fusion(dtype = kernel, shape = kernel)]
     fn kernel_gradient(
         input: FloatTensor<Self>,
         kernel: FloatTensor<Self>,

@@ -11,9 +11,8 @@ use crate::data::{CHANNELS, IMAGE_BYTES, SIDE};
 /// A packed pick is its index, its corner's x and y, and 1 if it is mirrored.
 pub(super) const PICK_WORDS: usize = 4;
 
-#[backend_extension(Flex, Cube: cfg(feature = "gpu"), Fusion: cfg(feature = "gpu"))]
+#[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
 pub(super) trait Gather: Backend {
-    #[fusion(dtype = table, shape = batch_shape(picks))]
     fn gather_images(
         pixels: IntTensor<Self>,
         picks: IntTensor<Self>,

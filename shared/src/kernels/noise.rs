@@ -7,10 +7,9 @@ use burn::tensor::{Shape, Tensor, TensorData};
 
 use crate::random::Stream;
 
-#[backend_extension(Flex, Cube: cfg(feature = "gpu"), Fusion: cfg(feature = "gpu"))]
+#[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
 pub(super) trait Noise: Backend {
     /// `beside` only names the device.
-    #[fusion(dtype = beside, shape = shape.clone())]
     fn normals(beside: FloatTensor<Self>, shape: Shape, stream: Stream) -> FloatTensor<Self>;
 }
 
