@@ -14,6 +14,7 @@ from torch.nn.functional import cross_entropy
 from fsfp import fsfp_loss
 from methods import Ascent, asam_ascent, sam_ascent, uphill
 from resnet import resnet
+from vgg import vgg16
 
 ASCENTS: dict[str, tuple[Ascent, float]] = {"sam": (sam_ascent, 0.05), "asam": (asam_ascent, 1.0)}
 KNOWN = {"sgd", "fsfp", *ASCENTS}
@@ -45,7 +46,8 @@ def find_device(card: str | None) -> torch.device:
 def make_step(
     settings: Settings, method: str, device: torch.device, layout: torch.memory_format
 ) -> Callable[[], None]:
-    model = resnet(settings.model, settings.width, settings.classes)
+    size = (settings.width, settings.classes)
+    model = vgg16(*size) if settings.model == "vgg16" else resnet(settings.model, *size)
     model.to(device, memory_format=layout)  # type: ignore[call-overload]
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
     mixed = settings.mixed and device.type == "cuda"

@@ -5,7 +5,7 @@ use approx::assert_abs_diff_eq;
 
 use crate::harness::{Lab, TINY, json_of, number, stderr_of, tensors};
 
-/// Each size of network and batch has to be tuned, so all parts share one, and one cache.
+/// Each size of network and batch has kernels to compile, so all parts share one.
 const SIZE: &str =
     "--device software --data fashion --model resnet8 --width 4 --batch-size 16 --test-limit 128";
 
@@ -14,7 +14,6 @@ const SIZE: &str =
 fn the_gpu_path() {
     let lab = Lab::new();
     agrees_with_the_cpu_and_learns_in_mixed_precision(&lab);
-    assert!(lab.path("cache/kernels").read_dir().unwrap().count() > 0, "tuning was not kept");
     keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(&lab);
     skips_and_counts_steps_that_overflow(&lab);
     measures_as_the_cpu_does(&lab);

@@ -17,7 +17,7 @@ pub(crate) const BATCH_SIZE: usize = 128;
 /// An evaluation under way. The caller drives it, and so can show progress or stop.
 pub struct Evaluation<'a> {
     blueprint: Blueprint,
-    parameters: Vec<Tensor<1>>,
+    weights: Tensor<1>,
     statistics: Statistics,
     images: &'a DeviceImages,
     queue: Tensor<2, Int>,
@@ -34,10 +34,9 @@ impl<'a> Evaluation<'a> {
     /// With other `weights` in place of the model's own.
     pub(crate) fn at(weights: &[f32], model: &Model, images: &'a DeviceImages) -> Self {
         let (device, count) = (images.device(), images.labels().len());
-        let blueprint = Blueprint::of(&model.architecture);
         Self {
-            parameters: blueprint.unpack(&upload(weights, &device)),
-            blueprint,
+            weights: upload(weights, &device),
+            blueprint: Blueprint::of(&model.architecture),
             statistics: Statistics::of(model, &device),
             images,
             queue: images.queue(&order::in_order(count)),
@@ -52,7 +51,7 @@ impl<'a> Evaluation<'a> {
         let images = self.images.batch(&self.queue, range.clone());
         let norm = Norm::Running(&self.statistics);
         self.logits.push(self.blueprint.forward(
-            &self.parameters,
+            &self.weights,
             norm,
             Gates::Free,
             Precision::F32,

@@ -1,4 +1,4 @@
-//! Where downloads and tuned kernels are kept between runs.
+//! Where downloads are kept between runs.
 
 use std::path::PathBuf;
 

@@ -27,6 +27,11 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use clap::Parser;
 
+/// A step frees and allocates hundreds of megabytes. The system's allocator hands such blocks back
+/// at once, and every page then faults again; this one keeps them, aligned to cache lines.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const CRASHED: &str = "flatlab stopped on the fault above; a run keeps its last checkpoint\n  \
                        If a GPU ran out of memory, lower --batch-size or --width.";
 

@@ -1,6 +1,6 @@
 //! Holds a device against the CPU: the same step from the same weights.
 //!
-//! It runs at the size that will be trained, because autotune picks other kernels for other sizes.
+//! It runs at the size that will be trained, because each size of layer has kernels of its own.
 
 use std::collections::BTreeMap;
 

@@ -24,7 +24,7 @@ pub struct Progress {
     total: u64,
     label: String,
     /// When and where the first piece of work ended. The pace is measured from there, because that
-    /// piece may include minutes of kernel tuning.
+    /// piece may include compiling a GPU's kernels.
     paced_from: Option<(Instant, u64)>,
     last_line: Instant,
 }

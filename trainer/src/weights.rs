@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 use crate::failure::OrRefuse;
 
 const MAX_BYTES: u64 = 8 << 30;
-/// The first tensor of every ResNet. What stands before it in a name is a wrapper's prefix.
-const STEM: &str = "conv1.weight";
+/// The first tensor of a ResNet, and of a VGG. What stands before it in a name is a wrapper's prefix.
+const STEMS: [&str; 2] = ["conv1.weight", "features.0.weight"];
 
 /// Reads a `.safetensors`, `.pt` or `.pth` file. A pickle is parsed; nothing in it is run.
 pub fn read_model(path: &Path) -> Result<Model> {
@@ -44,7 +44,8 @@ pub fn digest(model: &Model) -> String {
 
 /// Keeps the tensors under the network's prefix (`module.`, `state_dict.`, …), without that prefix.
 fn unwrap_names(tensors: StateDict) -> Result<StateDict> {
-    let prefixes = tensors.keys().filter_map(|name| name.strip_suffix(STEM));
+    let stem = STEMS.into_iter().find(|stem| tensors.keys().any(|name| name.ends_with(stem)));
+    let prefixes = tensors.keys().filter_map(|name| name.strip_suffix(stem?));
     let prefix = match prefixes.filter(|prefix| !prefix.contains("layer")).collect::<Vec<_>>()[..] {
         [] => String::new(),
         [prefix] => prefix.to_owned(),

@@ -1,32 +1,39 @@
-//! Normal draws made on the device, the same on every device up to rounding.
+//! FSFP's shaking: normal draws, the same on every device up to rounding, and the flips they cause.
 
-use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::FloatTensor;
-use burn::backend::{Backend, Dispatch, Flex, backend_extension};
-use burn::tensor::{Shape, Tensor, TensorData};
+use burn::backend::{Backend, Dispatch, backend_extension};
+use burn::tensor::{Shape, Tensor};
 
 use crate::random::Stream;
 
 #[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
 pub(super) trait Noise: Backend {
     /// `beside` only names the device.
-    fn normals(beside: FloatTensor<Self>, shape: Shape, stream: Stream) -> FloatTensor<Self>;
+    fn normals(
+        beside: FloatTensor<Self>,
+        shape: Shape,
+        stream: Stream,
+        scale: f32,
+    ) -> FloatTensor<Self>;
+
+    fn count_flips(logits: FloatTensor<Self>, noise: FloatTensor<Self>) -> FloatTensor<Self>;
 }
 
-impl Noise for Flex {
-    fn normals(_beside: FlexTensor, shape: Shape, stream: Stream) -> FlexTensor {
-        FlexTensor::from_data(TensorData::new(stream.normals(shape.num_elements()), shape))
-    }
-}
-
-/// The first draws of `stream`, in row-major order, on the device of `beside`.
+/// The first draws of `stream` times `scale`, in row-major order, on the device of `beside`.
 pub(crate) fn normals<const D: usize>(
     stream: Stream,
+    scale: f64,
     shape: [usize; D],
     beside: &Tensor<2>,
 ) -> Tensor<D> {
     let beside = beside.clone().into_dispatch();
-    Tensor::from_dispatch(Dispatch::normals(beside, shape.into(), stream))
+    Tensor::from_dispatch(Dispatch::normals(beside, shape.into(), stream, scale as f32))
+}
+
+/// For each trial of `noise`, the rows of `logits` whose top class it changes. Ties go to the
+/// lowest index. `method/fsfp.rs` tests this against Algorithm 1.
+pub(crate) fn count_flips(logits: Tensor<2>, noise: Tensor<3>) -> Tensor<1> {
+    Tensor::from_dispatch(Dispatch::count_flips(logits.into_dispatch(), noise.into_dispatch()))
 }
 
 #[cfg(test)]
@@ -42,8 +49,8 @@ mod tests {
         let beside = Tensor::zeros([1, 1], &device());
         for step in [0, 1, u64::MAX] {
             let stream = Stream::new(7, Purpose::ProbeNoise, step);
-            let drawn = values(normals(stream, [3, 37, 101], &beside));
-            assert_abs_diff_eq!(drawn[..], stream.normals(3 * 37 * 101)[..], epsilon = 1e-4);
+            let drawn = values(normals(stream, 0.5, [19, 37, 101], &beside) * 2.0);
+            assert_abs_diff_eq!(drawn[..], stream.normals(19 * 37 * 101)[..], epsilon = 1e-4);
         }
     }
 }

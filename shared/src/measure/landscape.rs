@@ -121,7 +121,7 @@ impl<'a> Landscape<'a> {
     pub(super) async fn hessian_times(&self, direction: &[f32]) -> Result<Vec<f32>> {
         let step = self.step_along(direction).await?;
         let ends = [step, -step].map(|step| self.upload(&moved(self.weights(), step, direction)));
-        let centre = self.blueprint.unpack(&self.upload(self.weights()));
+        let centre = self.upload(self.weights());
         let mut sum = ends[0].zeros_like();
         for rows in self.batches() {
             let mut pattern = Pattern::default();

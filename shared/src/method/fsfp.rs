@@ -3,7 +3,7 @@
 use burn::tensor::{Int, Tensor};
 
 use super::Method;
-use crate::kernels::noise::normals;
+use crate::kernels::noise::{count_flips, normals};
 use crate::random::{Purpose, Stream};
 use crate::training::{Step, norm, one_hot};
 
@@ -35,9 +35,7 @@ impl Shake {
         epsilon: f64,
         chance: Stream,
     ) -> Self {
-        let (logits, [trials, ..]) = (logits.unsqueeze::<3>(), noise.dims());
-        let shaken = (logits.clone() + noise.clone()).argmax(2);
-        let flips = shaken.not_equal(logits.argmax(2)).float().sum_dim(1).reshape([trials]);
+        let flips = count_flips(logits, noise.clone());
         Self { probabilities, epsilon, noise, flips, chance }
     }
 
@@ -87,7 +85,7 @@ pub(super) fn weighted(
     let mut pass = step.forward();
     let (recipe, [rows, classes]) = (step.recipe, pass.logits.dims());
     let stream = step.stream(Purpose::ProbeNoise);
-    let noise = normals(stream, [recipe.trials, rows, classes], &pass.logits) * recipe.noise;
+    let noise = normals(stream, recipe.noise, [recipe.trials, rows, classes], &pass.logits);
     let (logits, probabilities) = (pass.logits.clone(), pass.probabilities.clone());
     let shake =
         Shake::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));

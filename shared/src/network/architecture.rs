@@ -12,7 +12,7 @@ const MAX_CLASSES: usize = 100_000;
 /// All parameters share one buffer, and GPUs commonly stop at 2 GiB a buffer.
 const MAX_PARAMETERS: usize = 500_000_000;
 
-/// A ResNet's depth and kind of block.
+/// A network's depth and kind of block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Family {
     name: &'static str,
@@ -34,7 +34,12 @@ pub(super) const FAMILIES: &[Family] = &[
     Family::new("resnet101", &[3, 4, 23, 3], true, 64),
     Family::new("resnet110", &[18, 18, 18], false, 16),
     Family::new("resnet152", &[3, 8, 36, 3], true, 64),
+    VGG16,
 ];
+
+/// torchvision's `vgg16_bn`, with one linear layer for a classifier, as is usual on CIFAR. Its
+/// stages count convolutions, and the last is no wider than the one before.
+pub(super) const VGG16: Family = Family::new("vgg16", &[2, 2, 3, 3, 3], false, 64);
 
 /// Two hidden layers with ReLU, on points in the plane. Only the lessons use it, so it has no flag.
 pub(crate) const MLP: Family = Family::new("mlp", &[], false, 32);
@@ -144,6 +149,8 @@ mod tests {
         assert_eq!(parameters("ResNet-50", 100), 23_705_252);
         assert_eq!(parameters("resnet20", 10), 272_474);
         assert_eq!(parameters("resnet8", 10), 78_042);
+        // The usual count, less the convolutions' 4,224 biases, which batch norm cancels.
+        assert_eq!(parameters("VGG-16", 10), 14_728_266 - 4224);
         // torchvision's counts, less the 64 × 3 × 40 values that a 3 × 3 stem lacks.
         for (name, count) in
             [("resnet34", 21_797_672), ("resnet101", 44_549_160), ("resnet152", 60_192_808)]

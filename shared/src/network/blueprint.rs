@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::architecture::{Architecture, MLP};
+use super::architecture::{Architecture, MLP, VGG16};
 use crate::data::{CHANNELS, SIDE};
 
 /// A bottleneck block puts out this many times its inner channels.
@@ -42,7 +42,15 @@ pub(crate) struct Unit {
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) branch: Vec<Unit>,
-    pub(crate) shortcut: Shortcut,
+    pub(crate) shortcut: Option<Shortcut>,
+    pub(super) pool: Option<Pool>,
+}
+
+/// A max-pool of stride 2.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pool {
+    pub(super) size: usize,
+    pub(super) padding: usize,
 }
 
 /// How a block's input comes to have the size of its output.
@@ -64,16 +72,15 @@ pub(crate) struct Blueprint {
     pub(crate) roles: Vec<Role>,
     /// One for each batch norm.
     pub(crate) norms: Vec<Slot>,
-    /// `None` in a network without convolutions.
+    /// Only a ResNet has one.
     pub(crate) stem: Option<Unit>,
-    /// Whether a max-pool follows the stem.
-    pub(super) pools: bool,
+    pub(super) stem_pool: Option<Pool>,
     pub(crate) blocks: Vec<Block>,
     /// The weight and bias of each fully connected layer before the classifier.
     pub(crate) hidden: Vec<[usize; 2]>,
     /// The classifier's weight and bias.
     pub(crate) classifier: [usize; 2],
-    /// The width and height of the last feature map.
+    /// The width and height of the last convolution's output.
     pub(crate) last_side: usize,
     pub(super) activations: usize,
 }
@@ -84,7 +91,11 @@ impl Blueprint {
             *architecture;
         let mut draft = Draft { padded_shortcuts, ..Draft::default() };
         let (mut map, mut stem, mut hidden) = (FeatureMap { channels: 2, side: 1 }, None, vec![]);
-        if family == MLP {
+        let mut blocks = Vec::new();
+        if family == VGG16 {
+            map = FeatureMap { channels: CHANNELS, side: SIDE };
+            blocks = draft.vgg_stages(&mut map, width);
+        } else if family == MLP {
             hidden.extend(["hidden1", "hidden2"].map(|name| draft.linear(name, &mut map, width)));
         } else {
             map = FeatureMap { channels: CHANNELS, side: SIDE };
@@ -93,8 +104,7 @@ impl Blueprint {
             stem = Some(draft.unit(names, &mut map, [width, size, stride]));
             map.side /= stride;
         }
-        let mut blocks = Vec::new();
-        for (stage, &count) in family.stages.iter().enumerate() {
+        for (stage, &count) in family.stages.iter().enumerate().filter(|_| stem.is_some()) {
             for index in 0..count {
                 let (inner, stride) = (width << stage, if stage > 0 && index == 0 { 2 } else { 1 });
                 let convolutions: &[Convolution] = if family.bottleneck {
@@ -106,18 +116,19 @@ impl Blueprint {
                 blocks.push(draft.block(&name, &mut map, convolutions));
             }
         }
-        let classifier = draft.linear("fc", &mut map, classes);
-        let Draft { parameters, roles, norms, activations, .. } = draft;
+        let classifier =
+            draft.linear(if family == VGG16 { "classifier" } else { "fc" }, &mut map, classes);
+        let Draft { parameters, roles, norms, activations, last_side, .. } = draft;
         Self {
             parameters,
             roles,
             norms,
             stem,
-            pools: imagenet_stem,
+            stem_pool: imagenet_stem.then_some(Pool { size: 3, padding: 1 }),
             blocks,
             hidden,
             classifier,
-            last_side: map.side,
+            last_side,
             activations,
         }
     }
@@ -148,9 +159,25 @@ struct Draft {
     roles: Vec<Role>,
     norms: Vec<Slot>,
     activations: usize,
+    last_side: usize,
 }
 
 impl Draft {
+    /// Layers are named by their places in torchvision's sequence, in which ReLUs and pools count.
+    fn vgg_stages(&mut self, map: &mut FeatureMap, width: usize) -> Vec<Block> {
+        let (mut blocks, mut place) = (Vec::new(), 0);
+        for (stage, &count) in VGG16.stages.iter().enumerate() {
+            let branch = (place..).step_by(3).take(count).map(|place: usize| {
+                let names = [place, place + 1].map(|place| format!("features.{place}"));
+                self.unit(names, map, [width << stage.min(3), 3, 1])
+            });
+            let pool = Some(Pool { size: 2, padding: 0 });
+            blocks.push(Block { branch: branch.collect(), shortcut: None, pool });
+            (place, map.side) = (place + 3 * count + 1, map.side / 2);
+        }
+        blocks
+    }
+
     fn block(&mut self, name: &str, map: &mut FeatureMap, convolutions: &[Convolution]) -> Block {
         let mut input = *map;
         let branch = (1..).zip(convolutions).map(|(number, &convolution): (u32, _)| {
@@ -167,7 +194,7 @@ impl Draft {
             let names = [0, 1].map(|part| format!("{name}.downsample.{part}"));
             Shortcut::Projection(self.unit(names, &mut input, [map.channels, 1, stride]))
         };
-        Block { branch, shortcut }
+        Block { branch, shortcut: Some(shortcut), pool: None }
     }
 
     fn unit(
@@ -180,6 +207,7 @@ impl Draft {
         let kernel_shape = vec![channels, map.channels, size, size];
         *map = FeatureMap { channels, side: map.side / stride };
         self.activations += channels * map.side * map.side;
+        self.last_side = map.side;
         Unit {
             kernel: self.parameter(format!("{conv}.weight"), kernel_shape, Role::Kernel),
             weight: self.parameter(format!("{norm}.weight"), vec![channels], Role::NormWeight),

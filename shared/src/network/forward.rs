@@ -1,18 +1,13 @@
-//! The forward pass, as a function of the parameters.
-//!
-//! burn's `BatchNorm` module is avoided: its running variance is biased, it takes its mode from the
-//! device, and its clones share their statistics.
+//! The forward pass, as a function of the flat weights.
 
-use std::collections::BTreeMap;
-
-use burn::tensor::activation::relu;
-use burn::tensor::{Device, FloatDType, Tensor, s};
+use burn::tensor::{Device, Tensor};
 
 use super::Model;
-use super::blueprint::{Block, Blueprint, Shortcut, Unit};
+use super::blueprint::{Block, Blueprint, Shortcut};
 use super::gates::Gates;
-use crate::kernels::convolution::convolve;
-use crate::kernels::norm::NormLayer;
+use super::layers::Layers;
+use super::tape::{Tape, Value};
+use crate::kernels::passes::Moments;
 use crate::recipe::Precision;
 use crate::transfer::upload;
 
@@ -31,54 +26,43 @@ impl Statistics {
     }
 
     /// These running statistics after one batch.
-    pub(crate) fn moved_towards(self, layers: BatchStatistics) -> Self {
-        if layers.is_empty() {
-            return self;
-        }
-        let (means, variances) = layers.into_values().map(|it| (it.means, it.variances)).unzip();
-        let blend = |running: Tensor<1>, batch: Vec<Tensor<1>>| {
-            running * (1.0 - NORM_MOMENTUM) + Tensor::cat(batch, 0) * NORM_MOMENTUM
+    pub(crate) fn moved_towards(self, batch: BatchStatistics) -> Self {
+        let Some(batch) = batch else { return self };
+        let blend = |running: Tensor<1>, batch: Tensor<1>| {
+            running * (1.0 - NORM_MOMENTUM) + batch * NORM_MOMENTUM
         };
-        Self { means: blend(self.means, means), variances: blend(self.variances, variances) }
+        Self {
+            means: blend(self.means, batch.means),
+            variances: blend(self.variances, batch.variances),
+        }
     }
 }
 
-/// One batch's statistics, by the number of their batch norm.
-pub(crate) type BatchStatistics = BTreeMap<usize, Statistics>;
+/// One batch's statistics, if the network has a batch norm.
+pub(crate) type BatchStatistics = Option<Statistics>;
 
 /// Which statistics batch norm uses.
 pub(crate) enum Norm<'a> {
     /// Evaluation: the running ones.
     Running(&'a Statistics),
-    /// Training: the batch's own, which each layer leaves here.
+    /// Training: the batch's own, which the pass leaves here.
     Batch(&'a mut BatchStatistics),
 }
 
 impl Blueprint {
-    /// Cuts the flat `weights` into one vector per parameter.
-    pub(crate) fn unpack(&self, weights: &Tensor<1>) -> Vec<Tensor<1>> {
-        self.parameters.iter().map(|slot| weights.clone().slice(slot.range.clone())).collect()
-    }
-
-    /// The logits of `images`, given [unpacked](Self::unpack) parameters.
+    /// The logits of `images`, at the flat `weights`.
     pub(crate) fn forward(
         &self,
-        parameters: &[Tensor<1>],
+        weights: &Tensor<1>,
         norm: Norm<'_>,
         gates: Gates<'_>,
         precision: Precision,
         images: Tensor<4>,
     ) -> Tensor<2> {
-        let mut layers = Layers { blueprint: self, parameters, norm, gates, precision };
-        let stem = self.stem.iter().fold(images, |x, &unit| layers.unit(unit, x, None, true));
-        let stem = if self.pools { layers.gates.max_pool(stem) } else { stem };
-        let features = self.blocks.iter().fold(stem, |x, block| layers.block(block, x));
-        let pooled = features.flatten::<3>(1, 2).mean_dim(1).squeeze_dim::<2>(1);
-        let hidden = self.hidden.iter().fold(pooled, |x, &layer| layers.hidden(layer, x));
-        layers.linear(self.classifier, hidden)
+        self.pass(weights, norm, gates, precision, images, Tape::new(false)).logits
     }
 
-    /// A forward pass at the flat `weights` that can be differentiated.
+    /// The same pass, ready to be differentiated.
     pub(crate) fn track(
         &self,
         weights: &Tensor<1>,
@@ -87,116 +71,77 @@ impl Blueprint {
         precision: Precision,
         images: Tensor<4>,
     ) -> Tracked {
-        let track = |parameter: Tensor<1>| parameter.autodiff().require_grad();
-        let parameters: Vec<_> = self.unpack(weights).into_iter().map(track).collect();
-        let logits = self.forward(&parameters, norm, gates, precision, images.autodiff());
-        Tracked { logits, parameters }
+        self.pass(weights, norm, gates, precision, images, Tape::new(true))
+    }
+
+    fn pass(
+        &self,
+        weights: &Tensor<1>,
+        norm: Norm<'_>,
+        gates: Gates<'_>,
+        precision: Precision,
+        images: Tensor<4>,
+        tape: Tape,
+    ) -> Tracked {
+        let (own_moments, moments) = match &norm {
+            Norm::Running(it) => (false, [it.means.clone(), it.variances.clone()]),
+            Norm::Batch(_) => {
+                (true, [(); 2].map(|()| Tensor::empty([self.norm_channels()], &weights.device())))
+            }
+        };
+        let moments = Some(moments);
+        let mut layers =
+            Layers { blueprint: self, weights, moments, own_moments, gates, precision, tape };
+        let mut x = Value { tensor: images, origin: None };
+        x = self.stem.iter().fold(x, |x, &unit| layers.unit(unit, x, None, true));
+        x = self.stem_pool.iter().fold(x, |x, &pool| layers.max_pool(pool, x));
+        x = self.blocks.iter().fold(x, |x, block| layers.block(block, x));
+        x = layers.mean_pool(x);
+        for &layer in &self.hidden {
+            x = layers.linear(layer, x);
+            x = layers.relu(x);
+        }
+        let logits = layers.linear(self.classifier, x).tensor.flatten(1, 3);
+
+        let moments = layers.moments.expect("the last layer gave them back");
+        if let Norm::Batch(seen) = norm {
+            let [means, variances] = moments.clone();
+            *seen = (!self.norms.is_empty()).then_some(Statistics { means, variances });
+        }
+        Tracked { logits, tape: layers.tape, weights: weights.clone(), moments }
     }
 }
 
-/// Logits, with the graph that made them.
+impl Layers<'_, '_> {
+    fn block(&mut self, block: &Block, input: Value) -> Value {
+        let (&last, first) = block.branch.split_last().expect("a block has two units or more");
+        let shortcut = block.shortcut.map(|shortcut| match shortcut {
+            Shortcut::Identity => input.clone(),
+            Shortcut::Projection(unit) => self.unit(unit, input.clone(), None, false),
+            Shortcut::Padded { stride, zeros } => self.padded(stride, zeros, &input),
+        });
+        let branch = first.iter().fold(input, |x, &unit| self.unit(unit, x, None, true));
+        let output = self.unit(last, branch, shortcut, true);
+        block.pool.iter().fold(output, |x, &pool| self.max_pool(pool, x))
+    }
+}
+
+/// Logits, with the way back from them.
 pub(crate) struct Tracked {
     logits: Tensor<2>,
-    parameters: Vec<Tensor<1>>,
+    tape: Tape,
+    weights: Tensor<1>,
+    moments: Moments,
 }
 
 impl Tracked {
     pub(crate) fn logits(&self) -> Tensor<2> {
-        self.logits.clone().without_autodiff()
+        self.logits.clone()
     }
 
     /// Carries `slope`, which is ∂loss/∂logits, back to the flat weights.
     pub(crate) fn backward(self, slope: Tensor<2>) -> Tensor<1> {
-        let mut gradients = (self.logits * slope.autodiff()).sum().backward();
-        let parts = self.parameters.iter().map(|parameter| {
-            parameter.grad_remove(&mut gradients).expect("every parameter reaches the logits")
-        });
-        Tensor::cat(parts.collect(), 0)
-    }
-}
-
-struct Layers<'a, 'n, 'g> {
-    blueprint: &'a Blueprint,
-    parameters: &'a [Tensor<1>],
-    norm: Norm<'n>,
-    gates: Gates<'g>,
-    precision: Precision,
-}
-
-impl Layers<'_, '_, '_> {
-    fn block(&mut self, block: &Block, input: Tensor<4>) -> Tensor<4> {
-        let (&last, first) = block.branch.split_last().expect("a block has two units or more");
-        let shortcut = match block.shortcut {
-            Shortcut::Identity => input.clone(),
-            Shortcut::Projection(unit) => self.unit(unit, input.clone(), None, false),
-            Shortcut::Padded { stride, zeros } => {
-                let kept = input.clone().slice(s![.., ..;stride, ..;stride, ..]);
-                let [batch, height, width, _] = kept.dims();
-                let zeros = Tensor::zeros([batch, height, width, zeros], &kept.device());
-                Tensor::cat(vec![zeros.clone(), kept, zeros], 3)
-            }
-        };
-        let branch = first.iter().fold(input, |x, &unit| self.unit(unit, x, None, true));
-        self.unit(last, branch, Some(shortcut), true)
-    }
-
-    fn unit(
-        &mut self,
-        unit: Unit,
-        input: Tensor<4>,
-        shortcut: Option<Tensor<4>>,
-        rectify: bool,
-    ) -> Tensor<4> {
-        let kernel = self.parameter::<4>(unit.kernel);
-        let convolved = match self.precision {
-            Precision::F32 => convolve(input, kernel, unit.stride),
-            // Back to f32 at once: batch norm takes its statistics in the type of its input.
-            Precision::Mixed => {
-                let half = |tensor: Tensor<4>| tensor.cast(FloatDType::F16);
-                convolve(half(input), half(kernel), unit.stride).cast(FloatDType::F32)
-            }
-        };
-        let [weight, bias] = [unit.weight, unit.bias].map(|index| self.parameters[index].clone());
-        let layer =
-            NormLayer { weight, bias, shortcut, rectify: rectify && !self.gates.are_frozen() };
-        let output = match &mut self.norm {
-            Norm::Running(Statistics { means, variances }) => {
-                let channels = &self.blueprint.norms[unit.norm].range;
-                layer.by_moments(
-                    convolved,
-                    [means, variances].map(|all| all.clone().slice(channels.clone())),
-                )
-            }
-            Norm::Batch(seen) => {
-                // `Trainer::new` refuses the batches in which this would be 1.
-                let values = convolved.dims()[..3].iter().product::<usize>() as f64;
-                let (output, [means, biased]) = layer.by_batch(convolved);
-                seen.insert(
-                    unit.norm,
-                    Statistics { means, variances: biased * (values / (values - 1.0)) },
-                );
-                output
-            }
-        };
-        if rectify { self.gates.after_relu(output) } else { output }
-    }
-
-    fn linear(&self, [weight, bias]: [usize; 2], input: Tensor<2>) -> Tensor<2> {
-        input.matmul(self.parameter::<2>(weight).transpose())
-            + self.parameters[bias].clone().unsqueeze()
-    }
-
-    fn hidden(&mut self, layer: [usize; 2], input: Tensor<2>) -> Tensor<2> {
-        let output = self.linear(layer, input);
-        let (shape, is_frozen) = (output.dims(), self.gates.are_frozen());
-        let output = if is_frozen { output } else { relu(output) };
-        self.gates.after_relu(output.unsqueeze()).reshape(shape)
-    }
-
-    fn parameter<const D: usize>(&self, index: usize) -> Tensor<D> {
-        let shape = &self.blueprint.parameters[index].shape;
-        self.parameters[index]
-            .clone()
-            .reshape(std::array::from_fn::<usize, D, _>(|axis| shape[axis]))
+        let [rows, classes] = slope.dims();
+        self.tape.backward(self.weights, self.moments, slope.reshape([rows, 1, 1, classes]))
     }
 }

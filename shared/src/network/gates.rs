@@ -3,19 +3,23 @@
 //! A difference of gradients gives the Hessian only if these are held fixed. Otherwise each one
 //! that switches adds a jump, which the true second derivative does not have.
 
-use burn::tensor::module::{max_pool2d, max_pool2d_with_indices};
+use burn::tensor::module::{max_pool2d_with_indices, max_pool2d_with_indices_backward};
 use burn::tensor::ops::MaxPoolOptions;
 use burn::tensor::{Int, Tensor};
 
+use super::blueprint::Pool;
 use crate::kernels::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
+
+/// For each pooled value, channels first, the place in its plane that it came from.
+type Winners = Tensor<4, Int>;
 
 /// The choices that one batch made.
 #[derive(Default)]
 pub(crate) struct Pattern {
     /// For each ReLU in turn, 1 where it was open.
     masks: Vec<Tensor<4>>,
-    /// For each pooled value, the place in its plane that it came from.
-    winners: Option<Tensor<4, Int>>,
+    /// For each max-pool, with the number of ReLUs before it.
+    winners: Vec<(usize, Winners)>,
 }
 
 pub(crate) enum Gates<'a> {
@@ -28,42 +32,57 @@ pub(crate) enum Gates<'a> {
 }
 
 impl Gates<'_> {
-    /// If so, the layers leave ReLU to [`Self::after_relu`].
+    /// If so, the layers leave ReLU to the mask from [`Self::after_relu`].
     pub(super) fn are_frozen(&self) -> bool {
         matches!(self, Self::Frozen(..))
     }
 
-    pub(super) fn after_relu(&mut self, output: Tensor<4>) -> Tensor<4> {
+    /// The mask by which `output` is still to be multiplied, if any.
+    pub(super) fn after_relu(&mut self, output: &Tensor<4>) -> Option<Tensor<4>> {
         match self {
-            Self::Free => output,
+            Self::Free => None,
             Self::Recorded(pattern) => {
                 pattern.masks.push(output.clone().greater_scalar(0.0).float());
-                output
+                None
             }
             Self::Frozen(pattern, passed) => {
                 *passed += 1;
-                output * pattern.masks[*passed - 1].clone().autodiff()
+                Some(pattern.masks[*passed - 1].clone())
             }
         }
     }
 
-    /// torchvision's 3 × 3 max-pool of stride 2.
-    pub(super) fn max_pool(&mut self, input: Tensor<4>) -> Tensor<4> {
-        let options = MaxPoolOptions::new([3; 2]).with_stride([2; 2]).with_padding([1; 2]);
+    pub(super) fn max_pool(&mut self, pool: Pool, input: Tensor<4>) -> (Tensor<4>, Winners) {
         let input = input.permute(TO_CHANNELS_FIRST);
-        let pooled = match self {
-            Self::Free => max_pool2d(input, options),
-            Self::Recorded(pattern) => {
-                let (pooled, winners) = max_pool2d_with_indices(input, options);
-                pattern.winners = Some(winners);
-                pooled
-            }
-            Self::Frozen(pattern, _) => {
-                let winners = pattern.winners.clone().expect("this network recorded the pattern");
-                let shape = winners.dims();
-                input.flatten::<3>(2, 3).gather(2, winners.flatten(2, 3)).reshape(shape)
-            }
+        let (pooled, winners) = if let Self::Frozen(pattern, passed) = self {
+            let recorded = pattern.winners.iter().find(|(relus, _)| relus == passed);
+            let winners = recorded.expect("this network recorded the pattern").1.clone();
+            let pooled = input.flatten::<3>(2, 3).gather(2, winners.clone().flatten(2, 3));
+            (pooled.reshape(winners.dims()), winners)
+        } else {
+            let options = MaxPoolOptions::new([pool.size; 2]).with_stride([2; 2]);
+            max_pool2d_with_indices(input, options.with_padding([pool.padding; 2]))
         };
-        pooled.permute(TO_CHANNELS_LAST)
+        if let Self::Recorded(pattern) = self {
+            pattern.winners.push((pattern.masks.len(), winners.clone()));
+        }
+        (pooled.permute(TO_CHANNELS_LAST), winners)
+    }
+}
+
+impl Pool {
+    /// The slope of the `input`, given that of what was pooled.
+    pub(super) fn backward(
+        self,
+        input: Tensor<4>,
+        winners: Winners,
+        slope: Tensor<4>,
+    ) -> Tensor<4> {
+        let [input, slope] = [input, slope].map(|it| it.permute(TO_CHANNELS_FIRST));
+        let [size, stride, padding, dilation] = [self.size, 2, self.padding, 1].map(|it| [it; 2]);
+        max_pool2d_with_indices_backward(
+            input, size, stride, padding, dilation, false, slope, winners,
+        )
+        .permute(TO_CHANNELS_LAST)
     }
 }

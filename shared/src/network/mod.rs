@@ -6,8 +6,12 @@ mod blueprint;
 mod forward;
 #[cfg(feature = "tensor")]
 mod gates;
+#[cfg(feature = "tensor")]
+mod layers;
 mod model;
 mod state_dict;
+#[cfg(feature = "tensor")]
+mod tape;
 
 #[cfg(feature = "tensor")]
 pub(crate) use architecture::MLP;

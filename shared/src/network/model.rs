@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::Architecture;
+use super::architecture::{Architecture, VGG16};
 use super::blueprint::{Blueprint, Role};
 use crate::random::{Purpose, Stream};
 
@@ -33,6 +33,12 @@ impl Model {
                 }
                 Role::NormWeight => weights.resize(slot.range.end, 1.0),
                 Role::NormBias => weights.resize(slot.range.end, 0.0),
+                Role::LinearWeight if architecture.family == VGG16 => {
+                    weights.extend(stream.normals(count).iter().map(|draw| draw * 0.01));
+                }
+                Role::LinearBias if architecture.family == VGG16 => {
+                    weights.resize(slot.range.end, 0.0)
+                }
                 Role::LinearWeight | Role::LinearBias => {
                     // A bias follows its weight.
                     let weight = index - usize::from(*role == Role::LinearBias);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::architecture::FAMILIES;
+use super::architecture::{FAMILIES, VGG16};
 use super::blueprint::{Blueprint, Slot};
 use super::{Architecture, Model};
 use crate::error::require;
@@ -33,6 +33,9 @@ impl Model {
             .chain(split(&blueprint.norms, MEAN, &self.means))
             .chain(split(&blueprint.norms, VARIANCE, &self.variances))
             .chain(blueprint.norms.iter().map(|it| (it.name.clone() + COUNT, count.clone())))
+            .chain(cancelled_biases(&self.architecture, &blueprint).map(|(name, norm)| {
+                (name, Array { shape: norm.shape.clone(), values: vec![0.0; norm.range.len()] })
+            }))
             .collect()
     }
 
@@ -62,13 +65,20 @@ impl Model {
             join(slots, suffix, &mut tensors)
                 .map_err(|error| Error::Invalid(format!("read as a {architecture}, {error}")))
         };
-        let model = Self {
+        let mut model = Self {
             architecture,
             weights: read(&blueprint.parameters, "")?,
             means: read(&blueprint.norms, MEAN)?,
             variances: read(&blueprint.norms, VARIANCE)?,
             batches_tracked,
         };
+        for (name, norm) in cancelled_biases(&architecture, &blueprint) {
+            if tensors.contains_key(&name) {
+                let biases = take(&mut tensors, &name, &norm.shape)?;
+                let means = model.means[norm.range.clone()].iter_mut();
+                means.zip(biases).for_each(|(mean, bias)| *mean -= bias);
+            }
+        }
         if let Some(name) = tensors.keys().next() {
             return Err(Error::Invalid(format!("`{name}` has no place in a {architecture}")));
         }
@@ -77,19 +87,41 @@ impl Model {
     }
 }
 
+/// The biases that torchvision gives VGG's convolutions, each with the batch norm that cancels it.
+/// They are not trained here: they are saved as zeros, and read into the running means.
+fn cancelled_biases<'a>(
+    architecture: &Architecture,
+    blueprint: &'a Blueprint,
+) -> impl Iterator<Item = (String, &'a Slot)> + use<'a> {
+    let blocks = if architecture.family == VGG16 { &blueprint.blocks[..] } else { &[] };
+    blocks.iter().flat_map(|block| &block.branch).map(|unit| {
+        let name = blueprint.parameters[unit.kernel].name.replace(".weight", ".bias");
+        (name, &blueprint.norms[unit.norm])
+    })
+}
+
 fn recognise(tensors: &StateDict) -> Result<Architecture> {
+    let is_vgg = tensors.contains_key("features.0.weight");
+    let [first, last] = if is_vgg {
+        ["features.0.weight", "classifier.weight"]
+    } else {
+        ["conv1.weight", "fc.weight"]
+    };
     let shape = |name: &str| match tensors.get(name) {
         Some(array) => Ok(array.shape.as_slice()),
         None => Err(Error::Invalid(format!(
-            "there is no `{name}`, so this is not a ResNet under torchvision's names or the CIFAR scripts'"
+            "there is no `{name}`, so this is not a ResNet under torchvision's names or the CIFAR scripts', nor a VGG-16 with one linear layer"
         ))),
     };
-    let (stem, classifier) = (shape("conv1.weight")?, shape("fc.weight")?);
+    let (stem, classifier) = (shape(first)?, shape(last)?);
     let (&[width, _, size, _], &[classes, _]) = (stem, classifier) else {
         return Err(Error::Invalid(format!(
-            "`conv1.weight` has shape {stem:?} and `fc.weight` {classifier:?}, but they need 4 and 2 axes"
+            "`{first}` has shape {stem:?} and `{last}` {classifier:?}, but they need 4 and 2 axes"
         )));
     };
+    if is_vgg {
+        return Architecture::new(VGG16, width, classes);
+    }
     let has = |prefix: String| tensors.keys().any(|name| name.starts_with(&prefix));
     let stages: Vec<usize> = (1..)
         .map(|stage: u32| {
@@ -98,7 +130,10 @@ fn recognise(tensors: &StateDict) -> Result<Architecture> {
         .take_while(|&blocks| blocks > 0)
         .collect();
     let bottleneck = has("layer1.0.conv3.".into());
-    match FAMILIES.iter().find(|it| it.stages == stages && it.bottleneck == bottleneck) {
+    match FAMILIES
+        .iter()
+        .find(|&&it| it != VGG16 && it.stages == stages && it.bottleneck == bottleneck)
+    {
         Some(&family) => Ok(Architecture {
             imagenet_stem: size == 7,
             // Only the narrow CIFAR ResNets were published without projections.

@@ -18,7 +18,7 @@ pub(super) struct LossScale {
     clean_steps: Tensor<1>,
     /// Since the epoch began.
     skipped_steps: Tensor<1>,
-    /// The sum of this step's gradients, which is finite only if each of their values is.
+    /// The sum of the norms of this step's gradients, which is finite only if each of their values is.
     witness: Tensor<1>,
 }
 
@@ -46,7 +46,7 @@ impl LossScale {
         backward: impl FnOnce(Tensor<2>) -> Tensor<1>,
     ) -> Tensor<1> {
         let gradient = backward(slope * self.scale.clone().unsqueeze()) / self.scale.clone();
-        self.witness = self.witness.clone() + gradient.clone().sum();
+        self.witness = self.witness.clone() + super::norm(gradient.clone());
         gradient
     }
 

@@ -8,6 +8,7 @@ mod tally;
 mod tests;
 mod trainer;
 
+pub(crate) use crate::kernels::vector::norm;
 pub use snapshot::Snapshot;
-pub(crate) use step::{Step, norm, one_hot};
+pub(crate) use step::{Step, one_hot};
 pub use trainer::Trainer;

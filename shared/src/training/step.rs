@@ -25,7 +25,7 @@ pub(crate) struct Step<'a> {
     pub(super) images: Tensor<4>,
     /// Batch × 1.
     pub(super) labels: Tensor<2, Int>,
-    /// The batch's statistics at the step's own weights, layer by layer.
+    /// The batch's statistics at the step's own weights.
     pub(super) batch_statistics: BatchStatistics,
 }
 
@@ -46,7 +46,7 @@ impl Step<'_> {
     /// The pass at the step's own weights. It alone counts towards the running statistics and the
     /// epoch's loss and accuracy, and a method makes it exactly once.
     pub(crate) fn forward(&mut self) -> Pass {
-        let mut statistics = BatchStatistics::new();
+        let mut statistics = None;
         let pass = self.pass(self.weights, &mut statistics);
         self.batch_statistics = statistics;
         let [rows, _] = pass.logits.dims();
@@ -58,7 +58,7 @@ impl Step<'_> {
 
     /// A pass at the weights plus `offset`, which leaves no trace.
     pub(crate) fn forward_displaced(&self, offset: Tensor<1>) -> Pass {
-        self.pass(&(offset + self.weights.clone()), &mut BatchStatistics::new())
+        self.pass(&(offset + self.weights.clone()), &mut None)
     }
 
     fn pass(&self, weights: &Tensor<1>, statistics: &mut BatchStatistics) -> Pass {
@@ -106,11 +106,6 @@ impl Step<'_> {
         };
         self.biases.get_or_init(mark).clone()
     }
-}
-
-/// The Euclidean norm over every element.
-pub(crate) fn norm<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
-    tensor.square().sum().sqrt()
 }
 
 /// Rows × 1 `indices` as rows of zeros with a single one.

@@ -1,6 +1,7 @@
 //! The state of a run on its device, and the step that advances it.
 
 use std::cell::OnceCell;
+use std::mem::replace;
 use std::ops::Range;
 
 use burn::tensor::{Bool, Int, Tensor, TensorData};
@@ -12,6 +13,7 @@ use super::tally::Tally;
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::error::require;
+use crate::kernels::vector::{Rates, descend};
 use crate::method::Method;
 use crate::network::{
     Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
@@ -183,11 +185,13 @@ impl Trainer {
             Some(mask) => new.mask_where(mask.clone().expand(old.dims()), old.clone()),
             None => new,
         };
-        let decayed = gradient + self.weights.clone() * self.recipe.weight_decay;
-        let velocity = decayed + self.velocity.clone() * self.recipe.momentum;
-        let weights = velocity.clone() * -lr + self.weights.clone();
-        self.weights = unless_overflowed(weights, &self.weights);
-        self.velocity = unless_overflowed(velocity, &self.velocity);
+        let [lr, momentum, weight_decay] =
+            [lr, self.recipe.momentum, self.recipe.weight_decay].map(|it| it as f32);
+        // Taken out, so that the update finds no other owner and need not copy them.
+        let state = [&mut self.weights, &mut self.velocity].map(|it| replace(it, gradient.clone()));
+        let skip = overflowed.clone().map(|mask| mask.float());
+        [self.weights, self.velocity] =
+            descend(state, gradient, skip, Rates { lr, momentum, weight_decay });
         self.statistics = Statistics {
             means: unless_overflowed(statistics.means, &self.statistics.means),
             variances: unless_overflowed(statistics.variances, &self.statistics.variances),

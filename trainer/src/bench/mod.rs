@@ -72,7 +72,7 @@ impl Plan {
             compute.device.sync()?;
             Ok(start.elapsed().as_secs_f64() / burst as f64)
         };
-        // A GPU needs a second round to settle on its fused kernels.
+        // A GPU compiles its kernels in the first round, and settles its memory in the second.
         let warm_up = if compute.listing.kind == Kind::Cpu { 1 } else { 2 };
         let count = trainers.len();
         let mut progress = Progress::new("timing flatlab", 0, ((warm_up + rounds) * count) as u64);

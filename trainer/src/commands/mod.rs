@@ -34,7 +34,7 @@ pub enum Command {
     /// One run of a study. Its flags are private to one build
     #[command(name = crate::study::task::COMMAND, hide = true)]
     Task(Box<crate::study::task::Flags>),
-    /// Train a ResNet, or resume its run
+    /// Train a network, or resume its run
     Train(Box<train::Flags>),
     /// Measure a model's accuracy, NLL and ECE
     Eval(eval::Flags),

@@ -1,19 +1,15 @@
 //! Finding and opening GPUs through wgpu.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, anyhow};
-use burn::cubecl::config::autotune::AutotuneLevel;
-use burn::cubecl::config::cache::CacheConfig;
-use burn::cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use burn::cubecl::logging::{LaunchObservation, LaunchObserver};
 use burn::tensor::wgpu::{WgpuBackend, wgpu};
 use burn::tensor::{Device, DeviceKind, Tensor};
 
 use super::{Compute, Kind, Listing};
 use crate::failure::refuse;
-use crate::{cache, console};
 
 const API: (WgpuBackend, wgpu::Backends) = if cfg!(target_os = "macos") {
     (WgpuBackend::Metal, wgpu::Backends::METAL)
@@ -81,8 +77,6 @@ pub fn open(id: &str) -> Result<Compute> {
 }
 
 fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
-    static CONFIGURED: Once = Once::new();
-    CONFIGURED.call_once(|| configure(listing.kind));
     let attempt = || -> Result<Device> {
         let device = Device::wgpu_options().device_kind(selector).graphics_api(API.0).init()?;
         // A driver can hand out a device and then fail at its first kernel.
@@ -92,21 +86,7 @@ fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
         Ok(device)
     };
     let device = attempt().with_context(|| format!("{listing} does not start"))?;
-    console::note("the first steps at a new size tune their kernels, which can take minutes");
     Ok(Compute { device, listing })
-}
-
-/// Keeps autotune's results in the user's cache. `CUBECL_*` variables still have the last word.
-fn configure(kind: Kind) {
-    let mut config = CubeClRuntimeConfig::default();
-    config.environment.path = match cache::folder() {
-        Ok(folder) => CacheConfig::Directory(folder.join("kernels")),
-        Err(_) => CacheConfig::Global,
-    };
-    if kind == Kind::Software {
-        config.autotune.level = AutotuneLevel::Minimal;
-    }
-    CubeClRuntimeConfig::set(config.override_from_env());
 }
 
 #[derive(Default)]

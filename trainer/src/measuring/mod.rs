@@ -37,7 +37,7 @@ impl Split {
 /// The flags of every command that is given a model.
 #[derive(clap::Args)]
 pub struct ModelFlags {
-    /// A run folder, or a ResNet's weights (.safetensors, .pt, .pth)
+    /// A run folder, or a ResNet's or VGG-16's weights (.safetensors, .pt, .pth)
     #[arg(help_heading = "Arguments")]
     pub model: PathBuf,
     #[command(flatten)]

@@ -192,7 +192,7 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
                 ("test_nll", last.test_nll),
                 ("test_ece", last.test_ece),
                 ("train_accuracy", last.train_accuracy),
-                // The first epoch may include a GPU's tuning.
+                // The first epoch may include compiling a GPU's kernels.
                 (SECONDS, median(standing.epochs.iter().map(|it| it.seconds).collect())),
             ];
             run.metrics = figures.map(|(name, value)| (name.into(), value)).into();

@@ -14,7 +14,7 @@ use crate::failure::refuse;
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Network")]
 pub struct NetworkFlags {
-    /// resnet18, 34, 50, 101 or 152, or the narrow resnet8, 20, 32, 44, 56 or 110 [default: resnet18]
+    /// resnet18, 34, 50, 101 or 152; the narrow resnet8, 20, 32, 44, 56 or 110; or vgg16 [default: resnet18]
     #[arg(long)]
     pub model: Option<Family>,
     /// The first stage's channels [default: 64, or 16 for the narrow models]

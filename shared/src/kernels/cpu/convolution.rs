@@ -1,202 +1,352 @@
-//! Convolution as matrix products over patches, a cache-sized tile of output pixels at a time.
+//! Convolution and its gradients, a cache-sized band of lines at a time. [`Lowering`] has the terms.
 //!
-//! A patch is the window that one output pixel sees: its rows, then columns, then channels.
+//! Callers hook into each line while it is in the cache, which saves batch norm its own passes.
 
 use std::ops::Range;
 
-use burn::backend::flex::FlexTensor;
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::matrix::Matrix;
+use super::blank::{Blank, build, zeros};
+use super::filters::{Over, from_terms, terms_of};
+use super::lanes::using;
+use super::lowering::{Layout, Lowering, Products, Tiles, row_stride};
+use super::matrix::{Left, Right, multiply, panel_width};
+use super::patches::Patches;
+use super::sums::Sums;
+use super::winograd::Winograd;
+use crate::kernels::layer::Geometry;
 
-/// Output pixels in one product: enough to repay gemm's packing of the kernel.
-const TILE: usize = 256;
-/// The kernel's gradient is summed in at most this many parts, which threads share out.
-const MAX_PARTS: usize = 32;
-/// Fewer parts for a large kernel, so that together they hold about this many values.
-const PART_BUDGET: usize = 1 << 23;
+/// The batch is cut into at most this many parts, each with its own sum for the kernel's gradient.
+const MAX_PARTS: usize = 16;
+/// Fewer parts for a large kernel, so that together those sums hold at most this many values.
+const PART_BUDGET: usize = 5 << 20;
+/// The values in a band's terms and products, which should stay in the second-level cache. For a
+/// kernel with more terms than that, a band has as many, to repay reading them.
+const BAND: usize = 100_000;
 
-pub(super) struct Convolution {
-    batch: usize,
-    /// Height and width, before and after.
-    input_size: [usize; 2],
-    output_size: [usize; 2],
-    inputs: usize,
-    outputs: usize,
-    size: usize,
-    stride: usize,
+/// Is given each line of the output, the index at which it starts, and its part's sums.
+pub(super) type Finish<'a> = &'a (dyn Fn(usize, &mut [f32], &mut Sums) + Sync);
+/// Writes a line of the output's gradient, given the index at which it starts.
+pub(super) type Slope<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+
+#[derive(Clone, Copy)]
+pub(super) struct Convolution<'a> {
+    pub(super) arch: Arch,
+    pub(super) geometry: Geometry,
+    pub(super) input: &'a [f32],
+    pub(super) kernel: &'a [f32],
 }
 
-impl Convolution {
-    pub(super) fn of(input: &FlexTensor, kernel: &FlexTensor, stride: usize) -> Self {
-        let [input, kernel] = [input, kernel].map(|it| it.layout().shape().dims::<4>());
-        let ([batch, height, width, inputs], [outputs, _, size, _]) = (input, kernel);
-        assert!(kernel == [outputs, inputs, size, size] && size % 2 == 1);
-        let output_size = [height, width].map(|length| length.div_ceil(stride));
-        Self { batch, input_size: [height, width], output_size, inputs, outputs, size, stride }
+/// What is wanted of the input's gradient.
+#[derive(Clone, Copy)]
+pub(super) enum ToInput<'a> {
+    Nothing,
+    /// It, plus these values if there are any.
+    Plus(Option<&'a [f32]>),
+}
+
+impl Convolution<'_> {
+    pub(super) fn forward(self, finish: Finish) -> (Vec<f32>, Vec<Sums>) {
+        self.arch.dispatch(Lowered(self, Forward(finish)))
     }
 
-    pub(super) fn forward(&self, input: &[f32], kernel: &[f32]) -> Vec<f32> {
-        let kernel = self.in_patch_order(kernel);
-        let mut by_tap = vec![0.0; kernel.len()];
-        transpose(&kernel, self.patch_length(), &mut by_tap);
-        let kernel = Matrix::with_columns(&by_tap, self.outputs);
-        let mut output = vec![0.0; self.batch * self.pixels() * self.outputs];
-        let tiles = output.par_chunks_mut(TILE * self.outputs).enumerate();
-        tiles.for_each_init(Vec::new, |patches, (index, output)| {
-            let pixels = index * TILE..index * TILE + output.len() / self.outputs;
-            self.gather(input, pixels, patches).times_into(kernel, output);
-        });
-        output
+    /// Writes the kernel's gradient over `to_kernel`, and returns the input's.
+    pub(super) fn backward(
+        self,
+        slope: Slope,
+        to_input: ToInput,
+        to_kernel: &mut [f32],
+    ) -> Vec<f32> {
+        self.arch.dispatch(Lowered(self, Backward { slope, to_input, to_kernel }))
+    }
+}
+
+trait Pass {
+    type Output;
+
+    fn run<S: Simd, L: Lowering>(self, plan: Plan<S, L>) -> Self::Output;
+}
+
+/// Chooses the lowering, once the instruction set is known.
+struct Lowered<'a, P>(Convolution<'a>, P);
+
+impl<P: Pass> WithSimd for Lowered<'_, P> {
+    type Output = P::Output;
+
+    fn with_simd<S: Simd>(self, simd: S) -> P::Output {
+        let Self(convolution, pass) = self;
+        if Winograd::suits(&convolution.geometry) {
+            pass.run(Plan::new(simd, Winograd(convolution.geometry), convolution))
+        } else {
+            pass.run(Plan::new(simd, Patches(convolution.geometry), convolution))
+        }
+    }
+}
+
+/// How the work is cut up. Lines are numbered through the whole batch.
+struct Plan<'a, S, L> {
+    simd: S,
+    lowering: L,
+    layout: Layout,
+    geometry: Geometry,
+    input: &'a [f32],
+    kernel: &'a [f32],
+    batch: usize,
+    lines_per_image: usize,
+    tiles_per_line: usize,
+    images_per_part: usize,
+    lines_per_band: usize,
+}
+
+impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
+    fn new(simd: S, lowering: L, convolution: Convolution<'a>) -> Self {
+        let (Convolution { geometry, input, kernel, .. }, layout) =
+            (convolution, lowering.layout());
+        let batch = input.len() / geometry.input_length();
+        let lines_per_image = geometry.output_height().div_ceil(layout.tile);
+        let tiles_per_line = geometry.output_width().div_ceil(layout.tile);
+        let terms = layout.terms * geometry.inputs * geometry.outputs;
+        let images_per_part =
+            batch.div_ceil(1 << (PART_BUDGET / terms).clamp(1, MAX_PARTS).ilog2());
+        let tile = layout.terms * geometry.inputs + layout.groups * geometry.outputs;
+        let lines = images_per_part * lines_per_image;
+        let bands = lines.div_ceil(BAND.max(terms).div_ceil(tile * tiles_per_line));
+        Self {
+            simd,
+            lowering,
+            layout,
+            geometry,
+            input,
+            kernel,
+            batch,
+            lines_per_image,
+            tiles_per_line,
+            images_per_part,
+            lines_per_band: lines.div_ceil(bands),
+        }
     }
 
-    pub(super) fn input_gradient(&self, kernel: &[f32], slope: &[f32]) -> Vec<f32> {
-        let kernel = self.in_patch_order(kernel);
-        let kernel = Matrix::with_columns(&kernel, self.patch_length());
-        let image_length = self.input_size[0] * self.input_size[1] * self.inputs;
-        let mut gradient = vec![0.0; self.batch * image_length];
-        // Patches overlap within an image, so a thread takes whole images.
-        let images = TILE.div_ceil(self.pixels());
-        let slopes = slope.par_chunks(images * self.pixels() * self.outputs);
-        let groups = gradient.par_chunks_mut(images * image_length).zip(slopes);
-        groups.for_each_init(Vec::new, |patches, (gradient, slope)| {
-            for (index, slope) in slope.chunks(TILE * self.outputs).enumerate() {
-                let count = slope.len() / self.outputs;
-                patches.resize(count * self.patch_length(), 0.0);
-                Matrix::with_columns(slope, self.outputs).times_into(kernel, patches);
-                self.for_each_run(index * TILE..index * TILE + count, |_, inside, at| {
-                    let targets = &mut gradient[at..at + inside.len()];
-                    targets.iter_mut().zip(&patches[inside]).for_each(|(sum, part)| *sum += part);
+    fn parts(&self) -> usize {
+        self.batch.div_ceil(self.images_per_part)
+    }
+
+    fn bands(&self, part: usize) -> impl Iterator<Item = Range<usize>> {
+        let line =
+            |part: usize| (part * self.images_per_part).min(self.batch) * self.lines_per_image;
+        let (end, step) = (line(part + 1), self.lines_per_band);
+        (line(part)..end).step_by(step).map(move |start| start..end.min(start + step))
+    }
+
+    /// The values of the output that a line covers.
+    fn span(&self, line: usize) -> Range<usize> {
+        let height = self.geometry.output_height();
+        let top = line / self.lines_per_image * height;
+        let row = |line: usize| top + height.min(line * self.layout.tile);
+        let (line, length) =
+            (line % self.lines_per_image, self.geometry.output_width() * self.geometry.outputs);
+        row(line) * length..row(line + 1) * length
+    }
+
+    /// Room for a band, at that many values for each tile.
+    fn room(&self, per_tile: usize) -> Vec<f32> {
+        zeros(self.lines_per_band * self.tiles_per_line * per_tile)
+    }
+
+    /// The terms that one group sums over.
+    fn depth(&self) -> usize {
+        self.layout.terms / self.layout.groups * self.geometry.inputs
+    }
+
+    fn term_stride(&self) -> usize {
+        row_stride(self.layout.terms * self.geometry.inputs)
+    }
+
+    fn gather(&self, band: Range<usize>, terms: &mut [f32], spare: &mut Vec<f32>) {
+        let (stride, pitch) = (self.term_stride(), self.geometry.inputs);
+        for (line, values) in band.zip(terms.chunks_mut(self.tiles_per_line * stride)) {
+            let image = &self.input[line / self.lines_per_image * self.geometry.input_length()..];
+            let (line, to) = (line % self.lines_per_image, Tiles { values, stride, pitch });
+            using(
+                self.simd,
+                #[inline(always)]
+                || self.lowering.gather(self.simd, image, line, to, spare),
+            );
+        }
+    }
+
+    /// Fills `target`, which is panels × `groups` × `length`, with the products of the `factors`
+    /// of each panel and group. Threads share those out if the parts are too few for them.
+    fn multiply<'f>(
+        &self,
+        target: &mut [f32],
+        [groups, length]: [usize; 2],
+        adds: bool,
+        factors: impl Fn(usize, usize) -> (Left<'f>, Right<'f>) + Sync,
+    ) {
+        let mut targets: Vec<_> = target.chunks_mut(length).enumerate().collect();
+        // A group's panels have the same left factor, which then stays in the cache.
+        targets.sort_by_key(|(index, _)| index % groups);
+        let product = |(index, target): (usize, &mut [f32])| {
+            let (left, right) = factors(index / groups, index % groups);
+            multiply(self.simd, left, right, target, adds);
+        };
+        if self.parts() < 2 * rayon::current_num_threads() {
+            targets.into_par_iter().for_each(product);
+        } else {
+            targets.into_iter().for_each(product);
+        }
+    }
+
+    /// The products of the `index`th line of a band of that many `tiles`.
+    fn products<'p>(
+        &self,
+        values: &'p [f32],
+        [groups, tiles, width]: [usize; 3],
+        index: usize,
+    ) -> Products<'p> {
+        let values = &values[index * self.tiles_per_line * width..];
+        Products {
+            values,
+            width,
+            group_stride: tiles * width,
+            panel_stride: groups * tiles * width,
+        }
+    }
+}
+
+struct Forward<'a>(Finish<'a>);
+
+impl Pass for Forward<'_> {
+    type Output = (Vec<f32>, Vec<Sums>);
+
+    fn run<S: Simd, L: Lowering>(self, plan: Plan<S, L>) -> Self::Output {
+        let Plan { simd, geometry, layout: Layout { groups, .. }, .. } = plan;
+        let kernel = terms_of(simd, &plan.lowering, plan.kernel, Over::Inputs);
+        let (depth, stride) = (plan.depth(), plan.term_stride());
+        let width = panel_width::<S>(geometry.outputs);
+        let columns = groups * geometry.outputs.next_multiple_of(width);
+        let part = |part: usize, output: &mut Blank<'_>| {
+            let (mut terms, mut products) = (plan.room(stride), plan.room(columns));
+            let (mut spare, mut sums) = (Vec::new(), Sums::new(geometry.outputs));
+            for band in plan.bands(part) {
+                let tiles = band.len() * plan.tiles_per_line;
+                plan.gather(band.clone(), &mut terms, &mut spare);
+                let products = &mut products[..tiles * columns];
+                plan.multiply(products, [groups, tiles * width], false, |panel, group| {
+                    let values = &kernel[(panel * groups + group) * depth * width..];
+                    let left = Left { values: &terms[group * depth..], strides: [stride, 1] };
+                    (left, Right { values, stride: width, depth, width })
                 });
+                for (index, span) in band.map(|line| plan.span(line)).enumerate() {
+                    let from = plan.products(products, [groups, tiles, width], index);
+                    let line = output.take(span.len());
+                    using(
+                        simd,
+                        #[inline(always)]
+                        || plan.lowering.emit(simd, from, line, &mut spare),
+                    );
+                    self.0(span.start, line, &mut sums);
+                }
             }
-        });
-        gradient
+            sums
+        };
+        let image = geometry.output_pixels() * geometry.outputs;
+        build(plan.batch * image, [plan.parts(), plan.images_per_part * image], part)
     }
+}
 
-    pub(super) fn kernel_gradient(&self, input: &[f32], slope: &[f32]) -> Vec<f32> {
-        let (length, total) = (self.outputs * self.patch_length(), self.batch * self.pixels());
-        let parts = (PART_BUDGET / length).clamp(4, MAX_PARTS);
-        let share = total.div_ceil(parts).next_multiple_of(TILE);
-        let part = |patches: &mut Vec<f32>, (index, slope): (usize, &[f32])| {
-            let mut sum = vec![0.0; length];
-            for (start, slope) in
-                (index * share..).step_by(TILE).zip(slope.chunks(TILE * self.outputs))
-            {
-                let patches =
-                    self.gather(input, start..start + slope.len() / self.outputs, patches);
-                Matrix::with_columns(slope, self.outputs)
-                    .transposed()
-                    .times_onto(patches, &mut sum);
+struct Backward<'a> {
+    slope: Slope<'a>,
+    to_input: ToInput<'a>,
+    to_kernel: &'a mut [f32],
+}
+
+impl Pass for Backward<'_> {
+    type Output = Vec<f32>;
+
+    fn run<S: Simd, L: Lowering>(self, plan: Plan<S, L>) -> Vec<f32> {
+        let Self { slope, to_input, to_kernel } = self;
+        let Plan { simd, geometry, layout: Layout { terms: count, groups, .. }, .. } = plan;
+        let (kernel, image_length) = match to_input {
+            ToInput::Nothing => (Vec::new(), 0),
+            ToInput::Plus(_) => (
+                terms_of(simd, &plan.lowering, plan.kernel, Over::Outputs),
+                geometry.input_length(),
+            ),
+        };
+        let (depth, term_stride) = (plan.depth(), plan.term_stride());
+        let [width, input_width] = [geometry.outputs, geometry.inputs].map(panel_width::<S>);
+        let pitch = geometry.outputs.next_multiple_of(width);
+        let stride = row_stride(groups * pitch);
+        let input_columns = count * geometry.inputs.next_multiple_of(input_width);
+        let part = |part: usize, images: &mut Blank<'_>| {
+            // The terms' gradients take the terms' place.
+            let mut terms = plan.room(term_stride.max(input_columns));
+            let (mut slopes, mut sum) = (plan.room(stride), zeros(groups * depth * pitch));
+            let (mut line_slope, mut spare, mut image) = (Vec::new(), Vec::new(), &mut [][..]);
+            for (number, band) in plan.bands(part).enumerate() {
+                let tiles = band.len() * plan.tiles_per_line;
+                let rows = slopes.chunks_mut(plan.tiles_per_line * stride);
+                for (span, values) in band.clone().map(|line| plan.span(line)).zip(rows) {
+                    line_slope.resize(span.len(), 0.0);
+                    slope(span.start, &mut line_slope);
+                    let to = Tiles { values, stride, pitch };
+                    using(
+                        simd,
+                        #[inline(always)]
+                        || plan.lowering.absorb(simd, &line_slope, to, &mut spare),
+                    );
+                }
+                plan.gather(band.clone(), &mut terms, &mut spare);
+                plan.multiply(&mut sum, [groups, depth * width], number > 0, |panel, group| {
+                    let left = Left { values: &terms[group * depth..], strides: [1, term_stride] };
+                    let values = &slopes[group * pitch + panel * width..];
+                    (left, Right { values, stride, depth: tiles, width })
+                });
+                let ToInput::Plus(more) = to_input else { continue };
+
+                let (depth, width) = (geometry.outputs, input_width);
+                let products = &mut terms[..tiles * input_columns];
+                plan.multiply(products, [count, tiles * width], false, |panel, term| {
+                    let group = term * groups / count;
+                    let left = Left { values: &slopes[group * pitch..], strides: [stride, 1] };
+                    let values = &kernel[(panel * count + term) * depth * width..];
+                    (left, Right { values, stride: width, depth, width })
+                });
+                for (index, line) in band.enumerate() {
+                    let (number, line) = (line / plan.lines_per_image, line % plan.lines_per_image);
+                    if line == 0 {
+                        image = images.take(image_length);
+                        if let Some(more) = more {
+                            image.copy_from_slice(&more[number * image_length..][..image_length]);
+                        }
+                    }
+                    let from = plan.products(products, [count, tiles, width], index);
+                    using(
+                        simd,
+                        #[inline(always)]
+                        || plan.lowering.scatter(simd, from, line, image, &mut spare),
+                    );
+                }
             }
             sum
         };
-        let parts: Vec<Vec<f32>> =
-            slope.par_chunks(share * self.outputs).enumerate().map_init(Vec::new, part).collect();
-
-        let mut gradient = vec![0.0; length];
-        gradient.par_chunks_mut(self.patch_length()).enumerate().for_each(|(output, filter)| {
-            let mut sum = vec![0.0; filter.len()];
-            for part in &parts {
-                sum.iter_mut()
-                    .zip(&part[output * filter.len()..])
-                    .for_each(|(sum, part)| *sum += part);
-            }
-            transpose_serially(&sum, self.inputs, filter);
-        });
-        gradient
-    }
-
-    /// Output pixels in one image.
-    fn pixels(&self) -> usize {
-        self.output_size[0] * self.output_size[1]
-    }
-
-    fn patch_length(&self) -> usize {
-        self.size * self.size * self.inputs
-    }
-
-    /// PyTorch's kernel with each filter laid out as a patch.
-    fn in_patch_order(&self, kernel: &[f32]) -> Vec<f32> {
-        let mut ordered = vec![0.0; kernel.len()];
-        let filters =
-            ordered.par_chunks_mut(self.patch_length()).zip(kernel.par_chunks(self.patch_length()));
-        filters.for_each(|(ordered, filter)| {
-            transpose_serially(filter, self.size * self.size, ordered)
-        });
-        ordered
-    }
-
-    /// The patches of these output `pixels`, one to a row, in `buffer`.
-    fn gather<'a>(
-        &self,
-        input: &[f32],
-        pixels: Range<usize>,
-        buffer: &'a mut Vec<f32>,
-    ) -> Matrix<'a> {
-        buffer.resize(pixels.len() * self.patch_length(), 0.0);
-        self.for_each_run(pixels, |whole, inside, at| {
-            if inside != whole {
-                buffer[whole].fill(0.0);
-            }
-            let length = inside.len();
-            buffer[inside].copy_from_slice(&input[at..at + length]);
-        });
-        Matrix::with_columns(buffer, self.patch_length())
-    }
-
-    /// Visits each row of each patch: its range among the patches, the part of that range which is
-    /// not padding, and where that part starts in the input.
-    fn for_each_run(
-        &self,
-        pixels: Range<usize>,
-        mut visit: impl FnMut(Range<usize>, Range<usize>, usize),
-    ) {
-        let ([height, width], [output_height, output_width]) = (self.input_size, self.output_size);
-        let (padding, run) = (self.size / 2, self.size * self.inputs);
-        let mut start = 0;
-        let (mut line, mut column) = (pixels.start / output_width, pixels.start % output_width);
-        let (mut image, mut row) = (line / output_height, line % output_height);
-        for _ in pixels {
-            let x = column * self.stride;
-            let (first, end) = (padding.saturating_sub(x), self.size.min(width + padding - x));
-            for y in (row * self.stride..).take(self.size) {
-                if (padding..height + padding).contains(&y) {
-                    let at = ((image * height + y - padding) * width + x + first - padding)
-                        * self.inputs;
-                    visit(
-                        start..start + run,
-                        start + first * self.inputs..start + end * self.inputs,
-                        at,
-                    );
-                } else {
-                    visit(start..start + run, start..start, 0);
-                }
-                start += run;
-            }
-            column += 1;
-            if column == output_width {
-                (line, column) = (line + 1, 0);
-                (image, row) = (line / output_height, line % output_height);
-            }
-        }
+        let parts = [plan.parts(), plan.images_per_part * image_length];
+        let (to_input, sums) = build(plan.batch * image_length, parts, part);
+        from_terms(simd, &plan.lowering, &total(sums), to_kernel);
+        to_input
     }
 }
 
-/// Writes the transpose of a matrix with that many `columns`.
-fn transpose_serially(matrix: &[f32], columns: usize, transposed: &mut [f32]) {
-    for (column, line) in transposed.chunks_exact_mut(matrix.len() / columns).enumerate() {
-        line.iter_mut().zip(matrix.chunks_exact(columns)).for_each(|(to, row)| *to = row[column]);
-    }
-}
-
-/// The same for a large matrix, a cache line's worth of columns to a task.
-fn transpose(matrix: &[f32], columns: usize, transposed: &mut [f32]) {
-    const BAND: usize = 16;
-    let rows = matrix.len() / columns;
-    transposed.par_chunks_mut(BAND * rows).enumerate().for_each(|(index, band)| {
-        for (row, values) in matrix.chunks_exact(columns).enumerate() {
-            let lines = band.chunks_exact_mut(rows).zip(&values[index * BAND..]);
-            lines.for_each(|(line, value)| line[row] = *value);
+/// The sum of the parts, added in their order.
+fn total(mut parts: Vec<Vec<f32>>) -> Vec<f32> {
+    const PIECE: usize = 4096;
+    let mut total = parts.remove(0);
+    total.par_chunks_mut(PIECE).enumerate().for_each(|(piece, total)| {
+        for part in &parts {
+            total.iter_mut().zip(&part[piece * PIECE..]).for_each(|(total, part)| *total += part);
         }
     });
+    total
 }

@@ -1,169 +1,178 @@
-//! Batch norm with the shortcut and ReLU in the same pass.
-//!
-//! Values are walked in lines of several pixels, beside per-channel constants repeated to a line's
-//! length, so that the loops vectorise however few the channels are.
+//! Batch norm with the shortcut and ReLU in the same pass, and its gradient.
 
 use rayon::prelude::*;
 
-use crate::kernels::norm::NORM_EPSILON;
+use super::sums::{Sums, repeated};
+use crate::kernels::layer::NORM_EPSILON;
+use crate::simd::vectorised;
 
-const MIN_LINE: usize = 256;
-/// A task's share. Its sums are short enough for f32; those of the tasks are added in f64.
-const LINES_PER_BLOCK: usize = 64;
+/// The runs in one task of a sum.
+const RUNS_PER_TASK: usize = 256;
 
-fn line_length(channels: usize) -> usize {
-    MIN_LINE.next_multiple_of(channels)
-}
-
-fn repeated(channels: usize, constant: impl Fn(usize) -> f64) -> Vec<f32> {
-    (0..channels)
-        .map(|channel| constant(channel) as f32)
-        .cycle()
-        .take(line_length(channels))
-        .collect()
-}
-
-/// Calls `visit` with each line of `values`, and the index at which it starts.
-fn for_each_line(values: &mut [f32], line: usize, visit: impl Fn(usize, &mut [f32]) + Sync) {
-    values.par_chunks_mut(line * LINES_PER_BLOCK).enumerate().for_each(|(block, values)| {
-        let starts = (block * LINES_PER_BLOCK * line..).step_by(line);
-        crate::simd::vectorised(
-            #[inline(always)]
-            || starts.zip(values.chunks_mut(line)).for_each(|(start, values)| visit(start, values)),
-        );
-    });
-}
-
-/// For each channel, the sums of both `terms(a, b − centre)` over the pairs of values.
-fn channel_sums(
-    [a, b]: [&[f32]; 2],
-    centres: &[f32],
-    terms: impl Fn(f32, f32) -> [f32; 2] + Sync,
-) -> Vec<[f64; 2]> {
-    let (channels, line) = (centres.len(), line_length(centres.len()));
-    let centres = repeated(channels, |channel| f64::from(centres[channel]));
-    let block_sums = |(a, b): (&[f32], &[f32])| {
-        let (mut firsts, mut seconds) = (vec![0f32; line], vec![0f32; line]);
-        for (a, b) in a.chunks(line).zip(b.chunks(line)) {
-            let sums = firsts.iter_mut().zip(&mut seconds);
-            for ((first, second), ((&a, b), centre)) in sums.zip(a.iter().zip(b).zip(&centres)) {
-                let terms = terms(a, b - centre);
-                (*first, *second) = (*first + terms[0], *second + terms[1]);
-            }
-        }
-        [firsts, seconds]
-    };
-    let block = line * LINES_PER_BLOCK;
-    let blocks: Vec<[Vec<f32>; 2]> =
-        a.par_chunks(block).zip(b.par_chunks(block)).map(block_sums).collect();
-    let mut sums = vec![[0.0; 2]; channels];
-    for [firsts, seconds] in &blocks {
-        for (firsts, seconds) in firsts.chunks(channels).zip(seconds.chunks(channels)) {
-            for (sum, (&first, &second)) in sums.iter_mut().zip(firsts.iter().zip(seconds)) {
-                *sum = [sum[0] + f64::from(first), sum[1] + f64::from(second)];
-            }
-        }
-    }
-    sums
-}
-
-/// Each channel's mean and biased variance.
-pub(super) fn moments(input: &[f32], channels: usize) -> [Vec<f32>; 2] {
-    // Measured from the first pixel, the squares stay small even where the mean is large.
-    let (centres, count) = (&input[..channels], (input.len() / channels) as f64);
-    let sums = channel_sums([input, input], centres, |_, offset| [offset, offset * offset]);
-    let moments = sums.iter().zip(centres).map(|([sum, squares], &centre)| {
-        let offset = sum / count;
-        // `abs` undoes a rounding below zero and, unlike `max`, lets NaN through.
-        ((f64::from(centre) + offset) as f32, (squares / count - offset * offset).abs() as f32)
-    });
-    <(Vec<f32>, Vec<f32>)>::into(moments.unzip())
-}
-
-/// ReLU's gradient: zeroes `slope` wherever `output` is not positive.
-pub(super) fn mask(slope: &mut [f32], output: &[f32]) {
-    for_each_line(slope, MIN_LINE, |start, slope| {
-        for (slope, &output) in slope.iter_mut().zip(&output[start..]) {
-            *slope = if output > 0.0 { *slope } else { 0.0 };
-        }
-    });
-}
-
-#[derive(Clone, Debug)]
 pub(super) struct Norm {
-    means: Vec<f32>,
-    /// 1 / √(variance + ε).
+    /// 1 / √(variance + ε), for each channel.
     inverses: Vec<f64>,
-    /// The weights times those.
-    scales: Vec<f64>,
+    // These three are repeated for a whole run.
+    means: Vec<f32>,
+    scales: Vec<f32>,
+    shifts: Vec<f32>,
 }
 
 impl Norm {
-    pub(super) fn new(weights: &[f32], means: &[f32], variances: &[f32]) -> Self {
-        let inverse = |&variance: &f32| (f64::from(variance) + NORM_EPSILON).sqrt().recip();
-        let inverses: Vec<f64> = variances.iter().map(inverse).collect();
-        let scales =
-            weights.iter().zip(&inverses).map(|(&weight, inverse)| f64::from(weight) * inverse);
-        Self { means: means.to_vec(), scales: scales.collect(), inverses }
+    /// The variances count `factor` times.
+    pub(super) fn new([weights, biases, means, variances]: [&[f32]; 4], factor: f64) -> Self {
+        let inverse =
+            |&variance: &f32| (f64::from(variance) * factor + NORM_EPSILON).sqrt().recip();
+        let (inverses, channels): (Vec<f64>, _) =
+            (variances.iter().map(inverse).collect(), means.len());
+        let scale = |channel: usize| f64::from(weights[channel]) * inverses[channel];
+        Self {
+            means: repeated(channels, |c| f64::from(means[c])),
+            scales: repeated(channels, scale),
+            shifts: repeated(channels, |c| f64::from(biases[c]) - f64::from(means[c]) * scale(c)),
+            inverses,
+        }
     }
 
-    pub(super) fn forward(
-        &self,
-        input: &[f32],
-        biases: &[f32],
-        shortcut: Option<&[f32]>,
-        rectify: bool,
-    ) -> Vec<f32> {
-        let channels = self.means.len();
-        let scales = repeated(channels, |c| self.scales[c]);
-        let shifts = repeated(channels, |c| {
-            f64::from(biases[c]) - f64::from(self.means[c]) * self.scales[c]
-        });
-        let mut output = vec![0.0; input.len()];
-        for_each_line(&mut output, scales.len(), |start, line| {
-            for ((y, x), (scale, shift)) in
-                line.iter_mut().zip(&input[start..]).zip(scales.iter().zip(&shifts))
-            {
-                *y = x * scale + shift;
-            }
-            if let Some(shortcut) = shortcut {
-                line.iter_mut().zip(&shortcut[start..]).for_each(|(y, skipped)| *y += skipped);
-            }
-            if rectify {
-                // Not `max`, which would hide a NaN.
-                line.iter_mut().for_each(|y| *y = if *y < 0.0 { 0.0 } else { *y });
-            }
-        });
-        output
+    pub(super) fn run_length(&self) -> usize {
+        self.scales.len()
     }
 
-    /// The gradients of the input, the weights and the biases.
-    pub(super) fn backward(
+    /// Normalises whole pixels in place.
+    pub(super) fn apply(&self, values: &mut [f32], shortcut: Option<&[f32]>, rectify: bool) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (index, run) in values.chunks_mut(self.run_length()).enumerate() {
+                    for (x, (scale, shift)) in
+                        run.iter_mut().zip(self.scales.iter().zip(&self.shifts))
+                    {
+                        *x = *x * scale + shift;
+                    }
+                    if let Some(shortcut) = shortcut {
+                        let skipped = &shortcut[index * self.run_length()..];
+                        run.iter_mut().zip(skipped).for_each(|(x, skipped)| *x += skipped);
+                    }
+                    if rectify {
+                        // Not `max`, which would hide a NaN.
+                        run.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x });
+                    }
+                }
+            },
+        );
+    }
+
+    /// Sums the `slope` at the output, and its products with the centred `input`.
+    pub(super) fn gradient<'a>(
+        &'a self,
+        input: &'a [f32],
+        slope: &'a mut [f32],
+        gate: Gate,
+        own_moments: bool,
+    ) -> Gradient<'a> {
+        let (channels, length) = (self.inverses.len(), self.run_length());
+        let regates = matches!(gate, Gate::Own);
+        let task = |(task, slope): (usize, &mut [f32])| {
+            let mut sums = Sums::new(channels);
+            let starts = (task * RUNS_PER_TASK * length..).step_by(length);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (start, run) in starts.zip(slope.chunks_mut(length)) {
+                        if let Gate::Of(output) = gate {
+                            for (slope, &output) in run.iter_mut().zip(&output[start..]) {
+                                *slope = if output > 0.0 { *slope } else { 0.0 };
+                            }
+                        }
+                        let terms = self.terms(&input[start..], run, regates);
+                        for ((sum, product), (slope, offset)) in sums.next_run().zip(terms) {
+                            (*sum, *product) = (*sum + slope, *product + slope * offset);
+                        }
+                    }
+                },
+            );
+            sums
+        };
+        let tasks = slope.par_chunks_mut(RUNS_PER_TASK * length).enumerate();
+        let sums = Sums::total(tasks.map(task).collect());
+        // Constant moments are those of endless values, which no one input can move.
+        let count = if own_moments { (input.len() / channels) as f64 } else { f64::INFINITY };
+        Gradient {
+            drifts: repeated(channels, |c| sums[c][0] / count),
+            spreads: repeated(channels, |c| sums[c][1] / count * self.inverses[c].powi(2)),
+            sums,
+            norm: self,
+            input,
+            slope,
+            regates,
+        }
+    }
+
+    /// For a run: the slope before ReLU, and the centred input.
+    #[inline(always)]
+    fn terms(
         &self,
         input: &[f32],
         slope: &[f32],
-        own_moments: bool,
-    ) -> [Vec<f32>; 3] {
-        let channels = self.means.len();
-        // Constant moments are those of endless values, which no one input can move.
-        let count = if own_moments { (input.len() / channels) as f64 } else { f64::INFINITY };
-        let sums =
-            channel_sums([slope, input], &self.means, |slope, offset| [slope, slope * offset]);
-        let means = repeated(channels, |c| f64::from(self.means[c]));
-        let scales = repeated(channels, |c| self.scales[c]);
-        let drifts = repeated(channels, |c| sums[c][0] / count);
-        let spreads =
-            repeated(channels, |c| sums[c][1] / count * self.inverses[c] * self.inverses[c]);
-        let mut gradient = vec![0.0; input.len()];
-        for_each_line(&mut gradient, scales.len(), |start, line| {
-            let values = line.iter_mut().zip(&slope[start..]).zip(&input[start..]);
-            let constants = scales.iter().zip(&drifts).zip(means.iter().zip(&spreads));
-            for (((to, slope), x), ((scale, drift), (mean, spread))) in values.zip(constants) {
-                *to = scale * (slope - drift - (x - mean) * spread);
-            }
-        });
-        let of_weights =
-            sums.iter().zip(&self.inverses).map(|(sums, inverse)| (sums[1] * inverse) as f32);
-        [gradient, of_weights.collect(), sums.iter().map(|sums| sums[0] as f32).collect()]
+        regates: bool,
+    ) -> impl Iterator<Item = (f32, f32)> {
+        let constants = self.means.iter().zip(self.scales.iter().zip(&self.shifts));
+        input.iter().zip(slope).zip(constants).map(
+            #[inline(always)]
+            move |((x, &slope), (mean, (scale, shift)))| {
+                (if !regates | (x * scale + shift > 0.0) { slope } else { 0.0 }, x - mean)
+            },
+        )
+    }
+}
+
+/// Where ReLU let values through.
+#[derive(Clone, Copy)]
+pub(super) enum Gate<'a> {
+    Everywhere,
+    /// Where the norm's own result is positive, which is cheaper to work out again than to read.
+    Own,
+    /// Where this output is. The slope is then cleared elsewhere, ready for the shortcut.
+    Of(&'a [f32]),
+}
+
+pub(super) struct Gradient<'a> {
+    norm: &'a Norm,
+    input: &'a [f32],
+    slope: &'a [f32],
+    regates: bool,
+    sums: Vec<[f64; 2]>,
+    drifts: Vec<f32>,
+    spreads: Vec<f32>,
+}
+
+impl Gradient<'_> {
+    pub(super) fn of_weights(&self) -> Vec<f32> {
+        let channels = self.sums.iter().zip(&self.norm.inverses);
+        channels.map(|(sums, inverse)| (sums[1] * inverse) as f32).collect()
+    }
+
+    pub(super) fn of_biases(&self) -> Vec<f32> {
+        self.sums.iter().map(|sums| sums[0] as f32).collect()
+    }
+
+    /// Writes the input's gradient for whole pixels, from index `start` on.
+    pub(super) fn of_input(&self, start: usize, values: &mut [f32]) {
+        let (norm, length) = (self.norm, self.norm.run_length());
+        vectorised(
+            #[inline(always)]
+            || {
+                for (start, run) in (start..).step_by(length).zip(values.chunks_mut(length)) {
+                    let terms =
+                        norm.terms(&self.input[start..], &self.slope[start..], self.regates);
+                    let constants = norm.scales.iter().zip(self.drifts.iter().zip(&self.spreads));
+                    for (to, ((slope, offset), (scale, (drift, spread)))) in
+                        run.iter_mut().zip(terms.zip(constants))
+                    {
+                        *to = scale * (slope - drift - offset * spread);
+                    }
+                }
+            },
+        );
     }
 }

@@ -1,166 +1,173 @@
-//! Direct convolution for the software adapter: three small kernels that serve every size, in f32
-//! or f16, and sum in f32.
+//! Convolution and both of its gradients, each as one matrix product whose factors are never built.
+//! `operands.rs` says what the matrices are, and `tiles.rs` multiplies them.
 
 use burn::backend::TensorMetadata;
-use burn::backend::cubecl::dtype_to_storage_type;
-use burn::backend::ops::FloatTensorOps;
-use burn::tensor::{DType, Shape};
 use burn_cubecl::CubeBackend;
-use burn_cubecl::kernel::cast;
 use burn_cubecl::tensor::CubeTensor;
+use cubecl::ir::{ElemType, FloatKind};
 use cubecl::prelude::*;
 
-use super::output;
-use crate::kernels::convolution::{Convolve, output_shape};
+use super::operands::{ExtentLaunch, Product, Role};
+use super::tiles::{Tiling, by_fragments, by_threads};
+use super::{blank, buffer, grid, output, teams};
+use crate::kernels::layer::{Geometry, Layer};
+use crate::kernels::passes::Operands;
 
-/// The most output pixels that one thread sums over: Mesa silently ends loops after 65,535 turns.
-const SHARE: usize = 16_384;
+/// The kernel's gradient is summed in enough parts to make about this many teams.
+const TEAMS: usize = 512;
+/// The pixels in one part. The most is also bounded by Mesa, which ends loops after 65,535 turns.
+const SHARES: [usize; 2] = [256, 4096];
 
-impl Convolve for CubeBackend {
-    fn convolve(input: CubeTensor, kernel: CubeTensor, stride: usize) -> CubeTensor {
-        let dtype = dtype_to_storage_type(input.dtype);
-        let (result, count, dim) =
-            output(&input, output_shape(&input.shape(), &kernel.shape(), &stride), input.dtype);
-        let [input, kernel, target] =
-            [input, kernel, result.clone()].map(CubeTensor::into_tensor_arg);
-        forward::launch(&result.client, count, dim, input, kernel, target, stride, dtype);
+pub(super) struct Convolution<'a> {
+    pub(super) layer: Layer,
+    pub(super) operands: &'a Operands<CubeBackend>,
+}
+
+impl Convolution<'_> {
+    pub(super) fn forward(&self) -> CubeTensor {
+        let input = &self.operands.input;
+        let result = blank(input, self.layer.geometry.output_shape(input.shape()[0]));
+        self.multiply(Role::Output, [input, &self.packed(Role::Output)], None, &result, 0);
         result
     }
 
-    fn input_gradient(
-        input: CubeTensor,
-        kernel: CubeTensor,
-        slope: CubeTensor,
-        stride: usize,
-    ) -> CubeTensor {
-        let dtype = dtype_to_storage_type(input.dtype);
-        let (result, count, dim) = output(&input, input.shape(), input.dtype);
-        let [slope, kernel, target] =
-            [slope, kernel, result.clone()].map(CubeTensor::into_tensor_arg);
-        to_input::launch(&result.client, count, dim, slope, kernel, target, stride, dtype);
+    /// The input's gradient, plus `more`.
+    pub(super) fn to_input(&self, slope: &CubeTensor, more: Option<&CubeTensor>) -> CubeTensor {
+        let result = blank(slope, self.operands.input.shape());
+        self.multiply(Role::Input, [slope, &self.packed(Role::Input)], more, &result, 0);
         result
     }
 
-    fn kernel_gradient(
-        input: CubeTensor,
-        kernel: CubeTensor,
-        slope: CubeTensor,
-        stride: usize,
-    ) -> CubeTensor {
-        let [outputs, inputs, size, _] = kernel.shape().dims();
-        let shares = (slope.shape().num_elements() / outputs).div_ceil(SHARE);
-        let (parts, count, dim) =
-            output(&input, Shape::new([shares * outputs, inputs, size, size]), DType::F32);
-        let [input, slope, target] = [input, slope, parts.clone()].map(CubeTensor::into_tensor_arg);
-        to_kernel::launch(
-            &parts.client,
+    /// Writes the kernel's part of the flat `gradient`.
+    pub(super) fn to_kernel(&self, slope: &CubeTensor, gradient: &CubeTensor) {
+        let (geometry, tiling) = (self.layer.geometry, self.tiling(self.layer.geometry.outputs));
+        let tiles = (geometry.taps() * geometry.inputs).div_ceil(tiling.rows)
+            * geometry.outputs.div_ceil(tiling.columns);
+        let share = (self.pixels() * tiles / TEAMS).clamp(SHARES[0], SHARES[1]);
+        let share = share.next_multiple_of(tiling.depth);
+        let parts = blank(slope, [self.pixels().div_ceil(share), geometry.kernel_length()]);
+        self.multiply(Role::Kernel, [&self.operands.input, slope], None, &parts, share);
+        let (count, dim) = grid(slope, geometry.kernel_length());
+        let (Geometry { inputs, outputs, .. }, at) = (geometry, self.layer.kernel);
+        let [parts, gradient] = [&parts, gradient].map(buffer);
+        unpack::launch(
+            &slope.client,
             count,
             dim,
-            input,
-            slope,
-            target,
-            stride,
-            dtype_to_storage_type(kernel.dtype),
+            parts,
+            gradient,
+            at,
+            geometry.taps(),
+            inputs,
+            outputs,
         );
-        let parts = Self::float_reshape(parts, Shape::new([shares, kernel.shape().num_elements()]));
-        cast(Self::float_reshape(Self::float_sum_dim(parts, 0), kernel.shape()), kernel.dtype)
     }
-}
 
-/// This thread's index along `axis` of the contiguous output.
-#[cube]
-fn place<F: Float>(target: &Tensor<F>, axis: usize) -> usize {
-    ABSOLUTE_POS / target.stride(axis) % target.shape(axis)
-}
-
-/// The value at these indices, or zero if the middle two are outside. One below zero has wrapped.
-#[cube]
-fn at<F: Float>(tensor: &Tensor<F>, a: usize, b: usize, c: usize, d: usize) -> f32 {
-    let mut value = 0.0f32;
-    if b < tensor.shape(1) && c < tensor.shape(2) {
-        let outer = a * tensor.stride(0) + b * tensor.stride(1);
-        value = f32::cast_from(tensor[outer + c * tensor.stride(2) + d * tensor.stride(3)]);
+    /// Output pixels in the batch.
+    fn pixels(&self) -> usize {
+        self.operands.input.shape()[0] * self.layer.geometry.output_pixels()
     }
-    value
+
+    fn tiling(&self, columns: usize) -> Tiling {
+        Tiling::new(&self.operands.input.client, columns, self.layer.half)
+    }
+
+    /// The kernel as taps × the channels that are summed over × those of the result.
+    fn packed(&self, role: Role) -> CubeTensor {
+        let (geometry, weights) = (self.layer.geometry, &self.operands.weights);
+        let channels = [
+            [geometry.inputs, geometry.taps()],
+            [geometry.outputs, geometry.inputs * geometry.taps()],
+        ];
+        let [[depth, depth_stride], [columns, column_stride]] =
+            if role == Role::Output { channels } else { [channels[1], channels[0]] };
+        let (packed, count, dim) = output(weights, [geometry.kernel_length()].into());
+        pack::launch(
+            &weights.client,
+            count,
+            dim,
+            buffer(weights),
+            buffer(&packed),
+            self.layer.kernel,
+            depth,
+            depth_stride,
+            columns,
+            column_stride,
+        );
+        packed
+    }
+
+    fn multiply(
+        &self,
+        role: Role,
+        [left, right]: [&CubeTensor; 2],
+        more: Option<&CubeTensor>,
+        result: &CubeTensor,
+        share: usize,
+    ) {
+        let (geometry, pixels) = (self.layer.geometry, self.pixels());
+        let product = Product { role, geometry, adds: more.is_some() };
+        let (rows, sheets) = match role {
+            Role::Output => (pixels, 1),
+            Role::Input => (pixels, geometry.stride * geometry.stride),
+            Role::Kernel => (geometry.taps() * geometry.inputs, pixels.div_ceil(share)),
+        };
+        let tiling = self.tiling(product.columns());
+        let tiles =
+            sheets * rows.div_ceil(tiling.rows) * product.columns().div_ceil(tiling.columns);
+        let (count, dim) = teams(left, tiles, tiling.threads);
+        let launch = if tiling.fragment > 0 { by_fragments::launch } else { by_threads::launch };
+        launch(
+            &left.client,
+            count,
+            dim,
+            product.vector_size(),
+            buffer(left),
+            buffer(right),
+            buffer(more.unwrap_or(left)),
+            buffer(result),
+            ExtentLaunch::new(pixels, rows, sheets, share),
+            product,
+            tiling,
+            ElemType::Float(if self.layer.half { FloatKind::F16 } else { FloatKind::F32 }),
+        );
+    }
 }
 
 #[cube(launch)]
-fn forward<F: Float>(
-    input: &Tensor<F>,
-    kernel: &Tensor<F>,
-    target: &mut Tensor<F>,
-    stride: usize,
-    #[define(F)] _dtype: ElemType,
+fn pack(
+    weights: &[f32],
+    packed: &mut [f32],
+    start: usize,
+    depth: usize,
+    depth_stride: usize,
+    columns: usize,
+    column_stride: usize,
 ) {
-    if ABSOLUTE_POS < target.len() {
-        let size = kernel.shape(2);
-        let image = place(&*target, 0);
-        let top = place(&*target, 1) * stride - size / 2;
-        let left = place(&*target, 2) * stride - size / 2;
-        let filter = place(&*target, 3);
-        let mut sum = 0.0f32;
-        for tap in 0..size * size {
-            for channel in 0..input.shape(3) {
-                sum += at(input, image, top + tap / size, left + tap % size, channel)
-                    * at(kernel, filter, channel, tap / size, tap % size);
-            }
-        }
-        target[ABSOLUTE_POS] = F::cast_from(sum);
+    if ABSOLUTE_POS < packed.len() {
+        let (row, column) = (ABSOLUTE_POS / columns, ABSOLUTE_POS % columns);
+        packed[ABSOLUTE_POS] =
+            weights[start + column * column_stride + row % depth * depth_stride + row / depth];
     }
 }
 
+/// Adds up the `parts`, each taps × inputs × outputs, into PyTorch's layout.
 #[cube(launch)]
-fn to_input<F: Float>(
-    slope: &Tensor<F>,
-    kernel: &Tensor<F>,
-    target: &mut Tensor<F>,
-    stride: usize,
-    #[define(F)] _dtype: ElemType,
+fn unpack(
+    parts: &[f32],
+    gradient: &mut [f32],
+    start: usize,
+    taps: usize,
+    inputs: usize,
+    outputs: usize,
 ) {
-    if ABSOLUTE_POS < target.len() {
-        let size = kernel.shape(2);
-        let image = place(&*target, 0);
-        let channel = place(&*target, 3);
+    let length = taps * inputs * outputs;
+    if ABSOLUTE_POS < length {
         let mut sum = 0.0f32;
-        for tap in 0..size * size {
-            let y = place(&*target, 1) + size / 2 - tap / size;
-            let x = place(&*target, 2) + size / 2 - tap % size;
-            if y % stride + x % stride == 0 {
-                for filter in 0..slope.shape(3) {
-                    sum += at(slope, image, y / stride, x / stride, filter)
-                        * at(kernel, filter, channel, tap / size, tap % size);
-                }
-            }
+        for at in range_stepped(ABSOLUTE_POS, parts.len(), length) {
+            sum += parts[at];
         }
-        target[ABSOLUTE_POS] = F::cast_from(sum);
-    }
-}
-
-/// `target` holds one kernel's gradient for each share of the output pixels.
-#[cube(launch)]
-fn to_kernel<F: Float>(
-    input: &Tensor<F>,
-    slope: &Tensor<F>,
-    target: &mut Tensor<f32>,
-    stride: usize,
-    #[define(F)] _dtype: ElemType,
-) {
-    if ABSOLUTE_POS < target.len() {
-        let height = slope.shape(1);
-        let width = slope.shape(2);
-        let first = place(&*target, 0) / slope.shape(3) * SHARE;
-        let filter = place(&*target, 0) % slope.shape(3);
-        let channel = place(&*target, 1);
-        let top = place(&*target, 2) - target.shape(2) / 2;
-        let left = place(&*target, 3) - target.shape(3) / 2;
-        let mut sum = 0.0f32;
-        for pixel in first..(first + SHARE).min(slope.shape(0) * height * width) {
-            let image = pixel / width / height;
-            let y = pixel / width % height;
-            let x = pixel % width;
-            sum += at(slope, image, y, x, filter)
-                * at(input, image, top + y * stride, left + x * stride, channel);
-        }
-        target[ABSOLUTE_POS] = sum;
+        let (row, filter) = (ABSOLUTE_POS / outputs, ABSOLUTE_POS % outputs);
+        gradient[start + (filter * inputs + row % inputs) * taps + row / inputs] = sum;
     }
 }

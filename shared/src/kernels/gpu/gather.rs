@@ -1,7 +1,6 @@
 //! The GPU twin of batch gathering.
 
 use burn::backend::TensorMetadata;
-use burn::tensor::DType;
 use burn_cubecl::CubeBackend;
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
@@ -13,7 +12,7 @@ use crate::kernels::gather::{Gather, PICK_WORDS, batch_shape};
 
 impl Gather for CubeBackend {
     fn gather_images(pixels: CubeTensor, picks: CubeTensor, table: CubeTensor) -> CubeTensor {
-        let (batch, count, dim) = output(&table, batch_shape(&picks.shape()), DType::F32);
+        let (batch, count, dim) = output(&table, batch_shape(&picks.shape()));
         gather_kernel::launch(
             &batch.client,
             count,

@@ -1,9 +1,9 @@
-//! The product of spectral norms in the FSFP paper's Eq. 4, carried over to a ResNet.
+//! The product of spectral norms in the FSFP paper's Eq. 4, carried over to a convolutional network.
 
 use super::super::lanczos::{Ends, ends};
 use super::super::vector::{dot, moved, scale};
 use crate::Result;
-use crate::kernels::norm::NORM_EPSILON;
+use crate::kernels::layer::NORM_EPSILON;
 use crate::network::{Blueprint, Model, Shortcut, Unit};
 use crate::random::{Purpose, Stream};
 
@@ -23,8 +23,10 @@ pub(super) async fn norm_product(model: &Model) -> Result<f64> {
         }
         spectral_norm(&kernel, size).await
     };
-    let mut product =
-        unit_norm(blueprint.stem.expect("only a lesson has a network without a stem")).await?;
+    let mut product = match blueprint.stem {
+        Some(stem) => unit_norm(stem).await?,
+        None => 1.0,
+    };
     for block in &blueprint.blocks {
         let mut branch = 1.0;
         for &unit in &block.branch {
@@ -32,8 +34,9 @@ pub(super) async fn norm_product(model: &Model) -> Result<f64> {
         }
         product *= branch
             + match block.shortcut {
-                Shortcut::Projection(unit) => unit_norm(unit).await?,
-                Shortcut::Identity | Shortcut::Padded { .. } => 1.0,
+                Some(Shortcut::Projection(unit)) => unit_norm(unit).await?,
+                Some(Shortcut::Identity | Shortcut::Padded { .. }) => 1.0,
+                None => 0.0,
             };
     }
     let classifier = values(blueprint.classifier[0]);

@@ -11,7 +11,7 @@ pub(in crate::method) const LOGIT_NOISE: Method =
 
 pub(super) fn penalty(shake: &Shake) -> Penalty {
     let Penalty { r_flat, gradient } = fsfp::penalty(shake);
-    let draws = normals(shake.chance, gradient.dims(), &gradient);
+    let draws = normals(shake.chance, 1.0, gradient.dims(), &gradient);
     // Like every gradient through a softmax, each row sums to 0.
     let centred = draws.clone() - draws.mean_dim(1);
     let factor = ratio(norm(gradient), norm(centred.clone()));
