@@ -31,6 +31,8 @@ use clap::Parser;
 /// at once, and every page then faults again; this one keeps them, aligned to cache lines.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// For how long, in milliseconds. Its own default of a second is less than a step.
+const KEEP_FREED_MEMORY: std::ffi::c_long = 60_000;
 
 const CRASHED: &str = "flatlab stopped on the fault above; a run keeps its last checkpoint\n  \
                        If a GPU ran out of memory, lower --batch-size or --width.";
@@ -47,6 +49,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY);
     let cli = Cli::parse();
     let outcome = interrupt::install().and_then(|()| {
         // burn and wgpu panic when a device fails under them, and have said why by now.

@@ -14,7 +14,7 @@ use crate::transfer::upload;
 
 /// Odd sizes, a batch of one, and sizes that span several tiles, bands and parts.
 pub(super) const SHAPES: [[usize; 4]; 6] =
-    [[1, 4, 4, 1], [1, 7, 5, 3], [1, 5, 10, 8], [17, 32, 32, 4], [37, 4, 4, 33], [3, 9, 9, 160]];
+    [[1, 4, 4, 2], [1, 7, 5, 3], [1, 5, 10, 8], [17, 32, 32, 4], [37, 4, 4, 33], [3, 9, 9, 160]];
 /// Size, stride and output channels.
 pub(super) const KERNELS: [[usize; 3]; 6] =
     [[3, 1, 5], [3, 1, 128], [3, 2, 20], [1, 1, 7], [1, 2, 1], [7, 2, 4]];

@@ -3,6 +3,7 @@
 //! Callers hook into each line while it is in the cache, which saves batch norm its own passes.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use super::blank::{Blank, build, zeros};
 use super::filters::{Over, from_terms, terms_of};
 use super::lanes::using;
-use super::lowering::{Layout, Lowering, Products, Tiles, row_stride};
+use super::lowering::{Layout, Lowering, Products, SLACK, Tiles, row_stride};
 use super::matrix::{Left, Right, multiply, panel_width};
 use super::patches::Patches;
 use super::sums::Sums;
@@ -97,6 +98,8 @@ struct Plan<'a, S, L> {
     tiles_per_line: usize,
     images_per_part: usize,
     lines_per_band: usize,
+    /// Room that finished parts have left for later ones.
+    rooms: Mutex<Vec<[Vec<f32>; 2]>>,
 }
 
 impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
@@ -124,6 +127,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
             tiles_per_line,
             images_per_part,
             lines_per_band: lines.div_ceil(bands),
+            rooms: Mutex::default(),
         }
     }
 
@@ -148,9 +152,16 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
         row(line) * length..row(line + 1) * length
     }
 
-    /// Room for a band, at that many values for each tile.
-    fn room(&self, per_tile: usize) -> Vec<f32> {
-        zeros(self.lines_per_band * self.tiles_per_line * per_tile)
+    /// Two buffers for a band, at that many values for each tile, to be [left](Self::leave) again.
+    fn room(&self, per_tile: [usize; 2]) -> [Vec<f32>; 2] {
+        let left = self.rooms.lock().expect("nothing panics under this lock").pop();
+        left.unwrap_or_else(|| {
+            per_tile.map(|it| zeros(self.lines_per_band * self.tiles_per_line * it))
+        })
+    }
+
+    fn leave(&self, room: [Vec<f32>; 2]) {
+        self.rooms.lock().expect("nothing panics under this lock").push(room);
     }
 
     /// The terms that one group sums over.
@@ -159,7 +170,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
     }
 
     fn term_stride(&self) -> usize {
-        row_stride(self.layout.terms * self.geometry.inputs)
+        row_stride(self.layout.terms * self.geometry.inputs + SLACK)
     }
 
     fn gather(&self, band: Range<usize>, terms: &mut [f32], spare: &mut Vec<f32>) {
@@ -227,7 +238,7 @@ impl Pass for Forward<'_> {
         let width = panel_width::<S>(geometry.outputs);
         let columns = groups * geometry.outputs.next_multiple_of(width);
         let part = |part: usize, output: &mut Blank<'_>| {
-            let (mut terms, mut products) = (plan.room(stride), plan.room(columns));
+            let [mut terms, mut products] = plan.room([stride, columns]);
             let (mut spare, mut sums) = (Vec::new(), Sums::new(geometry.outputs));
             for band in plan.bands(part) {
                 let tiles = band.len() * plan.tiles_per_line;
@@ -249,6 +260,7 @@ impl Pass for Forward<'_> {
                     self.0(span.start, line, &mut sums);
                 }
             }
+            plan.leave([terms, products]);
             sums
         };
         let image = geometry.output_pixels() * geometry.outputs;
@@ -279,11 +291,12 @@ impl Pass for Backward<'_> {
         let [width, input_width] = [geometry.outputs, geometry.inputs].map(panel_width::<S>);
         let pitch = geometry.outputs.next_multiple_of(width);
         let stride = row_stride(groups * pitch);
-        let input_columns = count * geometry.inputs.next_multiple_of(input_width);
+        let input_columns =
+            count * geometry.inputs.next_multiple_of(input_width) * image_length.min(1);
         let part = |part: usize, images: &mut Blank<'_>| {
             // The terms' gradients take the terms' place.
-            let mut terms = plan.room(term_stride.max(input_columns));
-            let (mut slopes, mut sum) = (plan.room(stride), zeros(groups * depth * pitch));
+            let [mut terms, mut slopes] = plan.room([term_stride.max(input_columns), stride]);
+            let mut sum = zeros(groups * depth * pitch);
             let (mut line_slope, mut spare, mut image) = (Vec::new(), Vec::new(), &mut [][..]);
             for (number, band) in plan.bands(part).enumerate() {
                 let tiles = band.len() * plan.tiles_per_line;
@@ -330,6 +343,7 @@ impl Pass for Backward<'_> {
                     );
                 }
             }
+            plan.leave([terms, slopes]);
             sum
         };
         let parts = [plan.parts(), plan.images_per_part * image_length];

@@ -111,15 +111,6 @@ pub(super) trait Map<const I: usize, const O: usize> {
     fn apply<S: Simd>(&self, values: [Lanes<S>; I]) -> [Lanes<S>; O];
 }
 
-pub(super) struct Same;
-
-impl Map<1, 1> for Same {
-    #[inline(always)]
-    fn apply<S: Simd>(&self, values: [Lanes<S>; 1]) -> [Lanes<S>; 1] {
-        values
-    }
-}
-
 /// Rows that start `stride` values apart, in a slice that begins with the first one `present`.
 /// The others read as zeros, and what is written to them is dropped.
 pub(super) struct Rows<T> {
@@ -192,5 +183,37 @@ pub(super) fn mix<S: Simd, const I: usize, const O: usize>(
     }
     if rest > 0 {
         columns!(length - rest, rest);
+    }
+}
+
+/// Copies `length` columns of `count` rows, all of which must be present.
+#[inline(always)]
+#[expect(unsafe_code, reason = "a bounds check for each register would cost more than the copy")]
+pub(super) fn copy<S: Simd>(
+    simd: S,
+    from: Rows<&[f32]>,
+    to: Rows<&mut [f32]>,
+    [count, length]: [usize; 2],
+) {
+    assert!([&from.present, &to.present] == [&(0..usize::MAX); 2]);
+    assert!(from.holds(count, length) && to.holds(count, length));
+    let (whole, rest) = (length / S::F32_LANES, length % S::F32_LANES);
+    let (source, target) = (from.values.as_ptr(), to.values.as_mut_ptr());
+    for row in 0..count {
+        // SAFETY: the row is below `count`, and the columns below `length`.
+        unsafe {
+            let (source, target) = (source.add(row * from.stride), target.add(row * to.stride));
+            for at in (0..whole).map(|register| register * S::F32_LANES) {
+                Lanes::load(simd, source.add(at), S::F32_LANES).store(
+                    target.add(at),
+                    S::F32_LANES,
+                    to.adds,
+                );
+            }
+            if rest > 0 {
+                let at = length - rest;
+                Lanes::load(simd, source.add(at), rest).store(target.add(at), rest, to.adds);
+            }
+        }
     }
 }

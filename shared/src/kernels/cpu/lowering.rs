@@ -9,6 +9,9 @@ use pulp::Simd;
 
 use crate::kernels::layer::Geometry;
 
+/// A row of terms is followed by at least this many values that may be overwritten: a register, less one.
+pub(super) const SLACK: usize = 15;
+
 pub(super) struct Layout {
     pub(super) terms: usize,
     pub(super) groups: usize,
@@ -92,4 +95,14 @@ pub(super) trait Lowering: Sync {
 /// An odd number of cache lines, so that rows do not compete for a few of the cache's sets.
 pub(super) fn row_stride(length: usize) -> usize {
     length.next_multiple_of(16) | 16
+}
+
+/// `count` rows in `spare`, of `length` values each, and their stride. They may hold anything.
+#[inline(always)]
+pub(super) fn strip(spare: &mut Vec<f32>, count: usize, length: usize) -> (&mut [f32], usize) {
+    let stride = row_stride(length);
+    if spare.len() < count * stride {
+        spare.resize(count * stride, 0.0);
+    }
+    (&mut spare[..count * stride], stride)
 }

@@ -1,29 +1,19 @@
 //! The lowering that suits any convolution: a tile is one pixel, and its terms are its window.
 
-use std::ops::Range;
-
 use pulp::Simd;
 
-use super::lanes::{Same, mix, rows};
-use super::lowering::{Layout, Lowering, Products, Tiles};
+use super::lanes::{copy, rows};
+use super::lowering::{Layout, Lowering, Products, SLACK, Tiles, strip};
 use crate::kernels::layer::Geometry;
 
 pub(super) struct Patches(pub(super) Geometry);
 
 impl Patches {
-    /// Along an axis of that `length`: the taps of output pixel `at` that miss the padding, and
-    /// the input pixel under the first of them.
+    /// The input row that a `line` sees through that row of `taps`, unless it is padding.
     #[inline(always)]
-    fn inside(&self, at: usize, length: usize) -> (Range<usize>, usize) {
-        let (centre, padding) = (at * self.0.stride, self.0.size / 2);
-        let taps = padding.saturating_sub(centre)..self.0.size.min(length + padding - centre);
-        (taps, centre.saturating_sub(padding))
+    fn row(&self, line: usize, taps: usize) -> Option<usize> {
+        (line * self.0.stride + taps).checked_sub(self.0.size / 2).filter(|&y| y < self.0.height)
     }
-}
-
-#[inline(always)]
-fn copy<S: Simd>(simd: S, from: &[f32], to: &mut [f32], length: usize) {
-    mix(simd, Same, rows(from, 0), rows(to, 0), length);
 }
 
 impl Lowering for Patches {
@@ -36,18 +26,30 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn gather<S: Simd>(&self, simd: S, image: &[f32], line: usize, to: Tiles, _: &mut Vec<f32>) {
-        let Geometry { height, width, inputs, size, .. } = self.0;
-        let (down, top) = self.inside(line, height);
-        for (pixel, patch) in to.values.chunks_mut(to.stride).enumerate() {
-            let (across, left) = self.inside(pixel, width);
-            if down.len() < size || across.len() < size {
-                patch.fill(0.0);
+    fn gather<S: Simd>(
+        &self,
+        simd: S,
+        image: &[f32],
+        line: usize,
+        to: Tiles,
+        spare: &mut Vec<f32>,
+    ) {
+        let Geometry { width, inputs, size, stride, .. } = self.0;
+        let (length, padding) = (width * inputs, size / 2 * inputs);
+        // Whole registers are copied. What spills over lands on the next row of taps, or in the slack.
+        let run = (size * inputs).next_multiple_of(S::F32_LANES);
+        let (padded, _) = strip(spare, 1, length + 2 * padding + SLACK);
+        padded[..padding].fill(0.0);
+        padded[padding + length..].fill(0.0);
+        for taps in 0..size {
+            match self.row(line, taps) {
+                Some(y) => {
+                    padded[padding..][..length].copy_from_slice(&image[y * length..][..length])
+                }
+                None => padded.fill(0.0),
             }
-            for (y, tap) in (top..).zip(down.clone()) {
-                let to = &mut patch[(tap * size + across.start) * inputs..];
-                copy(simd, &image[(y * width + left) * inputs..], to, across.len() * inputs);
-            }
+            let patches = rows(&mut to.values[taps * size * inputs..], to.stride);
+            copy(simd, rows(padded, stride * inputs), patches, [self.0.output_width(), run]);
         }
     }
 
@@ -60,17 +62,20 @@ impl Lowering for Patches {
         image: &mut [f32],
         _: &mut Vec<f32>,
     ) {
-        let Geometry { height, width, inputs, size, .. } = self.0;
-        let (down, top) = self.inside(line, height);
-        for (channel, count, panel) in from.panels(inputs) {
-            for (y, tap_y) in (top..).zip(down.clone()) {
-                for pixel in 0..self.0.output_width() {
-                    let (across, left) = self.inside(pixel, width);
-                    for (x, tap_x) in (left..).zip(across) {
-                        let at = (tap_y * size + tap_x) * from.group_stride + pixel * from.width;
-                        let to = &mut image[(y * width + x) * inputs + channel..];
-                        mix(simd, Same, rows(&panel[at..], 0), rows(to, 0).added_to(), count);
-                    }
+        let Geometry { width, inputs, size, stride, .. } = self.0;
+        for (down, y) in (0..size).filter_map(|taps| Some((taps, self.row(line, taps)?))) {
+            for across in 0..size {
+                // The pixels for which this tap misses the padding.
+                let first = (size / 2).saturating_sub(across).div_ceil(stride);
+                let end = (width + size / 2).saturating_sub(across).div_ceil(stride);
+                let pixels = first..end.min(self.0.output_width());
+                for (channel, count, panel) in from.panels(inputs).filter(|_| !pixels.is_empty()) {
+                    let terms =
+                        &panel[(down * size + across) * from.group_stride + first * from.width..];
+                    let x = first * stride + across - size / 2;
+                    let to =
+                        rows(&mut image[(y * width + x) * inputs + channel..], stride * inputs);
+                    copy(simd, rows(terms, from.width), to.added_to(), [pixels.len(), count]);
                 }
             }
         }
@@ -79,17 +84,15 @@ impl Lowering for Patches {
     #[inline(always)]
     fn emit<S: Simd>(&self, simd: S, from: Products, line: &mut [f32], _: &mut Vec<f32>) {
         for (channel, count, panel) in from.panels(self.0.outputs) {
-            for (product, pixel) in panel.chunks(from.width).zip(line.chunks_mut(self.0.outputs)) {
-                copy(simd, product, &mut pixel[channel..], count);
-            }
+            let to = rows(&mut line[channel..], self.0.outputs);
+            copy(simd, rows(panel, from.width), to, [self.0.output_width(), count]);
         }
     }
 
     #[inline(always)]
     fn absorb<S: Simd>(&self, simd: S, line: &[f32], to: Tiles, _: &mut Vec<f32>) {
-        for (pixel, row) in line.chunks(self.0.outputs).zip(to.values.chunks_mut(to.stride)) {
-            copy(simd, pixel, row, pixel.len());
-        }
+        let shape = [self.0.output_width(), self.0.outputs];
+        copy(simd, rows(line, self.0.outputs), rows(to.values, to.stride), shape);
     }
 
     #[inline(always)]

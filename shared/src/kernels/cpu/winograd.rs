@@ -9,7 +9,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::lanes::{Lanes, Map, mix, rows};
-use super::lowering::{Layout, Lowering, Products, Tiles, row_stride};
+use super::lowering::{Layout, Lowering, Products, Tiles, strip};
 use crate::kernels::layer::Geometry;
 
 // The points are 0, ±A, ±B and ∞. With A × B near 1 they round far less than the usual 1 and 2.
@@ -133,16 +133,6 @@ impl Winograd {
         let present = usize::from(line == 0)..(self.0.height + 1 - 4 * line).min(6);
         (present, (4 * line).saturating_sub(1) * self.0.width * self.0.inputs)
     }
-}
-
-/// `count` rows in `spare`, of `length` values each, and their stride. They may hold anything.
-#[inline(always)]
-fn strip(spare: &mut Vec<f32>, count: usize, length: usize) -> (&mut [f32], usize) {
-    let stride = row_stride(length);
-    if spare.len() < count * stride {
-        spare.resize(count * stride, 0.0);
-    }
-    (&mut spare[..count * stride], stride)
 }
 
 impl Lowering for Winograd {
