@@ -10,6 +10,8 @@
 pub mod data;
 #[doc(hidden)]
 pub mod digits;
+#[doc(hidden)]
+pub mod dynamics;
 mod error;
 pub mod files;
 #[doc(hidden)]

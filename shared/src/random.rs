@@ -26,6 +26,7 @@ pub(crate) enum Purpose {
     Control = 12,
     LessonPoints = 20,
     LessonShuffle = 21,
+    Regression = 30,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.

@@ -84,12 +84,16 @@ fn group_heading(group: &Group) -> Option<Block> {
 pub fn heading(report: &Report) -> String {
     let arms = gather(&report.runs, |run| &run.method).len();
     let size = format!("{} of {}", counted(report.runs.len(), "run"), counted(arms, "method"));
+    let size = if report.runs.is_empty() { String::new() } else { text("p class=\"soft\"", &size) };
     let lines = text("p class=\"brand\"", "flatlab results") + &text("h1", &report.title());
-    element("header", &(lines + &text("p class=\"soft\"", &size)))
+    element("header", &(lines + &size))
 }
 
 /// Any warnings, the findings, the main table, and the runs that did not finish.
 pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
+    if comparison.runs.is_empty() {
+        return String::new();
+    }
     let warnings = comparison.notes.iter().filter(|it| it.contains("warning: ")).cloned();
     let mut html = list("ul class=\"troubles\"", warnings) + &text("h2", "The answer");
     for (group, part) in focus.parts(comparison) {
@@ -118,12 +122,23 @@ pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
 
 /// Each method's mean of every metric, and the paper's where they can be compared.
 pub fn means(comparison: &Comparison, focus: &Focus<'_>) -> String {
+    if comparison.runs.is_empty() {
+        return String::new();
+    }
     let mut blocks = Vec::new();
     for (group, part) in focus.parts(comparison).into_iter().filter(|it| !it.1.arms.is_empty()) {
         blocks.extend(group_heading(group).into_iter().chain(part.means(METRICS_ACROSS)));
     }
     blocks.push(Block::Notes(tables::credit(comparison).into_iter().collect()));
     text("h2", "Every metric") + &blocks.iter().map(block).collect::<String>()
+}
+
+/// The tables of the report's orbits, loss series and linearised models, if it has any.
+pub fn dynamics(report: &Report) -> String {
+    // A report that has been read or written has passed the checks that could fail here.
+    let blocks = crate::dynamics::tables::blocks(&report.dynamics).unwrap_or_default();
+    let heading = (!blocks.is_empty()).then(|| text("h2", "Training that does not converge"));
+    heading.into_iter().chain(blocks.iter().map(block)).collect()
 }
 
 /// `None` unless some arm is held against another.

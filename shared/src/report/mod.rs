@@ -20,6 +20,7 @@ pub use evidence::{Draws, Origin, Reproduction, Scan};
 pub use page::{TEMPLATE, is_page, is_page_or_json};
 pub use predictions::{LogitSample, Predictions};
 
+use crate::dynamics::Dynamics;
 use crate::error::require;
 use crate::results::{Comparison, Group, MAX_NAME, MAX_VALUE, Results, Run, Seed, Status, compare};
 use crate::{Error, Result};
@@ -49,6 +50,9 @@ pub struct Report {
     pub reproductions: Vec<Reproduction>,
     /// Every run, finished or not.
     pub runs: Vec<Record>,
+    /// Orbits, loss series and the like. A report that has any may have no runs.
+    #[serde(default, skip_serializing_if = "Dynamics::is_empty")]
+    pub dynamics: Dynamics,
 }
 
 /// A [`Run`], with the evidence behind its figures.
@@ -133,6 +137,7 @@ impl From<Results> for Report {
             notes,
             reproductions: Vec::new(),
             runs: runs.into_iter().map(Record::from).collect(),
+            dynamics: Dynamics::default(),
         }
     }
 }
@@ -169,7 +174,7 @@ impl Report {
     fn check(&self) -> Result<()> {
         let count = self.runs.len();
         require!(
-            (1..=MAX_RUNS).contains(&count),
+            count <= MAX_RUNS && (count > 0 || !self.dynamics.is_empty()),
             "there are {count} runs; a page holds from 1 to {MAX_RUNS}"
         );
         let metrics: BTreeSet<&String> = self.metrics.iter().collect();
@@ -187,7 +192,7 @@ impl Report {
             );
             run.scans.iter().try_for_each(Scan::check)?;
         }
-        Ok(())
+        self.dynamics.check()
     }
 
     /// Without indentation.
@@ -207,6 +212,9 @@ impl Report {
 
     /// Such as `sgd, fsfp and sam: resnet18 on cifar100`.
     pub fn title(&self) -> String {
+        if self.runs.is_empty() {
+            return "Training dynamics".into();
+        }
         let mut seen = BTreeSet::new();
         let mut names: Vec<String> = self.runs.iter().map(|run| run.family.clone()).collect();
         names.retain(|it| !it.is_empty() && seen.insert(it.clone()));

@@ -45,11 +45,13 @@ impl Report {
         let comparison = self.compare(None)?;
         let text = format!(
             "{}<section id=\"answer\">{}</section><section id=\"means\">{}</section>\
+             <section id=\"dynamics\">{}</section>\
              <p class=\"soft unprinted\" id=\"waiting\">The charts need a browser that runs scripts.</p>\
              <section id=\"provenance\">{}</section>",
             html::heading(self),
             html::answer(&comparison, &Focus::default()),
             html::means(&comparison, &Focus::default()),
+            html::dynamics(self),
             html::provenance(self)
         );
         let feed = feed.map(html_escape::encode_double_quoted_attribute);

@@ -9,6 +9,13 @@ use crate::statistics::Sample;
 /// Names and digests, which may happen to read as numbers.
 const NOT_SWEPT: [&str; 2] = ["init", "data"];
 
+/// The curve of the training-mode loss's top Hessian eigenvalue, in a run that tracks it.
+pub const TOP_EIGENVALUE: &str = "top_eigenvalue";
+/// The curve of 2(1 + μ)/η, at the same epochs.
+pub const EDGE: &str = "edge_of_stability";
+/// The curve of how far the eigenvalue's estimate may be from a true one.
+pub const RESIDUAL: &str = "top_residual";
+
 /// Several runs' values at one place along an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
@@ -53,7 +60,13 @@ impl Record {
         (1..).zip(values).map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
     }
 
-    /// The same from the FSFP paper's Table 9, if this run has the settings of its ResNet-18.
+    /// The curves of [`TOP_EIGENVALUE`] and [`EDGE`], at the epochs at which they were taken.
+    pub fn curvature(&self) -> [Vec<[f64; 2]>; 2] {
+        [TOP_EIGENVALUE, EDGE]
+            .map(|name| self.curve(name).into_iter().filter(|it| it[1].is_finite()).collect())
+    }
+
+    /// A [curve](Self::curve) from the FSFP paper's Table 9, if this run has the settings of its ResNet-18.
     pub fn papers_curve(&self, name: &str) -> Option<[[f64; 2]; 5]> {
         Published::progress(&self.settings, name)
     }

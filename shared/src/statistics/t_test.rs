@@ -46,6 +46,11 @@ impl Test {
         Self::new(a.mean - b.mean, error, (part(errors[0], a) + part(errors[1], b)).recip(), a.mean)
     }
 
+    /// Of one sample's mean.
+    pub(crate) fn against_zero(sample: &Sample) -> Option<Self> {
+        Self::new(sample.mean, sample.standard_error()?, (sample.count - 1) as f64, sample.mean)
+    }
+
     /// Of the differences within `pairs`.
     pub(crate) fn paired(pairs: &[[f64; 2]]) -> Option<Self> {
         let differences = Sample::of(&pairs.iter().map(|[a, b]| a - b).collect::<Vec<_>>())?;

@@ -16,7 +16,7 @@ pub(super) fn pac_bayes(n: f64, kl: f64, delta: f64) -> f64 {
 
 /// Theorem 1 of the paper on training that does not converge.
 pub(super) fn statistical_stability(n: f64, &Inputs { beta, loss_cap, delta, .. }: &Inputs) -> f64 {
-    beta + (2.0 * beta + (2.0 * loss_cap - beta) / n) * (n / 2.0 * log(2.0 / delta)).sqrt()
+    crate::dynamics::theorem_1(n, beta, loss_cap, delta)
 }
 
 #[cfg(test)]

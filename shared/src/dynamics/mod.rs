@@ -1,0 +1,68 @@
+//! Training that does not converge: a toy map's orbits, the statistical stability of loss series,
+//! and the linear regime. All of it is plain f64.
+
+mod bifurcation;
+mod bound;
+mod linear;
+mod map;
+mod mixing;
+mod orbit;
+mod regression;
+mod stability;
+pub mod tables;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use bifurcation::{Column, Diagram, Window};
+pub(crate) use bound::theorem_1;
+pub use bound::{Generalisation, Risk};
+pub use linear::{Course, Linear};
+pub use map::Map;
+pub use orbit::Orbit;
+pub use regression::{Examples, Regression};
+pub use stability::{Losses, Ratio, Series, Stability, running_averages};
+
+use crate::Result;
+
+/// What a result page holds of these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dynamics {
+    /// Orbits of the toy map.
+    pub orbits: Vec<Orbit>,
+    /// Its bifurcation diagrams.
+    pub diagrams: Vec<Diagram>,
+    /// Sets of loss series. Whoever shows them computes their [`Series::stability`].
+    pub series: Vec<Series>,
+    /// Linearised models beside gradient descent.
+    pub linear: Vec<Linear>,
+}
+
+impl Dynamics {
+    /// Whether it holds nothing.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Adds all that `other` holds.
+    pub fn append(&mut self, other: Self) {
+        self.orbits.extend(other.orbits);
+        self.diagrams.extend(other.diagrams);
+        self.series.extend(other.series);
+        self.linear.extend(other.linear);
+    }
+
+    /// Refuses what no page could show.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.orbits.iter().try_for_each(|it| it.map.check())?;
+        self.diagrams.iter().try_for_each(Diagram::check)?;
+        self.series.iter().try_for_each(Series::check)?;
+        self.linear.iter().try_for_each(Linear::check)
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    crate::statistics::Sample::of(values).map_or(f64::NAN, |it| it.mean)
+}

@@ -1,0 +1,1 @@
+//! Expected values come from closed forms, or from NumPy and SciPy in float64.
