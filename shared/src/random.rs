@@ -27,6 +27,7 @@ pub(crate) enum Purpose {
     LessonPoints = 20,
     LessonShuffle = 21,
     Regression = 30,
+    CurvatureSample = 31,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.

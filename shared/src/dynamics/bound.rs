@@ -38,6 +38,11 @@ impl Risk {
     /// The usual `delta`.
     pub const DELTA: f64 = 0.05;
 
+    /// The usual `loss_cap`: the cross-entropy of guessing among so many classes.
+    pub fn usual_cap(classes: usize) -> f64 {
+        libm::log(classes as f64)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self { train_loss, examples, loss_cap, delta } = *self;
         require!(examples >= 2, "examples must be 2 or more, not {examples}");

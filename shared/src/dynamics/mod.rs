@@ -13,9 +13,12 @@ pub mod tables;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 pub use bifurcation::{Column, Diagram, Window};
+#[cfg(feature = "tensor")]
 pub(crate) use bound::theorem_1;
 pub use bound::{Generalisation, Risk};
 pub use linear::{Course, Linear};
@@ -40,14 +43,29 @@ pub struct Dynamics {
     pub linear: Vec<Linear>,
 }
 
+impl From<Vec<Series>> for Dynamics {
+    fn from(series: Vec<Series>) -> Self {
+        Self { series, ..Self::default() }
+    }
+}
+
 impl Dynamics {
     /// Whether it holds nothing.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// Adds all that `other` holds.
-    pub fn append(&mut self, other: Self) {
+    /// Adds all that `other` holds. If a name of its series is taken, they all get a number.
+    pub fn append(&mut self, mut other: Self) {
+        let taken: BTreeSet<&String> = self.series.iter().map(|it| &it.name).collect();
+        let is_free = |suffix: &String| {
+            other.series.iter().all(|it| !taken.contains(&(it.name.clone() + suffix)))
+        };
+        let mut suffixes = [String::new()].into_iter().chain((2..).map(|it| format!(" ({it})")));
+        let suffix = suffixes.find(is_free).expect("the numbers never end");
+        for Series { name, baseline, .. } in &mut other.series {
+            baseline.iter_mut().chain([name]).for_each(|it| *it += &suffix);
+        }
         self.orbits.extend(other.orbits);
         self.diagrams.extend(other.diagrams);
         self.series.extend(other.series);
@@ -55,7 +73,7 @@ impl Dynamics {
     }
 
     /// Refuses what no page could show.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         self.orbits.iter().try_for_each(|it| it.map.check())?;
         self.diagrams.iter().try_for_each(Diagram::check)?;
         self.series.iter().try_for_each(Series::check)?;

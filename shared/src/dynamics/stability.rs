@@ -142,8 +142,14 @@ impl Series {
         }
         require!(
             run_up < epochs,
-            "a run-up of {run_up} leaves nothing of a series of {epochs} epochs\n  Give a shorter --run-up."
+            "a run-up of {run_up} leaves nothing: the shortest series has {epochs} epochs\n  Give a shorter --run-up."
         );
+        if let Some(noise) = self.label_noise {
+            require!(
+                (0.0..=1.0).contains(&noise),
+                "label-noise is a fraction from 0 to 1 (0.1 is 10%), not {noise}"
+            );
+        }
         self.risk.as_ref().map_or(Ok(()), Risk::check)
     }
 

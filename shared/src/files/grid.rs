@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::columns::names_a_clock;
 use super::numbers::Numbers;
 use super::sheet::{Record, Sheet, is_missing, plain_name};
 use super::{Hints, LABEL_NAMES};
@@ -16,13 +17,30 @@ const COUNTER_NAMES: &[&str] =
     &["id", "idx", "index", "row", "epoch", "pred", "y_pred", "predicted", "prediction", "correct"];
 const AMOUNT_NAMES: &[&str] = &["confidence", "loss"];
 
-pub(super) struct Grid {
+/// What a file's columns are, which decides the names that set one aside.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holds {
+    Classes,
+    Series,
+}
+
+pub(super) struct Grid<'a> {
     /// A missing value is NaN.
-    pub(super) numbers: Numbers<'static>,
+    pub(super) numbers: Numbers<'a>,
+    /// Each row's class or, in a file of series, its epoch.
     pub(super) labels: Option<Vec<f64>>,
+    /// Those of the columns of `numbers`. A name may be empty.
+    pub(super) names: Vec<String>,
     /// The line of each row.
     pub(super) lines: Vec<u64>,
     pub(super) notes: Vec<String>,
+}
+
+impl<'a> Grid<'a> {
+    /// For an array that came from no text.
+    pub(super) fn bare(numbers: Numbers<'a>) -> Self {
+        Self { numbers, labels: None, names: Vec::new(), lines: Vec::new(), notes: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,11 +51,11 @@ enum Column {
     Blank,
 }
 
-pub(super) fn read(bytes: &[u8], hints: &Hints) -> Result<Grid> {
+pub(super) fn read(bytes: &[u8], hints: &Hints, holds: Holds) -> Result<Grid<'static>> {
     let sheet = Sheet::read(bytes)?;
     let sample = sheet.sample();
     let form = Form::of(&sheet, &sample, hints)?;
-    let (columns, mut notes) = form.columns(&sheet, hints)?;
+    let (columns, mut notes) = form.columns(&sheet, hints, holds)?;
     let (mut values, mut labels, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     let mut footnote = None;
     let mut records =
@@ -88,10 +106,13 @@ pub(super) fn read(bytes: &[u8], hints: &Hints) -> Result<Grid> {
     notes.extend(footnote.map(|line| format!("the text from line {line} on is left out")));
     require!(!lines.is_empty(), "it has no rows of numbers");
     // A file of labels may have no other column.
-    let (values, labels) = if values.is_empty() { (labels, Vec::new()) } else { (values, labels) };
+    let has_only_labels = values.is_empty() && holds == Holds::Classes;
+    let (values, labels) = if has_only_labels { (labels, Vec::new()) } else { (values, labels) };
     require!(!values.is_empty(), "it has no column of numbers, other than row numbers");
     let numbers = Numbers::decoded(values.len() / lines.len(), values);
-    Ok(Grid { numbers, labels: (!labels.is_empty()).then_some(labels), lines, notes })
+    let named = form.names().into_iter().zip(columns).filter(|it| it.1 == Column::Value);
+    let names = named.map(|it| it.0.into()).collect();
+    Ok(Grid { numbers, labels: (!labels.is_empty()).then_some(labels), names, lines, notes })
 }
 
 fn is_word(sheet: &Sheet<'_>, cell: &str) -> bool {
@@ -245,7 +266,12 @@ impl<'a> Form<'a> {
     }
 
     /// What each column is for, and notes on what is left out.
-    fn columns(&self, sheet: &Sheet<'_>, hints: &Hints) -> Result<(Vec<Column>, Vec<String>)> {
+    fn columns(
+        &self,
+        sheet: &Sheet<'_>,
+        hints: &Hints,
+        holds: Holds,
+    ) -> Result<(Vec<Column>, Vec<String>)> {
         let (names, mut notes, mut columns) = (self.names(), Vec::new(), Vec::new());
         if let Some(header) = self.header {
             notes.push(format!("line {} names the columns", header.line));
@@ -265,8 +291,19 @@ impl<'a> Form<'a> {
                 || plain.starts_with("unnamed_");
             let column = if plain.is_empty() && self.cells(place).all(str::is_empty) {
                 Column::Blank
-            } else if is_text && (self.header.is_some() || !is_inner)
-                || is_counter && is_counted(place)
+            } else if is_text && (self.header.is_some() || !is_inner) {
+                Column::Aside
+            } else if holds == Holds::Series {
+                let is_clock = match hints.index.filter(|_| is_first) {
+                    Some(answer) => answer,
+                    None => names_a_clock(&plain) || is_first && self.is_clock(sheet, place),
+                };
+                match (is_clock, columns.contains(&Column::Label)) {
+                    (true, false) => Column::Label,
+                    (false, _) if !Record::names_a_summary(name) => Column::Value,
+                    _ => Column::Aside,
+                }
+            } else if is_counter && is_counted(place)
                 || AMOUNT_NAMES.contains(&plain.as_str())
                     && self.cells(place).all(|it| sheet.number(it).is_none_or(|it| it >= 0.0))
             {
@@ -281,6 +318,10 @@ impl<'a> Form<'a> {
             let title = if name.is_empty() { place.to_string() } else { format!("`{name}`") };
             if column == Column::Aside {
                 notes.push(format!("column {title} is left out: it names or describes the rows"));
+            } else if holds == Holds::Series {
+                notes.extend(
+                    (column == Column::Label).then(|| format!("column {title} numbers the rows")),
+                );
             } else if column == Column::Value
                 && self.rows.len() >= 10
                 && is_counted(place)
@@ -295,6 +336,15 @@ impl<'a> Form<'a> {
             columns.push(column);
         }
         Ok((columns, notes))
+    }
+
+    /// Whether `column`, beside others, holds whole numbers that rise, as epochs do.
+    fn is_clock(&self, sheet: &Sheet<'_>, column: usize) -> bool {
+        let values = self.cells(column).map(|it| sheet.number(it).filter(|it| it.fract() == 0.0));
+        let values: Vec<f64> = values.collect::<Option<_>>().unwrap_or_default();
+        let has_others =
+            self.float_columns > usize::from(self.has_floats.get(column) == Some(&true));
+        has_others && values.len() >= 3 && values.is_sorted_by(|a, b| a < b)
     }
 
     fn others_are_floats(&self, column: usize) -> bool {

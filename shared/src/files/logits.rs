@@ -52,7 +52,8 @@ fn open<'a>(bytes: &'a [u8], hints: &Hints, wanted: &Wanted) -> Result<Opened<'a
         return npy::read(Cow::Borrowed(bytes)).map(bare);
     }
     let Some(mut bundle) = Bundle::open(bytes)? else {
-        let grid::Grid { numbers, labels, lines, notes } = grid::read(bytes, hints)?;
+        let grid::Grid { numbers, labels, lines, notes, .. } =
+            grid::read(bytes, hints, grid::Holds::Classes)?;
         return Ok(Opened { numbers, labels, lines, notes });
     };
     bundle.arrays.iter().try_for_each(|it| hints.admit(it.1.iter().copied()))?;

@@ -3,12 +3,15 @@
 //! A file's kind is read from its first bytes, never from its name.
 
 mod bundle;
+mod columns;
 mod grid;
 mod logits;
 mod npy;
 mod numbers;
 pub(crate) mod sheet;
 
+#[doc(hidden)]
+pub use columns::{MAX_COLUMN_BYTES, names_runs, read_columns};
 pub use logits::{LogitsFile, read_labels, read_logits, read_noise};
 pub use numbers::Numbers;
 

@@ -236,3 +236,44 @@ fn damage_anywhere_gets_an_error_or_a_result_but_never_a_panic() {
         assert!(refused > 100);
     }
 }
+
+fn columns(text: &str) -> crate::Result<Vec<Vec<f64>>> {
+    let runs = read_columns(text.as_bytes(), &Hints::default())?.runs;
+    Ok(runs.into_iter().map(|it| it.losses).collect())
+}
+
+#[test]
+fn series_as_people_save_them_read_as_clean_ones() {
+    for text in [
+        "run0,run1\n1.5,2.5\n0.25,0.5\n0.125,0.75\n",
+        "1.5 2.5\n0.25 0.5\n0.125 0.75",
+        "\u{feff}Test loss;;\r\n;;\r\nEpoch;loss;y\r\n1;1,5;2,5\r\n;;\r\n2;0,25;0,5\r\n3;0,125;0,75\r\nMean;0,625;1,25\r\n",
+        ",0,1\n0,1.5,2.5\n1,0.25,0.5\n2,0.125,0.75\n",
+        "batches\ta\tb\tmean\n100\t1.5\t2.5\t2\n200\t0.25\t0.5\t0.375\n300\t0.125\t0.75\t0.4375\n",
+    ] {
+        assert_eq!(columns(text).unwrap(), [[1.5, 0.25, 0.125], [2.5, 0.5, 0.75]], "{text}");
+    }
+    assert_eq!(columns("epoch,loss\n0,1.5\n1,0.5\n").unwrap(), [[1.5, 0.5]]);
+}
+
+#[test]
+fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
+    let found = columns("a,b,c\n1.5,2.5,3.5\n,0.5,nan\n,0.75\n").unwrap();
+    assert_eq!(found, [&[1.5][..], &[2.5, 0.5, 0.75], &[3.5]]);
+    for (text, expected) in [
+        ("a,b\n1.5,2.5\n,0.5\n0.25,0.75\n", "`a` has no value at line 3"),
+        ("a,b\n1.5,2.5\n0.5,inf\n", "`b` is infinite at line 3"),
+        ("run,epoch,loss\na,0,1.5\na,1,0.5\nb,0,2.5\nb,1,0.7\n", "do not rise at line 4"),
+        ("epoch\n0\n1\n", "no column of numbers"),
+    ] {
+        let message = columns(text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{text}: {message}");
+    }
+}
+
+#[test]
+fn only_names_of_runs_or_losses_tell_series_from_logits() {
+    let is_series = |header: &str| names_runs(format!("{header}\n1,0.5,0.25\n").as_bytes());
+    assert!(["epoch,run0,Run 1", ",seed_3,test loss b"].into_iter().all(is_series));
+    assert!(!["label,run,walk", "loss,cat,dog", "0,1,2"].into_iter().any(is_series));
+}

@@ -39,7 +39,7 @@ pub struct Inputs {
 impl Inputs {
     /// The defaults. The cap is the loss of guessing among that many classes.
     pub fn new(classes: usize) -> Self {
-        let loss_cap = libm::log(classes as f64);
+        let loss_cap = crate::dynamics::Risk::usual_cap(classes);
         Self {
             beta: 0.0,
             loss_cap,
