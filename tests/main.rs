@@ -5,6 +5,7 @@
 
 mod commands;
 mod data;
+mod dynamics;
 mod harness;
 mod measuring;
 mod parity;

@@ -1,6 +1,7 @@
 //! Real CIFAR-100. `FLATLAB_TEST_DATA` names a folder with `cifar-100-binary/` and, under
 //! `cifar-100-sample/`, 300 + 100 images as `cifar-100-binary/`, `cifar-100-python/` and `folders/`.
-//! Its `paper-runs.csv` has the FSFP paper's runs.
+//! Its `paper-runs.csv` has the FSFP paper's runs, and `resnet18-test-loss/noise-NN.csv` the test losses of
+//! Chandramoorthy and Loukas's ten leave-one-out runs at NN% label noise (`ni-sha-c/AStability`).
 #![cfg(target_os = "linux")]
 
 use std::time::Duration;
@@ -140,4 +141,24 @@ fn the_papers_figures_stand_only_beside_the_papers_settings() {
         table.lines().any(|it| it.starts_with("sgd (paper)") && it.contains("62.69 ± 0.31")),
         "{table}"
     );
+}
+
+#[test]
+#[ignore = "needs Chandramoorthy and Loukas's loss series"]
+fn the_authors_loss_series_give_numpys_betas_and_autocorrelations() {
+    let lab = lab();
+    for (noise, beta, lag_1) in [
+        ("00", 0.012_986, 0.0427),
+        ("10", 0.029_788, 0.5184),
+        ("17", 0.023_235, 0.6871),
+        ("25", 0.049_643, 0.7628),
+        ("50", 0.170_357, 0.7853),
+    ] {
+        let found = lab.json(&format!(
+            "dynamics stability real/resnet18-test-loss/noise-{noise}.csv --run-up 200"
+        ));
+        assert_eq!((number(&found["runs"]), number(&found["pairs"])), (10.0, 45.0));
+        assert_abs_diff_eq!(number(&found["beta"]), beta, epsilon = 1e-6);
+        assert_abs_diff_eq!(number(&found["autocorrelation"][1]), lag_1, epsilon = 1e-4);
+    }
 }

@@ -316,6 +316,9 @@ fn each_preset_prints_as_a_file_that_plans_the_same_runs() {
         ("paper-resnet50", 15, "resnet50", "100"),
         ("controls", 50, "resnet18", "200"),
         ("laptop", 15, "resnet8", "10"),
+        ("stability-resnet18", 50, "resnet18", "1200"),
+        ("stability-vgg16", 50, "vgg16", "1200"),
+        ("stability-laptop", 30, "resnet8", "100"),
     ] {
         lab.write("mine.toml", lab.text(&format!("study {preset} --print")));
         let [built_in, printed] = [preset, "mine.toml"].map(|study| {

@@ -44,6 +44,9 @@ pub struct Recipe {
     pub shuffle: bool,
     /// The arithmetic of the training passes.
     pub precision: Precision,
+    /// The training example that its batch goes without. All else is as if it were there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leave_out: Option<usize>,
 }
 
 impl Default for Recipe {
@@ -65,6 +68,7 @@ impl Default for Recipe {
             label_noise: 0.0,
             shuffle: true,
             precision: Precision::F32,
+            leave_out: None,
         }
     }
 }
@@ -106,6 +110,23 @@ impl Recipe {
             (0.0..=1.0).contains(&self.label_noise),
             "label-noise is a fraction from 0 to 1 (0.1 is 10%), not {}",
             self.label_noise
+        );
+        Ok(())
+    }
+
+    /// Refuses to leave out an example that a split of `count` lacks, or that a batch cannot spare.
+    #[doc(hidden)]
+    pub fn check_leave_out(&self, count: usize) -> Result<()> {
+        let Some(example) = self.leave_out else { return Ok(()) };
+        require!(
+            example < count,
+            "example {example} cannot be left out: the training split has {count}, counted from 0"
+        );
+        let batches = crate::data::order::batches(count, self.batch_size);
+        let mut reached = batches.iter().filter(|it| self.shuffle || it.contains(&example));
+        require!(
+            reached.all(|it| it.len() > 2),
+            "leaving an example out could leave a batch with fewer than two\n  Choose another batch-size."
         );
         Ok(())
     }

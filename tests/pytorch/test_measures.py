@@ -91,13 +91,7 @@ def test_perturbed_losses_follow_pytorchs_distribution(flatlab, model):
         assert ours["value"] == pytest.approx((max(ours["losses"]) - base) / unit, rel=1e-3)
 
 
-@pytest.mark.parametrize("alpha", [1, 100, 0.01])
-def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model, alpha):
-    for (block,) in (model.layer1, model.layer2, model.layer3):
-        block.bn1.weight.data *= alpha
-        block.bn1.bias.data *= alpha
-        block.conv2.weight.data /= alpha
-    torch.save(model.state_dict(), "model.pt")
+def hessian_of(model):
     weights = list(model.parameters())
     loss = cross_entropy(model(IMAGES), LABELS)
     gradient = parameters_to_vector(torch.autograd.grad(loss, weights, create_graph=True))
@@ -106,10 +100,31 @@ def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model, alpha):
         parts = torch.autograd.grad(gradient, weights, torch.tensor(vector), retain_graph=True)
         return torch.cat([it.flatten() for it in parts]).numpy()
 
-    size, rng = len(gradient), np.random.default_rng(0)
-    hessian = LinearOperator((size, size), times, dtype=float)
+    return LinearOperator((len(gradient), len(gradient)), times, dtype=float)
+
+
+def test_the_tracked_curvature_is_that_of_pytorchs_training_mode(flatlab, model):
+    found = flatlab(f"train --init {MODEL} --epochs 1 --lr 0.01 --curvature-every 1 --out run")
+    model.load_state_dict(load_file("run/model.safetensors"))
+    training, evaluation = (
+        eigsh(hessian_of(copy.deepcopy(model).train(mode)), 1, which="LA", tol=1e-3)[0][0]
+        for mode in (True, False)
+    )
+    assert found["top_eigenvalue"] == pytest.approx(training, rel=0.02)
+    assert evaluation != pytest.approx(training, rel=0.2), "the test should have power"
+
+
+@pytest.mark.parametrize("alpha", [1, 100, 0.01])
+def test_the_hessian_is_that_of_pytorchs_double_backward(flatlab, model, alpha):
+    for (block,) in (model.layer1, model.layer2, model.layer3):
+        block.bn1.weight.data *= alpha
+        block.bn1.bias.data *= alpha
+        block.conv2.weight.data /= alpha
+    torch.save(model.state_dict(), "model.pt")
+    hessian, rng = hessian_of(model), np.random.default_rng(0)
+    size = hessian.shape[0]
     least, top = eigsh(hessian, 2, which="BE", tol=1e-3, v0=rng.normal(size=size))[0]
-    traces = [signs @ times(signs) for signs in rng.choice([-1.0, 1.0], (60, size))]
+    traces = [signs @ hessian.matvec(signs) for signs in rng.choice([-1.0, 1.0], (60, size))]
 
     found = flatlab(f"sharpness {MODEL} --measure hessian --iterations 150")["hessian"]
     assert found["converged"]

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use flatlab_shared::files::MAX_BYTES;
+use clap::builder::BoolishValueParser;
+use flatlab_shared::files::{Hints, MAX_BYTES};
 
 use crate::failure::OrRefuse;
 
@@ -40,4 +41,23 @@ pub fn read_by_kind(path: &Path, limit_of: impl FnOnce(&[u8]) -> u64) -> Result<
         Ok(bytes)
     };
     read().or_refuse(|| format!("cannot read {}", path.display()))
+}
+
+/// What a text file may leave open.
+#[derive(clap::Args)]
+pub struct LayoutFlags {
+    /// Whether a first row of numbers names the columns [default: found from the file]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    header: Option<bool>,
+    /// Whether the first column numbers the rows [default: found from the file]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    index: Option<bool>,
+}
+
+impl LayoutFlags {
+    pub fn hints(&self) -> Hints {
+        let mut hints = Hints::default();
+        (hints.header, hints.index) = (self.header, self.index);
+        hints
+    }
 }

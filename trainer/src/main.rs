@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod data;
 mod device;
+mod dynamics;
 mod failure;
 mod input;
 mod interrupt;

@@ -53,6 +53,19 @@ pub(crate) fn batches(count: usize, size: usize) -> Vec<Range<usize>> {
     (0..total).map(|batch| batch * size..end(batch)).collect()
 }
 
+/// Takes `example` out of `picks`, and returns its place.
+pub(crate) fn leave_out(picks: &mut Vec<Pick>, example: Option<usize>) -> Option<usize> {
+    let place = picks.iter().position(|pick| Some(pick.index) == example)?;
+    picks.remove(place);
+    Some(place)
+}
+
+/// Where `batch` lies once the pick at `gap` is gone. Only the batch that held it loses a pick.
+pub(crate) fn around(batch: &Range<usize>, gap: Option<usize>) -> Range<usize> {
+    let moved = |end: usize| end - usize::from(gap.is_some_and(|gap| gap < end));
+    moved(batch.start)..moved(batch.end)
+}
+
 /// `labels` with the recipe's fraction of them, rounded, each moved to a different class.
 pub(crate) fn noisy_labels(recipe: &Recipe, labels: &[u32], classes: usize) -> Vec<u32> {
     let mut rng = Stream::new(recipe.seed, Purpose::LabelNoise, 0).rng();
@@ -102,6 +115,19 @@ mod tests {
         assert_eq!(variants(Recipe::default().augment), BTreeSet::from([([0, 0], false)]));
         assert_eq!(variants(true).len(), 9 * 9 * 2);
         assert_eq!(variants(true).first(), Some(&([-4, -4], false)));
+    }
+
+    #[test]
+    fn leaving_an_example_out_changes_no_other_pick_and_no_other_batch() {
+        for (shuffle, example) in [(false, 0), (false, 7), (false, 8), (false, 20), (true, 5)] {
+            let whole = epoch_picks(&Recipe { shuffle, augment: true, ..Recipe::default() }, 1, 21);
+            let mut picks = whole.clone();
+            let gap = leave_out(&mut picks, Some(example));
+            for batch in batches(21, 8) {
+                let expected = whole[batch.clone()].iter().filter(|it| it.index != example);
+                assert!(picks[around(&batch, gap)].iter().eq(expected), "{example} in {batch:?}");
+            }
+        }
     }
 
     #[test]

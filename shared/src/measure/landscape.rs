@@ -11,7 +11,9 @@ use crate::data::{DeviceImages, order};
 use crate::error::require;
 use crate::evaluation::{BATCH_SIZE, Evaluation};
 use crate::metrics::{Logits, Scores, score};
-use crate::network::{Blueprint, Gates, Model, Norm, Pattern, Statistics, Tracked};
+use crate::network::{
+    BatchStatistics, Blueprint, Gates, Model, Norm, Pattern, Statistics, Tracked,
+};
 use crate::recipe::Precision;
 use crate::training::one_hot;
 use crate::transfer::{download, upload};
@@ -33,6 +35,8 @@ pub struct Landscape<'a> {
     pub(super) blueprint: Blueprint,
     pub(super) images: &'a DeviceImages,
     statistics: Statistics,
+    /// In training mode, the size of the batches that normalise themselves.
+    training_batch: Option<usize>,
     queue: Tensor<2, Int>,
     labels: Tensor<2, Int>,
     progress: &'a dyn Fn(usize),
@@ -64,12 +68,18 @@ impl<'a> Landscape<'a> {
             blueprint: Blueprint::of(&model.architecture),
             images,
             statistics: Statistics::of(model, &images.device()),
+            training_batch: None,
             queue: images.queue(&order::in_order(count)),
             labels: Tensor::from_data(TensorData::new(labels, [count, 1]), &images.device()),
             progress,
             scores: score(&logits, images.labels())?,
             logits,
         })
+    }
+
+    /// The landscape whose gradients and Hessian are those of training on batches of this size.
+    pub(super) fn in_training(self, batch_size: usize) -> Self {
+        Self { training_batch: Some(batch_size), ..self }
     }
 
     /// The model's own logits.
@@ -127,7 +137,7 @@ impl<'a> Landscape<'a> {
             let mut pattern = Pattern::default();
             let logits = self.blueprint.forward(
                 &centre,
-                Norm::Running(&self.statistics),
+                self.norm(&mut BatchStatistics::new()),
                 Gates::Recorded(&mut pattern),
                 Precision::F32,
                 self.images.batch(&self.queue, rows.clone()),
@@ -151,12 +161,17 @@ impl<'a> Landscape<'a> {
     /// How far along `direction` a difference of gradients reaches.
     async fn step_along(&self, direction: &[f32]) -> Result<f64> {
         let rows = 0..self.scores.examples.min(TRIAL_IMAGES);
-        let own = &self.logits.values()[..rows.len() * self.images.classes()];
+        let logits_at = async |weights: &[f32]| {
+            download(self.track(&self.upload(weights), Gates::Free, rows.clone()).logits()).await
+        };
+        let own = &match self.training_batch {
+            Some(_) => logits_at(self.weights()).await?,
+            None => self.logits.values()[..rows.len() * self.images.classes()].to_vec(),
+        };
         let allowed = LOGIT_SHIFT * length(own).max((own.len() as f64).sqrt());
         let mut step = DIFFERENCE * length(self.weights()).max(1.0) / length(direction);
         for _ in 0..20 {
-            let weights = self.upload(&moved(self.weights(), step, direction));
-            let logits = download(self.track(&weights, Gates::Free, rows.clone()).logits()).await?;
+            let logits = logits_at(&moved(self.weights(), step, direction)).await?;
             let shift = length(&moved(&logits, -1.0, own));
             if shift <= allowed {
                 break;
@@ -179,7 +194,16 @@ impl<'a> Landscape<'a> {
     }
 
     fn batches(&self) -> Vec<Range<usize>> {
-        order::batches(self.scores.examples, BATCH_SIZE)
+        order::batches(self.scores.examples, self.training_batch.unwrap_or(BATCH_SIZE))
+    }
+
+    /// `seen` takes the statistics of a batch in training mode.
+    fn norm<'n>(&'n self, seen: &'n mut BatchStatistics) -> Norm<'n> {
+        if self.training_batch.is_some() {
+            Norm::Batch(seen)
+        } else {
+            Norm::Running(&self.statistics)
+        }
     }
 
     fn targets(&self, rows: Range<usize>) -> Tensor<2> {
@@ -187,9 +211,8 @@ impl<'a> Landscape<'a> {
     }
 
     fn track(&self, weights: &Tensor<1>, gates: Gates<'_>, rows: Range<usize>) -> Tracked {
-        let (norm, images) =
-            (Norm::Running(&self.statistics), self.images.batch(&self.queue, rows));
-        self.blueprint.track(weights, norm, gates, Precision::F32, images)
+        let (seen, images) = (&mut BatchStatistics::new(), self.images.batch(&self.queue, rows));
+        self.blueprint.track(weights, self.norm(seen), gates, Precision::F32, images)
     }
 }
 

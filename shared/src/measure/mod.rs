@@ -15,6 +15,7 @@ mod rescale;
 pub(crate) mod slice;
 #[cfg(test)]
 mod tests;
+mod tracking;
 pub(crate) mod vector;
 
 use std::pin::Pin;
@@ -25,6 +26,8 @@ use serde::{Deserialize, Serialize};
 pub use landscape::Landscape;
 pub use outcome::{Curvature, Flips, Outcome, Sharpness, Slice};
 pub use rescale::Rescaling;
+#[doc(hidden)]
+pub use tracking::Tracker;
 
 use crate::error::{find_by_name, require};
 use crate::{Error, Result};

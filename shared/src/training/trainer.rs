@@ -35,6 +35,8 @@ pub struct Trainer {
     batches: Vec<Range<usize>>,
     /// The current epoch's picks and labels, in the order in which it meets them.
     queue: Option<(Tensor<2, Int>, Tensor<2, Int>)>,
+    /// Where in that order the example that is left out would stand.
+    gap: Option<usize>,
     steps: u64,
     batches_tracked: u64,
     weights: Tensor<1>,
@@ -56,6 +58,7 @@ impl Trainer {
             architecture.classes,
             images.classes()
         );
+        recipe.check_leave_out(count)?;
         let sizes = [recipe.trials, recipe.batch_size.min(count), architecture.classes];
         let draws: u64 = sizes.iter().map(|&size| size as u64).product();
         require!(
@@ -80,6 +83,7 @@ impl Trainer {
             images,
             batches: order::batches(count, recipe.batch_size),
             queue: None,
+            gap: None,
             steps: 0,
             batches_tracked: model.batches_tracked,
             velocity: weights.zeros_like(),
@@ -167,13 +171,14 @@ impl Trainer {
 
     fn batch(&mut self, epoch: usize, batch: usize) -> (Tensor<4>, Tensor<2, Int>) {
         let (picks, labels) = self.queue.get_or_insert_with(|| {
-            let picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
+            let mut picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
+            self.gap = order::leave_out(&mut picks, self.recipe.leave_out);
             let labels = picks.iter().map(|pick| self.labels[pick.index] as i32).collect();
             let labels = TensorData::new(labels, [picks.len(), 1]);
             (self.images.queue(&picks), Tensor::from_data(labels, &self.images.device()))
         });
-        let range = &self.batches[batch];
-        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range.clone()))
+        let range = order::around(&self.batches[batch], self.gap);
+        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range))
     }
 
     /// `torch.optim.SGD`'s update, which a mask on the device undoes if the step overflowed.

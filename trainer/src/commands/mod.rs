@@ -7,6 +7,7 @@ mod compare;
 mod data;
 mod demo;
 mod devices;
+mod dynamics;
 mod eval;
 mod lesson;
 mod probe;
@@ -46,6 +47,9 @@ pub enum Command {
     Rescale(rescale::Flags),
     /// Hold the papers' generalisation bounds against a model's measured gap
     Bounds(bounds::Flags),
+    /// Study training that does not converge: orbits, stability and the linear regime
+    #[command(subcommand)]
+    Dynamics(dynamics::Command),
     /// Open the lessons in your browser, or export them for a web host
     Serve(serve::Flags),
     /// What a lesson's worker would reply. Its flags are private to one build
@@ -76,6 +80,7 @@ impl Command {
             Self::Sharpness(flags) => sharpness::run(flags),
             Self::Rescale(flags) => rescale::run(flags),
             Self::Bounds(flags) => bounds::run(flags),
+            Self::Dynamics(command) => command.run(),
             Self::Serve(flags) => serve::run(flags, as_json),
             Self::Lesson(flags) => lesson::run(flags),
             Self::Data(flags) => data::run(flags),

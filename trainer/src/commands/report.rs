@@ -13,9 +13,11 @@ use crate::{atomic, report};
 #[command(after_help = "Examples:
   flatlab report study --out results.html
   flatlab report runs/sgd-seed0 runs/sam-seed0 mine.csv
-  flatlab report sgd.npz fsfp.npz --out logits.html")]
+  flatlab report sgd.npz fsfp.npz --out logits.html
+  flatlab report stability-study losses.csv diagram.json")]
 pub struct Flags {
-    /// Any mix of studies, runs, tables of results, files of logits, and earlier pages or their JSON
+    /// Any mix of studies, runs, tables of results, files of logits or of loss series, what `dynamics
+    /// --json` printed, and earlier pages or their JSON
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The page to write [default: report.html]

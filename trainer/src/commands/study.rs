@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_shared::dynamics;
 use serde_json::json;
 
 use crate::console::{self, Report};
@@ -15,16 +16,18 @@ use crate::{atomic, report};
 #[derive(Default, clap::Args)]
 #[command(
     allow_negative_numbers = true,
-    after_help = "Each flag under Study, Device, Data, Network and Training is also a key of the file, and overrides it.
+    after_help = "Each flag under Study, Device, Data, Network, Training and Curvature is also a key of the file, and overrides it.
 
 Examples:
   flatlab study laptop --out study
   flatlab study paper-resnet18 --dry-run
+  flatlab study stability-laptop --out stability
   flatlab study controls --print > mine.toml
   flatlab study mine.toml --out study --slurm --partition gpu --gpus 1 --time 4:00:00"
 )]
 pub struct Flags {
-    /// paper-resnet18, paper-resnet50, controls, laptop or demo, or a TOML file
+    /// paper-resnet18, paper-resnet50, controls, laptop, demo, stability-resnet18, stability-vgg16 or
+    /// stability-laptop, or a TOML file
     #[arg(value_name = "PRESET|FILE")]
     study: PathBuf,
     /// Print the preset, to edit it
@@ -93,6 +96,13 @@ pub fn run(flags: &Flags) -> Result<Report> {
         console::note(format!("warning: the tables are not saved: {cause:#}"));
     }
     let mut tables = Format::Table.report(&comparison)?;
+    if plan.runs.iter().any(|it| it.outline.config.recipe.leave_out.is_some()) {
+        let series = report::series_in(std::slice::from_ref(&plan.out), None, None)?;
+        match dynamics::tables::blocks(&series.into()) {
+            Ok(blocks) => tables = tables.followed_by(results::terminal(&blocks)),
+            Err(cause) => console::note(format!("warning: the stability is not shown: {cause}")),
+        }
+    }
     let page = flags.page.clone().unwrap_or_else(|| plan.out.join(report::PAGE));
     match save_page(&plan.out, &page) {
         Ok(()) => {

@@ -8,22 +8,27 @@ use plotters::prelude::*;
 use super::picture::{Scale, is_surface};
 use crate::console::figure;
 
-const PANEL: (u32, u32) = (520, 480);
+pub const PANEL: (u32, u32) = (520, 480);
 /// From Okabe and Ito's palette, which readers with any colour vision can tell apart.
-const COLOURS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
+pub const COLOURS: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    BLACK,
+];
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 /// A measure's name, and its value at each radius.
 pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);
 
 /// `examples` says which images the losses cover.
 pub fn svg(slices: &[&Slice], curves: &[Curve], examples: &str) -> Result<String> {
-    let (mut svg, count) = (String::new(), slices.len() + usize::from(!curves.is_empty()));
-    {
-        let page = SVGBackend::with_string(&mut svg, (PANEL.0 * count as u32, PANEL.1))
-            .into_drawing_area();
-        page.fill(&WHITE)?;
+    let count = slices.len() + usize::from(!curves.is_empty());
+    page((PANEL.0 * count as u32, PANEL.1), |page| {
         for (index, area) in page.split_evenly((1, count)).iter().enumerate() {
             match slices.get(index) {
                 Some(slice) if is_surface(slice) => surface(area, slice, examples)?,
@@ -31,12 +36,23 @@ pub fn svg(slices: &[&Slice], curves: &[Curve], examples: &str) -> Result<String
                 None => sweep(area, curves, examples)?,
             }
         }
+        Ok(())
+    })
+}
+
+/// What `draw` makes of a white page of that `size`.
+pub fn page(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<String> {
+    let mut svg = String::new();
+    {
+        let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        page.fill(&WHITE)?;
+        draw(&page)?;
         page.present()?;
     }
     Ok(svg)
 }
 
-fn frame<'a, 'b, 'c>(
+pub fn frame<'a, 'b, 'c>(
     area: &'a Area<'c>,
     title: &str,
     subtitle: &str,
@@ -58,7 +74,7 @@ fn tick(value: &f64) -> String {
 }
 
 /// For an axis through 0, where the tick that should be 0 has a rounding error.
-fn offset_tick(span: f64) -> impl Fn(&f64) -> String {
+pub fn offset_tick(span: f64) -> impl Fn(&f64) -> String {
     move |value| tick(if value.abs() < 1e-9 * span { &0.0 } else { value })
 }
 

@@ -9,12 +9,12 @@ use flatlab_shared::results::Status;
 
 use crate::measuring::store::Taken;
 use crate::results::gather::Found;
-use crate::run::{EpochMetrics, predictions};
+use crate::run::{CURVATURE_EXAMPLES, EpochMetrics, predictions};
 
 /// A chart has no room for more of a run's draws.
 const MAX_DRAWS: usize = 200;
-/// These describe the device, not the training.
-const NOT_DRAWN: [&str; 2] = ["device_bytes", "device_reserved_bytes"];
+/// These describe the device or a measurement, not the training.
+const NOT_DRAWN: [&str; 3] = ["device_bytes", "device_reserved_bytes", CURVATURE_EXAMPLES];
 
 pub fn add(record: &mut Record, found: &Found) {
     let Some(standing) = &found.standing else { return };

@@ -10,10 +10,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::files;
+use flatlab_shared::dynamics::{Dynamics, Series};
+use flatlab_shared::files::{self, Hints};
 use flatlab_shared::report::{self, Report, is_page, is_page_or_json};
-use flatlab_shared::results::{MAX_TABLE_BYTES, Results, is_table};
+use flatlab_shared::results::{MAX_TABLE_BYTES, Results, compare, is_table};
 
+use crate::dynamics::{self, series};
 use crate::failure::{OrRefuse, refuse};
 use crate::results::gather::{Gathered, table_in};
 use crate::{atomic, input, site};
@@ -25,6 +27,7 @@ pub const PAGE: &str = "report.html";
 enum Kind {
     Saved,
     Table,
+    Series,
     Logits,
 }
 
@@ -33,19 +36,21 @@ impl Kind {
         match (is_page_or_json(bytes), is_table(bytes)) {
             (true, _) => Self::Saved,
             (_, true) => Self::Table,
+            _ if files::names_runs(bytes) => Self::Series,
             _ => Self::Logits,
         }
     }
 
     fn limit(self) -> u64 {
-        [report::MAX_BYTES, MAX_TABLE_BYTES, files::MAX_BYTES][self as usize]
+        [report::MAX_BYTES, MAX_TABLE_BYTES, files::MAX_COLUMN_BYTES, files::MAX_BYTES]
+            [self as usize]
     }
 }
 
 /// All that `paths` hold, with no trace of where they lie.
 pub fn collect(paths: &[PathBuf], baseline: Option<&str>) -> Result<Report> {
     let (mut gathered, mut saved, mut probed) = (Gathered::default(), Vec::new(), Vec::new());
-    let mut names = BTreeSet::new();
+    let (mut names, mut loose) = (BTreeSet::new(), Dynamics::default());
     for path in paths {
         if path.is_dir() {
             gathered.read(path)?;
@@ -54,15 +59,24 @@ pub fn collect(paths: &[PathBuf], baseline: Option<&str>) -> Result<Report> {
             let name = anonymous::file_name(path, &mut names);
             match Kind::of(&bytes) {
                 Kind::Table => gathered.tables.push((name, table_in(path, &bytes)?)),
+                Kind::Series => {
+                    loose.append(
+                        vec![series::of_file(path, &bytes, &Hints::default(), None)?].into(),
+                    );
+                }
                 Kind::Logits => probed.push(logits::read(path, &name, &bytes)?),
                 Kind::Saved => {
                     let cannot = || format!("cannot read {}", path.display());
-                    saved.push((name, Report::read(&bytes).or_refuse(cannot)?));
+                    match dynamics::saved::read(&bytes).or_refuse(cannot)? {
+                        Some(it) => loose.append(it),
+                        None => saved.push((name, Report::read(&bytes).or_refuse(cannot)?)),
+                    }
                 }
             }
         }
     }
-    let mut whole = of_gathered(gathered)?;
+    let mut whole = of_gathered(gathered, baseline)?;
+    whole.dynamics.append(loose);
     logits::name_apart(&mut probed);
     probed.into_iter().for_each(|it| append(&mut whole, it));
     let is_alone = whole.runs.is_empty() && saved.len() == 1;
@@ -82,10 +96,30 @@ pub fn collect(paths: &[PathBuf], baseline: Option<&str>) -> Result<Report> {
     Ok(whole)
 }
 
-fn of_gathered(mut gathered: Gathered) -> Result<Report> {
+/// The loss series of the leave-one-out runs in `folders`, under the names that a page gives them.
+pub fn series_in(
+    folders: &[PathBuf],
+    baseline: Option<&str>,
+    run_up: Option<usize>,
+) -> Result<Vec<Series>> {
+    let mut gathered = Gathered::default();
+    folders.iter().try_for_each(|it| gathered.read(it))?;
+    anonymous::forget_paths(&mut gathered);
+    let comparison = compare(&gathered.join()?, baseline.or(gathered.baseline.as_deref()))?;
+    Ok(series::of_runs(&gathered.found, &comparison, run_up))
+}
+
+fn of_gathered(mut gathered: Gathered, baseline: Option<&str>) -> Result<Report> {
     anonymous::forget_paths(&mut gathered);
     let results: Results = gathered.join()?;
     let mut report = Report::from(results);
+    if gathered.found.iter().any(|it| it.left_out.is_some()) {
+        // The baseline that is asked for may be among the runs of another file.
+        let usual = |_| report.compare(gathered.baseline.as_deref());
+        let comparison =
+            report.compare(baseline.or(gathered.baseline.as_deref())).or_else(usual)?;
+        report.dynamics = series::of_runs(&gathered.found, &comparison, None).into();
+    }
     report.runs.iter_mut().zip(&gathered.found).for_each(|(run, found)| evidence::add(run, found));
     report.reproductions = reproduce::commands(&gathered.found, gathered.baseline.as_deref())?;
     report.baseline = gathered.baseline;
@@ -99,6 +133,7 @@ fn append(whole: &mut Report, mut part: Report) {
     whole.notes.extend(part.notes);
     whole.reproductions.extend(part.reproductions);
     whole.runs.extend(part.runs);
+    whole.dynamics.append(part.dynamics);
 }
 
 fn page_of(report: &Report, feed: Option<&str>) -> Result<String> {

@@ -9,6 +9,7 @@ use toml::{Table, Value};
 
 use crate::data::is_built_in;
 use crate::results::gather::Found;
+use crate::run::LEAVE_OUT;
 
 /// One for each group.
 pub fn commands(found: &[Found], baseline: Option<&str>) -> Result<Vec<Reproduction>> {
@@ -56,6 +57,9 @@ fn flags(found: &Found, peers: &[&Found]) -> Table {
             _ => flags.insert(key.clone(), value(text)),
         };
     }
+    if let Some(tracking) = found.standing.as_ref().map(|it| it.config.tracking) {
+        flags.extend(Table::try_from(tracking).unwrap_or_default());
+    }
     // The settings round these, and a run that has not started has nothing else.
     let is_alike = |it: &&Found| {
         ["mean", "std"].iter().all(|&key| it.run.settings.get(key) == found.run.settings.get(key))
@@ -80,8 +84,9 @@ fn train(found: &Found) -> String {
         number => format!(" --{key}={number}"),
     };
     let flags: String = flags(found, &[]).into_iter().map(flag).collect();
-    let seed = found.run.seed.as_ref().map(|it| format!(" --seed={it}")).unwrap_or_default();
-    format!("flatlab train{flags}{seed} --out=reproduced")
+    let seed = found.seed.as_ref().map(|it| format!(" --seed={it}")).unwrap_or_default();
+    let left_out = found.left_out.map(|it| format!(" --{LEAVE_OUT}={it}")).unwrap_or_default();
+    format!("flatlab train{flags}{seed}{left_out} --out=reproduced")
 }
 
 /// A family's `arms` as one table with lists in it, if a study would give them these same names.
@@ -122,12 +127,18 @@ fn study(runs: &[&Found], baseline: Option<&str>) -> Result<String> {
     });
     arms.iter_mut().for_each(|arm| arm.1.retain(|key, _| !file.contains_key(key)));
 
-    let seed = |it: &&Found| match it.run.seed {
+    let seed = |it: &&Found| match it.seed {
         Some(Seed::Number(seed)) => i64::try_from(seed).ok(),
         _ => None,
     };
     let seeds: BTreeSet<i64> = runs.iter().filter_map(seed).collect();
     file.insert("seeds".into(), Vec::from_iter(seeds).into());
+    let left_out: BTreeSet<i64> = runs.iter().filter_map(|it| Some(it.left_out? as i64)).collect();
+    if !left_out.is_empty() {
+        file.insert(LEAVE_OUT.into(), Vec::from_iter(left_out).into());
+        let run_up = runs.iter().find_map(|it| i64::try_from(it.run_up?).ok());
+        file.extend(run_up.map(|it| ("run-up".to_owned(), it.into())));
+    }
     let baseline = baseline.filter(|name| {
         seen.iter().copied().chain(arms.iter().map(|it| &it.0)).any(|it| it == name)
     });

@@ -30,6 +30,12 @@ pub struct Found {
     pub asked: Vec<Variant>,
     /// The flags with which its study measured it.
     pub measuring: Vec<String>,
+    /// The training example that it goes without.
+    pub left_out: Option<usize>,
+    /// Its seed, which `run` has as text if it leaves an example out.
+    pub seed: Option<Seed>,
+    /// The epochs that its study's stability does not count.
+    pub run_up: Option<usize>,
 }
 
 /// What some paths hold.
@@ -59,12 +65,13 @@ impl Gathered {
         } else if let Some(manifest) = Manifest::read(path)? {
             self.baseline = self.baseline.take().or(manifest.baseline);
             self.studies += 1;
-            let study = Some(self.studies);
+            let (study, first) = (Some(self.studies), self.found.len());
             for entry in &manifest.runs {
                 self.add(&path.join(RUNS).join(&entry.run), Some(entry), study);
             }
             // Runs of an earlier plan stay in the tables.
             runs_in(&path.join(RUNS)).iter().for_each(|it| self.add(it, None, study));
+            self.found[first..].iter_mut().for_each(|it| it.run_up = manifest.run_up);
         } else {
             let folders = match Standing::read(path)? {
                 Some(_) => vec![path.into()],
@@ -158,6 +165,7 @@ fn read(folder: &Path, planned: Option<&Entry>) -> Found {
         (found.run.status, found.run.problem) = (Status::Failed, Some(format!("{error:#}")));
         found.run.metrics.clear();
     }
+    naming::set_apart_if_leaving_out(&mut found);
     if found.run.method.is_empty() {
         found.run.method = found.run.label.clone().unwrap_or_default();
     }

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use flatlab_shared::results::{Comparison, spreadsheet, tables};
 
+pub use markup::terminal;
+
 use crate::atomic;
 use crate::console::Report;
 

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flatlab_shared::results::{Run, Status};
+use flatlab_shared::results::{Run, Seed, Status};
 
 use super::gather::Found;
+use crate::run::LEAVE_OUT;
 
 /// Runs that differ in these answer different questions, unless one study varies them on purpose.
 const GROUPING: [&str; 5] = ["data", "train-limit", "test-limit", "model", "width"];
 const DIGEST: &str = "data-digest";
+const LEAVE_ONE_OUT: &str = "leave-one-out";
+const NOT_SEEDS: &str = "warning: leave-one-out runs are not independent seeds. They share their initial \
+    weights and batches, and pair by the example left out, so their intervals and p-values hold for that one seed.";
 
 pub fn arrange(found: &mut Vec<Found>, notes: &mut Vec<String>) {
     name_data(found);
@@ -23,6 +27,20 @@ pub fn arrange(found: &mut Vec<Found>, notes: &mut Vec<String>) {
     }
     split_arms(found);
     drop_copies(found, notes);
+    if found.iter().any(|it| it.left_out.is_some()) {
+        notes.push(NOT_SEEDS.into());
+    }
+}
+
+/// A run that leaves out an example is one of an arm's runs, and pairs by that example. Such runs
+/// vary far less than seeds may, so those of each seed are a group of their own.
+pub fn set_apart_if_leaving_out(Found { run, left_out, seed, .. }: &mut Found) {
+    seed.clone_from(&run.seed);
+    *left_out = run.settings.remove(LEAVE_OUT).and_then(|it| it.parse().ok());
+    if let (Some(example), Some(seed)) = (left_out, &mut run.seed) {
+        run.group.insert(LEAVE_ONE_OUT.into(), format!("from seed {seed}"));
+        *seed = Seed::Text(format!("{seed} without {example}"));
+    }
 }
 
 fn varies<'a>(found: impl Iterator<Item = &'a Found>, key: &str) -> bool {

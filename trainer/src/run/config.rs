@@ -10,11 +10,14 @@ use flatlab_shared::recipe::Recipe;
 use flatlab_shared::report::Origin;
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
 use super::flags::is_ignored;
+use super::{FORMAT, Tracking};
 use crate::data::CIFAR100_DIGEST;
 use crate::device::Compute;
 use crate::failure::OrRefuse;
+
+/// The name of the recipe's `leave_out`, as a flag and as a setting.
+pub const LEAVE_OUT: &str = "leave-out";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,6 +36,10 @@ pub struct Config {
     pub init_digest: Option<String>,
     #[serde(flatten)]
     pub recipe: Recipe,
+    /// In a run that leaves one out, the size of the training split with it.
+    pub train_images: Option<usize>,
+    #[serde(flatten)]
+    pub tracking: Tracking,
     /// Where the run began.
     #[serde(flatten)]
     pub environment: Environment,
@@ -90,6 +97,19 @@ impl Config {
         parse()
             .map(Some)
             .or_refuse(|| format!("cannot read {} as a run's settings", path.display()))
+    }
+
+    /// Takes on `recipe` and `tracking`, for a training split of so many images.
+    pub fn set_training(
+        &mut self,
+        recipe: Recipe,
+        tracking: Tracking,
+        images: usize,
+    ) -> Result<()> {
+        recipe.check_leave_out(images)?;
+        self.train_images = recipe.leave_out.map(|_| images);
+        (self.recipe, self.tracking) = (recipe, tracking.resolved());
+        Ok(())
     }
 
     /// One line for each setting in which `wanted` differs from this run.

@@ -12,6 +12,7 @@ use serde_json::Number;
 
 use super::EpochMetrics;
 use super::checkpoint::History;
+use super::curvature::{CURVATURE_EXAMPLES, Curvature};
 use super::folder::Folder;
 use crate::device::Compute;
 use crate::failure::Stop;
@@ -30,6 +31,7 @@ pub(super) struct Run<'a> {
     pub(super) compute: &'a Compute,
     pub(super) trainer: Trainer,
     pub(super) test: DeviceImages,
+    pub(super) curvature: Option<Curvature>,
     pub(super) history: History,
 }
 
@@ -57,7 +59,7 @@ impl Run<'_> {
             progress.set_label(&label);
             let snapshot = self.train_epoch(epoch, &deferral, &mut progress)?;
             let logits = self.evaluate(&snapshot, &deferral, &mut progress)?;
-            let metrics = self.record(epoch, &snapshot, &logits)?;
+            let metrics = self.record(epoch, &snapshot, &logits, &deferral)?;
             let time_left = progress.time_left().map(|left| format!(" | {left}"));
             progress.line(format!("{label}: {metrics}{}", time_left.unwrap_or_default()));
             if let Some(diagnostics) = metrics.diagnostics_line() {
@@ -143,16 +145,23 @@ impl Run<'_> {
         epoch: usize,
         snapshot: &Snapshot,
         logits: &Logits,
+        deferral: &Deferral,
     ) -> Result<EpochMetrics> {
         let scores = score(logits, self.test.labels())?;
         if !scores.nll.is_finite() {
             return Err(self.folder.diverged(epoch));
         }
         let mut figures = snapshot.figures();
+        if let Some(curvature) = self.curvature.as_ref().filter(|it| it.is_due(epoch)) {
+            figures.extend(curvature.figures(snapshot, epoch, deferral)?);
+            if deferral.requested() {
+                return Err(self.save_and_stop(snapshot));
+            }
+        }
         let mut take = |name: &str| figures.remove(name).expect("every step reports it");
         let (train_loss, train_accuracy) = (take("train_loss"), take("train_accuracy"));
         let number = |(name, value): (String, f64)| match name.as_str() {
-            "skipped_steps" => Some((name, Number::from(value as u64))),
+            "skipped_steps" | CURVATURE_EXAMPLES => Some((name, Number::from(value as u64))),
             _ => Some((name, Number::from_f64(value)?)),
         };
         let memory = self.compute.memory_figures()?.into_iter();

@@ -7,7 +7,7 @@ use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe, Schedule};
 
-use super::NormalisationFlags;
+use super::{NormalisationFlags, Tracking};
 use crate::data::DataFlags;
 use crate::failure::refuse;
 
@@ -56,6 +56,9 @@ pub struct TrainFlags {
     /// Keep the data's own order in every epoch
     #[arg(long)]
     pub no_shuffle: bool,
+    /// Train without this example, counted from 0; every other keeps its batch, crop and label
+    #[arg(long, value_name = "I")]
+    pub leave_out: Option<usize>,
 
     #[command(flatten)]
     pub network: NetworkFlags,
@@ -65,6 +68,8 @@ pub struct TrainFlags {
 
     #[command(flatten)]
     pub training: TrainingFlags,
+    #[command(flatten)]
+    pub tracking: Tracking,
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -146,6 +151,7 @@ impl TrainFlags {
         recipe.label_noise = self.label_noise.unwrap_or(recipe.label_noise);
         recipe.augment = self.augment;
         recipe.shuffle = !self.no_shuffle;
+        recipe.leave_out = self.leave_out;
         recipe.check()?;
         Ok(recipe)
     }

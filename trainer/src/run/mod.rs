@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod config;
+mod curvature;
 mod epochs;
 mod flags;
 mod folder;
@@ -16,7 +17,8 @@ use std::path::{Path, PathBuf};
 
 use flatlab_shared::method::Method;
 
-pub use config::Config;
+pub use config::{Config, LEAVE_OUT};
+pub use curvature::{CURVATURE_EXAMPLES, Tracking};
 pub use epochs::TRAINING_COST;
 pub use flags::{NetworkFlags, TrainFlags, is_ignored};
 pub use folder::CONFIG;

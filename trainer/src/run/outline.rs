@@ -13,22 +13,31 @@ pub struct Outline {
     pub architecture: Architecture,
     pub train_images: usize,
     pub test_images: usize,
+    /// Whether the training split holds one class after another.
+    pub is_by_class: bool,
 }
 
 impl Outline {
     /// Reads and checks the data and any initial weights.
     pub fn of(flags: &TrainFlags) -> Result<Self> {
         let (config, model, dataset) = start::resolve(flags, 0, &Compute::cpu())?;
+        let is_by_class = dataset.train.labels().is_sorted();
         let [train_images, test_images] = [dataset.train, dataset.test].map(|it| it.labels().len());
-        Ok(Self { config, architecture: model.architecture(), train_images, test_images })
+        Ok(Self {
+            config,
+            architecture: model.architecture(),
+            train_images,
+            test_images,
+            is_by_class,
+        })
     }
 
     /// The run with this data and network, and the recipe of `flags`.
     pub fn trained_as(&self, flags: &TrainFlags, seed: u64) -> Result<Self> {
         let mut outline = self.clone();
-        let recipe = &mut outline.config.recipe;
-        *recipe = flags.recipe(self.architecture, seed)?;
+        let mut recipe = flags.recipe(self.architecture, seed)?;
         recipe.precision = flags.training.precision.unwrap_or(recipe.precision);
+        outline.config.set_training(recipe, flags.tracking, self.train_images)?;
         Ok(outline)
     }
 

@@ -9,6 +9,7 @@ use flatlab_shared::training::Trainer;
 
 use super::checkpoint::History;
 use super::config::{Config, Environment};
+use super::curvature::Curvature;
 use super::epochs::Run;
 use super::folder::{CONFIG, Folder};
 use super::{EpochMetrics, FORMAT, Source, TrainFlags};
@@ -34,6 +35,7 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
     }
     announce(flags, &config, &model, &dataset)?;
 
+    let curvature = Curvature::of(&config, &dataset.train, compute)?;
     let [train, test] = [dataset.train, dataset.test]
         .map(|images| DeviceImages::new(images, &config.normalisation, &compute.device));
     let (trainer, history) = match folder.checkpoint()? {
@@ -70,7 +72,7 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
         }
         None => config.clone(),
     })?;
-    Run { folder, recipe: config.recipe, compute, trainer, test, history }.finish()
+    Run { folder, recipe: config.recipe, compute, trainer, test, curvature, history }.finish()
 }
 
 /// Trains in a temporary folder, for the last epoch's metrics alone.
@@ -101,7 +103,7 @@ pub fn resolve(
         None => Model::initial(flags.network.architecture(dataset.train.classes())?, seed),
     };
     let architecture = model.architecture();
-    let config = Config {
+    let mut config = Config {
         format: FORMAT,
         data: dataset.source.clone(),
         train_limit: dataset.train_limit,
@@ -113,10 +115,14 @@ pub fn resolve(
         width: architecture.width,
         init: flags.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
         init_digest,
-        recipe: flags.recipe(architecture, seed)?,
+        recipe: Default::default(),
+        train_images: None,
+        tracking: Default::default(),
         environment: Environment::of(compute),
         resumed: Vec::new(),
     };
+    let images = dataset.train.labels().len();
+    config.set_training(flags.recipe(architecture, seed)?, flags.tracking, images)?;
     Ok((config, model, dataset))
 }
 

@@ -74,7 +74,8 @@ impl Pace {
     fn seconds(&self, plan: &Plan, run: &Planned) -> Result<f64> {
         let (train, test) = (run.outline.train_images, run.outline.test_images);
         let epoch = self.training * train as f64 + self.evaluating * test as f64;
-        let measured = plan.flags.measuring.evaluations(train)? + train + test;
+        let tracked = run.outline.config.tracking.cost(run.epochs_left(), train);
+        let measured = plan.flags.measuring.evaluations(train)? + tracked + train + test;
         Ok(2.0 * self.loading
             + epoch * run.epochs_left() as f64
             + self.evaluating * measured as f64)

@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use super::flags::StudyFlags;
 use super::settings::{Overrides, Settings, keys_of, parse};
 use crate::failure::{OrRefuse, refuse};
-use crate::run::{TrainFlags, is_ignored};
+use crate::run::{LEAVE_OUT, TrainFlags, is_ignored};
 use crate::{console, input};
 
 const PRESETS: &[(&str, &str)] = &[
@@ -18,6 +18,9 @@ const PRESETS: &[(&str, &str)] = &[
     ("paper-resnet50", include_str!("../../presets/paper-resnet50.toml")),
     ("controls", include_str!("../../presets/controls.toml")),
     ("laptop", include_str!("../../presets/laptop.toml")),
+    ("stability-resnet18", include_str!("../../presets/stability-resnet18.toml")),
+    ("stability-vgg16", include_str!("../../presets/stability-vgg16.toml")),
+    ("stability-laptop", include_str!("../../presets/stability-laptop.toml")),
     ("demo", include_str!("../../presets/demo.toml")),
 ];
 /// The version of the study file's format, which a file may state.
@@ -44,6 +47,17 @@ type Choices = BTreeMap<String, Choice>;
 pub struct Family {
     pub name: String,
     pub choices: Choices,
+}
+
+impl Family {
+    /// What tells an arm's runs of one seed apart: the example that each leaves out, if any.
+    pub fn left_out(&self) -> Vec<Option<&String>> {
+        match self.choices.get(LEAVE_OUT) {
+            None => vec![None],
+            Some(Choice::One(example)) => vec![Some(example)],
+            Some(Choice::Sweep(examples)) => examples.iter().map(|it| Some(&it.value)).collect(),
+        }
+    }
 }
 
 pub struct Design {
@@ -120,9 +134,23 @@ impl Design {
         let whole = common.extract_if(.., |key, _| !train_keys.contains(key));
         let whole: Settings =
             whole.filter_map(|(key, it)| joined(key, it).transpose()).collect::<Result<_>>()?;
-        let flags: StudyFlags = parse(&whole)?;
+        let mut flags: StudyFlags = parse(&whole)?;
+        if let Some(count) = flags.leave_one_out {
+            ensure!(
+                typed.contains_key(LEAVE_OUT) || !common.contains_key(LEAVE_OUT),
+                "give `leave-out` or `leave-one-out`, not both"
+            );
+            let example = |it: u16| Swept { written: it.to_string(), value: it.to_string() };
+            common
+                .entry(LEAVE_OUT.into())
+                .or_insert(Choice::Sweep((0..count).map(example).collect()));
+            common.entry("no-shuffle".into()).or_insert(Choice::One("true".into()));
+            if !whole.contains_key("seeds") {
+                flags.seeds.truncate(1);
+            }
+        }
         let narrowed = typed.contains_key("methods");
-        let is_part = narrowed || typed.contains_key("seeds");
+        let is_part = narrowed || typed.contains_key("seeds") || typed.contains_key(LEAVE_OUT);
         typed.retain(|key, _| train_keys.contains(key));
 
         let Value::Table(arms) = arms else {

@@ -23,6 +23,13 @@ pub struct StudyFlags {
     /// The method or arm that the others are held against [default: sgd]
     #[arg(long, value_name = "METHOD")]
     pub baseline: Option<String>,
+    /// Make N runs of each arm and seed, without example 0, without 1, and so on. It changes two
+    /// defaults: to one seed, and to --no-shuffle
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub leave_one_out: Option<u16>,
+    /// The first epochs of those runs, which their stability does not count [default: a sixth]
+    #[arg(long, value_name = "N")]
+    pub run_up: Option<usize>,
     #[command(flatten)]
     pub measuring: Measuring,
     #[command(flatten)]

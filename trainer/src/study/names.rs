@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use crate::failure::refuse;
 
-/// File systems stop at 255 bytes.
+/// File systems stop at 255 bytes. The rest is for the example that is left out.
 const MAX_BYTES: usize = 240;
 
-/// `ARM-seedS`. Other than letters, digits and a few marks, bytes are written as in a URL, so that
+/// `ARM-seedS`, then `-withoutI` if it leaves out an example. Other than letters, digits and a few marks, bytes are written as in a URL, so that
 /// no two names share a folder and none leads out of the study.
-pub fn folder(arm: &str, seed: u64) -> Result<String> {
+pub fn folder(arm: &str, seed: u64, left_out: Option<usize>) -> Result<String> {
     if arm.is_empty() || arm.trim() != arm || arm.contains(char::is_control) {
         refuse!(
             "an arm cannot be called {arm:?}: a name is one line of text, with no space at its ends"
@@ -29,5 +29,5 @@ pub fn folder(arm: &str, seed: u64) -> Result<String> {
             "the name `{arm}` is too long for a folder: the limit is {MAX_BYTES} bytes, once escaped"
         );
     }
-    Ok(folder)
+    Ok(folder + &left_out.map(|it| format!("-without{it}")).unwrap_or_default())
 }

@@ -12,8 +12,9 @@ use super::flags::StudyFlags;
 use super::names;
 use super::record::{ArmFile, RUNS, runs_in};
 use super::settings::{Overrides, Settings, arguments, parse};
+use crate::console;
 use crate::failure::{OrRefuse, refuse};
-use crate::run::{CONFIG, Config, Outline, Standing, TrainFlags, is_ignored};
+use crate::run::{CONFIG, Config, LEAVE_OUT, Outline, Standing, TrainFlags, is_ignored};
 
 const MAX_RUNS: usize = 10_000;
 /// The settings that decide the data and the network.
@@ -75,7 +76,8 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
         Choice::Sweep(_) => unreachable!("a design gives each family one method"),
     };
     let mut arms = vec![(family.name.clone(), Settings::new())];
-    for (key, choice) in family.choices.iter().filter(|it| !is_ignored(method, it.0)) {
+    let choices = family.choices.iter().filter(|it| it.0 != LEAVE_OUT);
+    for (key, choice) in choices.filter(|it| !is_ignored(method, it.0)) {
         // Each value, with what it adds to the arm's name.
         let values: Vec<(String, &String)> = match choice {
             Choice::One(value) => vec![(String::new(), value)],
@@ -96,6 +98,21 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
     Ok(arms)
 }
 
+/// An arm's checked `settings`, once for each example that its runs leave out.
+fn each_left_out(family: &Family, settings: &Settings) -> Result<Vec<Settings>> {
+    let mut seen = BTreeSet::new();
+    let with = |example: Option<&String>| {
+        let mut settings = settings.clone();
+        settings.extend(example.map(|it| (LEAVE_OUT.into(), it.clone())));
+        let flags: TrainFlags = parse(&settings)?;
+        if let Some(example) = flags.leave_out.filter(|&it| !seen.insert(it)) {
+            refuse!("example {example} is left out twice, which would only repeat its runs");
+        }
+        flags.check().map(|()| settings)
+    };
+    family.left_out().into_iter().map(with).collect()
+}
+
 impl Plan {
     pub fn new(study: &Path, overrides: &Overrides) -> Result<Self> {
         let Design { flags, device, families, is_part } = Design::read(study, overrides)?;
@@ -107,21 +124,18 @@ impl Plan {
         if let Some(seed) = flags.seeds.iter().find(|&&it| !seeds.insert(it)) {
             refuse!("seed {seed} is listed twice, and would only repeat its runs");
         }
-        let mut all = Vec::new();
-        for family in &families {
-            let room = (MAX_RUNS / seeds.len()).saturating_sub(all.len());
-            all.extend(arms(family, room)?.into_iter().map(|(arm, it)| (&family.name, arm, it)));
-        }
         // A slip in the last arm should not have to wait for the first arm's download.
-        let mut names = BTreeSet::new();
-        for (_, arm, settings) in &all {
-            names::folder(arm, flags.seeds[0])?;
-            if !names.insert(arm.to_lowercase()) {
-                refuse!("two arms are called `{arm}`, letter case aside");
+        let (mut all, mut names) = (Vec::new(), BTreeSet::new());
+        for family in &families {
+            let room = (MAX_RUNS / seeds.len()).saturating_sub(all.len()) / family.left_out().len();
+            for (arm, settings) in arms(family, room)? {
+                names::folder(&arm, flags.seeds[0], None)?;
+                if !names.insert(arm.to_lowercase()) {
+                    refuse!("two arms are called `{arm}`, letter case aside");
+                }
+                let each = each_left_out(family, &settings).or_refuse(|| format!("arm `{arm}`"))?;
+                all.extend(each.into_iter().map(|it| (&family.name, arm.clone(), it)));
             }
-            parse::<TrainFlags>(settings)
-                .and_then(|it| it.check())
-                .or_refuse(|| format!("arm `{arm}`"))?;
         }
         if let Some(name) = flags.baseline.as_ref().filter(|_| !is_part) {
             names.extend(families.iter().map(|it| it.name.to_lowercase()));
@@ -135,6 +149,12 @@ impl Plan {
             plan.add(family, &arm, settings, &mut setups)?;
         }
         plan.adopt_earlier_runs()?;
+        if plan.runs.iter().any(|it| it.outline.is_by_class && !it.outline.config.recipe.shuffle) {
+            console::note(
+                "warning: the training images lie class by class, so unshuffled batches hold few classes each; \
+                 set `no-shuffle = false`",
+            );
+        }
         Ok(plan)
     }
 
@@ -189,7 +209,7 @@ impl Plan {
             *path = std::path::absolute(&*path)?.to_string_lossy().into_owned();
         }
         for &seed in &self.flags.seeds {
-            let name = names::folder(arm, seed)?;
+            let name = names::folder(arm, seed, flags.leave_out)?;
             let mut run = Planned {
                 folder: self.out.join(RUNS).join(&name),
                 name,
@@ -248,7 +268,7 @@ impl Plan {
     pub fn remaining(&self, shard: Option<Shard>) -> Vec<&Planned> {
         let mut runs = self.share(shard);
         runs.retain(|run| matches!(run.stage, Stage::Trained(_)));
-        runs.sort_by_key(|run| run.seed);
+        runs.sort_by_key(|run| (run.seed, run.outline.config.recipe.leave_out));
         runs
     }
 }

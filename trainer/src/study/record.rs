@@ -27,6 +27,8 @@ const FORMAT: u32 = 1;
 pub struct Manifest {
     format: u32,
     pub baseline: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_up: Option<usize>,
     pub runs: Vec<Entry>,
 }
 
@@ -111,7 +113,12 @@ impl Manifest {
         }
         write(
             &plan.out.join(MANIFEST),
-            &Self { format: FORMAT, baseline: plan.flags.baseline.clone(), runs },
+            &Self {
+                format: FORMAT,
+                baseline: plan.flags.baseline.clone(),
+                run_up: plan.flags.run_up,
+                runs,
+            },
         )
     }
 }

@@ -5,8 +5,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::builder::BoolishValueParser;
-use flatlab_shared::files::{Hints, read_labels, read_logits, read_noise};
+use flatlab_shared::files::{read_labels, read_logits, read_noise};
 use flatlab_shared::metrics::{Calibration, best_temperature, calibration};
 use flatlab_shared::probe::{Row, Settings, Survey, Sweep, survey};
 use serde_json::{Value, json};
@@ -14,6 +13,7 @@ use serde_json::{Value, json};
 use crate::console::{self, Report};
 use crate::device::DeviceFlags;
 use crate::failure::OrRefuse;
+use crate::input::LayoutFlags;
 use crate::progress::Progress;
 use crate::{atomic, input};
 
@@ -52,12 +52,8 @@ pub struct Flags {
     /// Which array of an .npz or safetensors file holds the logits
     #[arg(long, value_name = "NAME")]
     key: Option<String>,
-    /// Whether a first row of numbers names the columns [default: found from the file]
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    header: Option<bool>,
-    /// Whether the first column numbers the rows [default: found from the file]
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    index: Option<bool>,
+    #[command(flatten)]
+    layout: LayoutFlags,
     #[command(flatten)]
     device: DeviceFlags,
 }
@@ -86,8 +82,8 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     flags.device.stay_on_host("the probe")?;
 
     let cannot = |what: &str, path: &Path| format!("cannot read {what} from {}", path.display());
-    let mut hints = Hints::default();
-    (hints.key, hints.header, hints.index) = (flags.key.clone(), flags.header, flags.index);
+    let mut hints = flags.layout.hints();
+    hints.key.clone_from(&flags.key);
     let bytes = input::read(&flags.logits)?;
     let mut file = read_logits(&bytes, &hints).or_refuse(|| cannot("logits", &flags.logits))?;
     file.notes.iter().for_each(console::note);
