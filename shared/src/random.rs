@@ -26,6 +26,8 @@ pub(crate) enum Purpose {
     Control = 12,
     LessonPoints = 20,
     LessonShuffle = 21,
+    Regression = 30,
+    CurvatureSample = 31,
 }
 
 /// An endless sequence of random numbers, any of which can be computed without the others.
