@@ -15,6 +15,7 @@ fn the_gpu_path() {
     let lab = Lab::new();
     agrees_with_the_cpu_and_learns_in_mixed_precision(&lab);
     keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(&lab);
+    repeats_a_run_bit_for_bit(&lab);
     skips_and_counts_steps_that_overflow(&lab);
     measures_as_the_cpu_does(&lab);
     runs_a_study(&lab);
@@ -49,6 +50,14 @@ fn keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(lab: &Lab) {
         let on_cpu = lab.json(&format!("eval {method} --device cpu"));
         assert_abs_diff_eq!(number(&on_cpu["nll"]), number(&last["test_nll"]), epsilon = 1e-4);
     }
+}
+
+fn repeats_a_run_bit_for_bit(lab: &Lab) {
+    let flags = "--method sam --schedule constant --epochs 5 --out again";
+    lab.json(&format!("train {SIZE} --train-limit 48 {flags}"));
+    let [first, second] =
+        ["sam", "again"].map(|run| tensors(&lab.path(run).join("model.safetensors")));
+    assert!(first == second);
 }
 
 fn skips_and_counts_steps_that_overflow(lab: &Lab) {
@@ -94,4 +103,22 @@ fn auto_never_picks_the_software_adapter() {
     );
     let output = lab.command(&format!("{} --epochs 1", TINY.replace("cpu", "auto"))).output();
     assert!(!stderr_of(0, output.unwrap()).contains("device: software"));
+}
+
+#[test]
+#[ignore = "needs a software Vulkan adapter"]
+fn a_resnet18_step_of_fsfp_takes_at_most_400_launches_by_our_count_and_the_runtimes() {
+    let lab = Lab::new();
+    let [(counted, short), (_, long)] = [1, 2].map(|steps| {
+        let size = "--model resnet18 --width 4 --batch-size 2 --precision mixed";
+        let mut bench = lab.command(&format!(
+            "bench --device software {size} --method fsfp --steps {steps} --json"
+        ));
+        let log = format!("{steps}.log");
+        bench.env("CUBECL_DEBUG_LOG", &log).env("CUBECL_DEBUG_OPTION", "profile-medium");
+        let counted = number(&json_of(bench.output().unwrap())["results"][0]["launches_per_step"]);
+        (counted, String::from_utf8(lab.read(&log)).unwrap().lines().count() as f64)
+    });
+    assert!(counted <= 400.0, "{counted}");
+    assert_eq!(long - short, counted);
 }
