@@ -137,7 +137,7 @@ impl<'a> Landscape<'a> {
             let mut pattern = Pattern::default();
             let logits = self.blueprint.forward(
                 &centre,
-                self.norm(&mut BatchStatistics::new()),
+                self.norm(&mut None),
                 Gates::Recorded(&mut pattern),
                 Precision::F32,
                 self.images.batch(&self.queue, rows.clone()),
@@ -211,7 +211,7 @@ impl<'a> Landscape<'a> {
     }
 
     fn track(&self, weights: &Tensor<1>, gates: Gates<'_>, rows: Range<usize>) -> Tracked {
-        let (seen, images) = (&mut BatchStatistics::new(), self.images.batch(&self.queue, rows));
+        let (seen, images) = (&mut None, self.images.batch(&self.queue, rows));
         self.blueprint.track(weights, self.norm(seen), gates, Precision::F32, images)
     }
 }
