@@ -81,3 +81,26 @@ fn a_result_in_format_1_keeps_all_that_it_holds_in_a_new_page() {
         }
     }
 }
+
+#[test]
+fn dynamics_in_format_1_open_and_a_leave_one_out_study_keeps_its_plan() {
+    // The study is without its weights, for size.
+    let lab = Lab::new();
+    lab.copy_in(&fixture("dynamics-format-1"), "old");
+    lab.json("report old/orbit.json old/bifurcation.json old/linear.json old/stability.json");
+    let found = crate::reports::data(&lab, "report.html")["dynamics"].take();
+    let stored = |name: &str| -> Value {
+        serde_json::from_slice(&lab.read(&format!("old/{name}.json"))).unwrap()
+    };
+    for (list, name) in [("orbits", "orbit"), ("diagrams", "bifurcation"), ("linear", "linear")] {
+        for (key, value) in stored(name).as_object().unwrap().iter().skip(2) {
+            assert_eq!(&found[list][0][key], value, "{name}: {key}");
+        }
+    }
+    assert_eq!(found["series"], stored("stability")["series"]);
+
+    let beta = number(&lab.json("dynamics stability old/study")["beta"]);
+    assert_abs_diff_eq!(beta, 0.0021839771909895056, epsilon = 1e-12);
+    let planned = lab.json("study old/study/study.toml --out old/study --dry-run");
+    assert!(planned["runs"].as_array().unwrap().iter().all(|it| it["epochs_left"] == 0));
+}

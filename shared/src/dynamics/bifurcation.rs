@@ -61,7 +61,7 @@ pub struct Diagram {
 }
 
 impl Window {
-    /// From a rate of 0 to just past the last at which some orbit stays bounded.
+    /// From a rate of 0 to just past the first at which nearly all orbits escape.
     pub fn whole(s: f64) -> Self {
         let mut window = Self {
             s,
@@ -74,9 +74,11 @@ impl Window {
         };
         // An even number of starts leaves out w = ½, which is fixed at any rate.
         let trial = Self { rows: 1, starts: LANES, steps: 200, ..window };
-        let mut rates = std::iter::successors(Some(1e6 / 1.05), |it| Some(it / 1.05)).take(1000);
-        let bounded = rates.find(|&lr| 10 * trial.at(lr).diverged < 9 * LANES);
-        window.lr[1] = bounded.map_or(1.0, |it| 1.05 * it).min(1e6);
+        // The loss bends most at w = 0, so no smaller rate is unstable.
+        let safe = Map { s, lr: 0.0 }.loss(0.0)[2].abs().recip();
+        let mut rates = std::iter::successors(Some(safe), |it| Some(it * 1.05)).take(1000);
+        let escaping = rates.find(|&lr| 10 * trial.at(lr).diverged >= 9 * LANES);
+        window.lr[1] = escaping.map_or(1.0, |it| 1.05 * it).min(1e6);
         window
     }
 

@@ -72,6 +72,8 @@ fn a_diagrams_column_sums_up_its_starts_orbits() {
         assert!(points.is_sorted() && points.iter().all(|it| visited.contains(it)));
     }
     assert!(columns[6].diverged > 0);
+    // The orbit from 0.3 is chaotic at 0.025, and escapes at 0.04.
+    assert!((0.025..0.04).contains(&Window::whole(4.0).lr[1]));
 }
 
 fn series(runs: impl IntoIterator<Item = Vec<f64>>, run_up: usize) -> Series {
