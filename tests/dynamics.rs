@@ -109,6 +109,8 @@ fn a_files_stability_is_the_same_from_a_spreadsheet_and_says_when_it_is_cut() {
         }
         assert_eq!(found["notes"].to_string().contains("cut to the 3 epochs of `run1`"), is_cut);
     }
+    lab.write("log.csv", LOSSES.replace("run0", "train_loss"));
+    assert!(lab.text("dynamics stability log.csv").contains("warning: `train_loss` is read as"));
 }
 
 #[test]

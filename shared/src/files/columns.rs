@@ -25,7 +25,7 @@ pub(super) fn names_a_clock(plain: &str) -> bool {
 pub fn names_runs(bytes: &[u8]) -> bool {
     let names_a_run = |name: &String| {
         RUN_NAMES.contains(&name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_'))
-            || name.split('_').any(|word| word == "loss")
+            || name.split('_').any(|word| word == "loss") && !name.contains("train")
     };
     let is_header = |record: &Record| {
         let names = record.cells().map(plain_name);
@@ -64,16 +64,20 @@ pub fn read_columns(bytes: &[u8], hints: &Hints) -> Result<Series> {
     }
 
     let (values, mut runs) = (numbers.rows(0..numbers.row_count()), Vec::new());
+    // Such as a row of dashes, for units.
+    let first = values.chunks(width).take_while(|row| row.iter().all(|it| it.is_nan())).count();
+    notes.extend((first > 0).then(|| format!("the values start at {}", place(first))));
     names.resize(width, String::new());
     for (column, name) in names.into_iter().enumerate() {
         let name = if name.is_empty() { format!("column {column}") } else { name };
-        let mut losses: Vec<f64> = values.iter().skip(column).step_by(width).copied().collect();
+        let mut losses: Vec<f64> =
+            values.iter().skip(first * width + column).step_by(width).copied().collect();
         losses.truncate(losses.iter().rposition(|it| !it.is_nan()).map_or(0, |last| last + 1));
         if let Some(row) = losses.iter().position(|it| !it.is_finite()) {
             let what = if losses[row].is_nan() { "has no value" } else { "is infinite" };
             return Err(Error::Invalid(format!(
                 "`{name}` {what} at {}\n  A column may end early, but needs a finite number in every row until then.",
-                place(row)
+                place(first + row)
             )));
         }
         if losses.is_empty() {

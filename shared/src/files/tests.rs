@@ -246,6 +246,7 @@ fn columns(text: &str) -> crate::Result<Vec<Vec<f64>>> {
 fn series_as_people_save_them_read_as_clean_ones() {
     for text in [
         "run0,run1\n1.5,2.5\n0.25,0.5\n0.125,0.75\n",
+        "a,b\n-,-\n1.5,2.5\n0.25,0.5\n0.125,0.75\n",
         "1.5 2.5\n0.25 0.5\n0.125 0.75",
         "\u{feff}Test loss;;\r\n;;\r\nEpoch;loss;y\r\n1;1,5;2,5\r\n;;\r\n2;0,25;0,5\r\n3;0,125;0,75\r\nMean;0,625;1,25\r\n",
         ",0,1\n0,1.5,2.5\n1,0.25,0.5\n2,0.125,0.75\n",
@@ -275,5 +276,9 @@ fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
 fn only_names_of_runs_or_losses_tell_series_from_logits() {
     let is_series = |header: &str| names_runs(format!("{header}\n1,0.5,0.25\n").as_bytes());
     assert!(["epoch,run0,Run 1", ",seed_3,test loss b"].into_iter().all(is_series));
-    assert!(!["label,run,walk", "loss,cat,dog", "0,1,2"].into_iter().any(is_series));
+    assert!(
+        !["label,run,walk", "loss,cat,dog", "t,train_loss,val_loss", "0,1,2"]
+            .into_iter()
+            .any(is_series)
+    );
 }

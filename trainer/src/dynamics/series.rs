@@ -14,6 +14,9 @@ use crate::failure::OrRefuse;
 use crate::results::gather::Found;
 use crate::run::Standing;
 
+/// In a column's name, these suggest that the file is one run's log.
+const OTHER_FIGURES: [&str; 2] = ["train", "acc"];
+
 /// The series of the file at `path`, given its `bytes`.
 pub fn of_file(path: &Path, bytes: &[u8], hints: &Hints, run_up: Option<usize>) -> Result<Series> {
     let cannot = || format!("cannot read {} as loss series", path.display());
@@ -24,6 +27,13 @@ pub fn of_file(path: &Path, bytes: &[u8], hints: &Hints, run_up: Option<usize>) 
         series.notes.push(format!(
             "warning: its {runs} columns are read as runs, though it has fewer rows; if each row is a run, transpose it"
         ));
+    }
+    let is_other =
+        |it: &&Losses| OTHER_FIGURES.iter().any(|word| it.name.to_lowercase().contains(word));
+    if let Some(Losses { name, .. }) = series.runs.iter().find(is_other).filter(|_| runs > 1) {
+        series
+            .notes
+            .push(format!("warning: `{name}` is read as a run's test loss, like every column"));
     }
     series.even_out();
     series.run_up = run_up.unwrap_or(Series::usual_run_up(series.epochs()));
