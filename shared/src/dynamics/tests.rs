@@ -45,8 +45,9 @@ fn a_minimum_holds_until_two_over_its_own_curvature_and_a_slow_orbit_has_no_peri
         [3.19, 3.21].map(|lr| orbit(1.0, lr, 0.49).verdict()),
         ["a fixed point", "divergence"]
     );
+    // At 3.1999, only starts within 0.002 of it are drawn in.
     for lr in [1e-10, 3.1999] {
-        assert_eq!(orbit(1.0, lr, 0.49).verdict(), "no cycle yet", "{lr}");
+        assert_eq!(orbit(1.0, lr, 0.499).verdict(), "no cycle yet", "{lr}");
     }
     // At 1.6 the map's slope is exactly 0 there.
     assert!(orbit(1.0, 1.6, 0.49).lyapunov.is_some_and(|it| it.is_finite() && it < -30.0));
