@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 from bench_measures import run
 
 ROUNDS, BATCH = 3, 128
@@ -56,10 +55,16 @@ def steps(flatlab: str) -> None:
         rounds = [output(command)["results"][0] for _ in range(ROUNDS)]
         ours, theirs, ratios = (
             [it[key] for it in rounds]
-            for key in ("images_per_second", "pytorch_images_per_second", "speed_relative_to_pytorch")
+            for key in (
+                "images_per_second",
+                "pytorch_images_per_second",
+                "speed_relative_to_pytorch",
+            )
         )
         peak = output([*PEER, "peak", model, str(width)])
-        shares = {key: statistics.median(ours) * it / peak["peak"] for key, it in peak["work"].items()}
+        shares = {
+            key: statistics.median(ours) * it / peak["peak"] for key, it in peak["work"].items()
+        }
         print(
             f"{model}: {spread(ours, 1)} images/s, PyTorch {spread(theirs, 1)}: {spread(ratios)}×; "
             f"of a peak of {peak['peak'] / 1e9:.0f} GFLOP/s, {shares['done']:.0%} as done, "
@@ -92,9 +97,10 @@ def memory(flatlab: str) -> None:
     for model, (width, count) in MODELS.items():
         speed, ours = train(flatlab, model, count)
         timed = output(bench(flatlab, f"--model={model}", f"--steps={count}", "--method=sgd"))
+        ratio = speed / timed["results"][0]["images_per_second"]
         _, theirs = run([*PEER, "steps", model, str(width)])
         print(
-            f"train, {model}: {speed / timed['results'][0]['images_per_second']:.2f}× bench's speed; "
+            f"train, {model}: {ratio:.2f}× bench's speed; "
             f"{ours / 1e9:.2f} GB, PyTorch {theirs / 1e9:.2f} GB"
         )
 
@@ -102,7 +108,9 @@ def memory(flatlab: str) -> None:
 def growth(flatlab: str) -> None:
     for width, batch in [(64, 32), (64, 128), (64, 512), (16, 128), (32, 128), (128, 128)]:
         command = bench(flatlab, f"--width={width}", f"--batch-size={batch}", "--method=sgd")
-        child = subprocess.Popen([*command, "--steps=2"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [*command, "--steps=2"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
         assert child.stdout
         speed = json.load(child.stdout)["results"][0]["images_per_second"]
         peak = os.wait4(child.pid, 0)[2].ru_maxrss * 1024

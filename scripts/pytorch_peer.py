@@ -50,7 +50,7 @@ def sharpness(model: nn.Module, count: int, draws: int) -> float:
 
     def seconds(layout: torch.memory_format) -> float:
         model.eval().to(memory_format=layout)  # type: ignore[call-overload]
-        batches = images.to(memory_format=layout).split(BATCH)
+        batches = torch.split(images.to(memory_format=layout), BATCH)
         model(batches[0])
         start = time.perf_counter()
         for draw in range(1 + draws):

@@ -20,7 +20,6 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils import parameters_to_vector
 
 from resnet import resnet
-from vgg import vgg16
 
 BINARY = os.path.abspath(os.environ["FLATLAB"])
 MODEL = "model.pt --device cpu --data data --mean 0.5 --std 0.25"

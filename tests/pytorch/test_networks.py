@@ -1,4 +1,4 @@
-"""The networks that the parity fixture lacks: VGG-16, and ResNets with a max-pool or no projections."""
+"""What the parity fixture lacks: VGG-16, and ResNets with a max-pool or no projections."""
 
 import numpy as np
 import pytest
@@ -46,7 +46,9 @@ def test_a_step_moves_each_tensor_as_pytorch_does(flatlab, records, inputs, name
 
 
 def test_vgg_crosses_to_pytorch_and_back_with_its_biases(flatlab, records, inputs):
-    flatlab("train --device cpu --data data --model vgg16 --width 4 --epochs 40 --lr 0.01 --out run")
+    flatlab(
+        "train --device cpu --data data --model vgg16 --width 4 --epochs 40 --lr 0.01 --out run"
+    )
     model = vgg16(4, 100)
     model.load_state_dict(load_file("run/model.safetensors"), strict=True)
     before = model.eval()(inputs).detach()
