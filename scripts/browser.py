@@ -1,14 +1,18 @@
 """Starts `flatlab serve` and Chromium, for the browser's tests, benchmarks and screenshots."""
 
+import functools
+import http.server
 import json
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-LESSONS = ["flips", "boundary", "rescale", "fsfp", "race", "evidence"]
+LESSONS = ["flips", "boundary", "rescale", "fsfp", "steps", "race", "evidence"]
 
 
 @contextmanager
@@ -21,6 +25,23 @@ def serve(binary: str, *paths: str) -> Iterator[str]:
             yield json.loads(server.stdout.readline())["url"]
         finally:
             server.terminate()
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, format: str, *arguments: object) -> None:
+        pass
+
+
+@contextmanager
+def host(folder: Path) -> Iterator[str]:
+    """The address of a plain static server of `folder`."""
+    handler = functools.partial(Quiet, directory=str(folder))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 @contextmanager

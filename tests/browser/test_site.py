@@ -1,16 +1,13 @@
 """What holds on every page: links, access, hosting, and messages for what goes wrong."""
 
-import functools
 import http.client
-import http.server
 import re
-import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from browser import LESSONS, figure, settle
+from browser import LESSONS, figure, host, settle
 from playwright.sync_api import expect
 from reading import choose, press, shown, slide
 
@@ -197,14 +194,10 @@ def test_a_worker_that_fails_to_load_gets_a_message_and_reset_tries_again(visit)
 def test_the_exported_site_works_under_a_sub_path(visit, flatlab, tmp_path):
     for _ in range(2):
         flatlab("serve", "--export", tmp_path / "class" / "week 3")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        base = f"http://127.0.0.1:{server.server_port}/class/week%203/"
-        page = visit("race?data=fashion&seeds=1", base=base)
+    with host(tmp_path) as url:
+        page = visit("race?data=fashion&seeds=1", base=f"{url}class/week%203/")
         press(page, "Step")
         expect(page.locator(".fragile li")).to_have_count(6)
-        server.shutdown()
 
     (tmp_path / "index.html").write_text("mine")
     assert "would be replaced" in flatlab("serve", "--export", tmp_path, status=2)["error"]

@@ -23,18 +23,28 @@ pub fn Slider(
     /// What it sets.
     bound: Bound<f64>,
 ) -> impl IntoView {
+    slider(label, Signal::stored(stops.to_vec()), bound)
+}
+
+/// A [`Slider`] whose stops may change. There must always be one.
+pub fn slider(label: &'static str, stops: Signal<Vec<f64>>, bound: Bound<f64>) -> impl IntoView {
     let Bound { value, set } = bound;
-    let place = move || stops.partition_point(|&it| it < value.get());
+    let last = move || stops.read().len() - 1;
+    let place = move || {
+        let value = value.get();
+        stops.read().partition_point(|&it| it < value)
+    };
     let slide = move |event| {
         let place = event_target::<HtmlInputElement>(&event).value_as_number();
-        set.run(stops[(place as usize).min(stops.len() - 1)]);
+        let stop = stops.read()[(place as usize).min(last())];
+        set.run(stop);
     };
     let text = move || value.get().to_string();
     view! {
         <label class="slider">
             <span>{label}</span>
             <b aria-hidden="true">{text}</b>
-            <input type="range" min="0" max=stops.len() - 1 prop:value=place aria-valuetext=text on:input=slide />
+            <input type="range" min="0" max=last prop:value=place aria-valuetext=text on:input=slide />
         </label>
     }
 }

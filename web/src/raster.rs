@@ -7,25 +7,30 @@ use web_sys::{CanvasRenderingContext2d, ImageData};
 
 use crate::colour::Colour;
 
-/// A square picture.
+/// A picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pixels {
-    side: usize,
+    size: [usize; 2],
     rgba: Vec<u8>,
 }
 
 impl Pixels {
-    /// `paint` is given a column and a row, counted from the top left, and returns a colour and its
-    /// opacity.
-    pub fn new(side: usize, mut paint: impl FnMut(usize, usize) -> (Colour, f32)) -> Self {
-        let mut rgba = Vec::with_capacity(4 * side * side);
-        for row in 0..side {
-            for column in 0..side {
+    /// A square one. `paint` is given a column and a row, counted from the top left, and returns a
+    /// colour and its opacity.
+    pub fn new(side: usize, paint: impl FnMut(usize, usize) -> (Colour, f32)) -> Self {
+        Self::oblong([side; 2], paint)
+    }
+
+    /// The same, of any width and height.
+    pub fn oblong(size: [usize; 2], mut paint: impl FnMut(usize, usize) -> (Colour, f32)) -> Self {
+        let mut rgba = Vec::with_capacity(4 * size[0] * size[1]);
+        for row in 0..size[1] {
+            for column in 0..size[0] {
                 let (Colour([red, green, blue]), opacity) = paint(column, row);
                 rgba.extend_from_slice(&[red, green, blue, (255.0 * opacity) as u8]);
             }
         }
-        Self { side, rgba }
+        Self { size, rgba }
     }
 }
 
@@ -38,10 +43,11 @@ pub fn Raster(
 ) -> impl IntoView {
     let canvas = NodeRef::<Canvas>::new();
     Effect::new(move |_| {
-        let (canvas, Pixels { side, rgba }) = (canvas.get()?, pixels.get());
-        canvas.set_width(side as u32);
-        canvas.set_height(side as u32);
-        let image = ImageData::new_with_u8_clamped_array(Clamped(&rgba), side as u32).ok()?;
+        let (canvas, Pixels { size, rgba }) = (canvas.get()?, pixels.get());
+        let [width, height] = size.map(|it| it as u32);
+        canvas.set_width(width);
+        canvas.set_height(height);
+        let image = ImageData::new_with_u8_clamped_array(Clamped(&rgba), width).ok()?;
         let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
         context.put_image_data(&image, 0.0, 0.0).ok()
     });

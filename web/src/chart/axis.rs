@@ -9,6 +9,8 @@ pub struct Axis {
     unit: Unit,
     is_logarithmic: bool,
     covers: Vec<f64>,
+    /// Whether the range is what it covers and no more.
+    is_exact: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,6 +55,11 @@ impl Axis {
         self
     }
 
+    /// From one end to the other exactly. The marks must keep within them.
+    pub fn spanning(self, ends: [f64; 2]) -> Self {
+        Self { is_exact: true, ..self.covering(ends) }
+    }
+
     pub(super) fn has_names(&self) -> bool {
         matches!(self.unit, Unit::Names(_))
     }
@@ -75,12 +82,14 @@ impl Axis {
     /// Lays the axis over `values`, with about `ticks` ticks.
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Scale {
         let scale = Scale { ends: [0.0, 1.0], is_logarithmic: self.is_logarithmic, ticks: vec![] };
+        let values = values.filter(|_| !self.is_exact);
         let places = values.chain(self.covers.iter().copied()).map(|it| scale.warp(it));
         let ends = places.filter(|it| it.abs() < 1e300).map(|it| [it; 2]);
         let ends = ends.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
         let [low, high] = ends.unwrap_or([0.0, 1.0]);
         let room = match &self.unit {
             Unit::Names(_) => 0.0,
+            _ if self.is_exact && low < high => 0.0,
             _ if high - low > 1e-9 * high.abs() => 0.04 * (high - low),
             _ if self.is_logarithmic || high == 0.0 => 0.5,
             _ => 0.1 * high.abs(),

@@ -41,6 +41,8 @@ pub(super) struct Spot {
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Layout {
     pub(super) size: [f64; 2],
+    /// Those of the area within the axes: the bottom left, and the top right.
+    pub(super) corners: [[f64; 2]; 2],
     pub(super) paths: Vec<Path>,
     pub(super) labels: Vec<Label>,
     pub(super) spots: Vec<Spot>,
@@ -157,6 +159,7 @@ impl Layout {
         let across = plot.x.fit(values(0), (right - left) / 70.0);
         let frame = Frame { scales: [across, up], corners: [[left, bottom], [right, top]] };
 
+        layout.corners = frame.corners;
         layout.axes(plot, &frame);
         for (number, mark) in plot.marks.iter().enumerate() {
             layout.paths.push(Path::of(mark, frame.outline(mark)));

@@ -14,7 +14,7 @@ pub use axis::Axis;
 use layout::{Label, Layout, Path, Spot, circle};
 pub use plot::{Kind, Mark, Plot};
 
-use crate::table::AsTable;
+use crate::table::{AsTable, Rows};
 
 /// How near, in pixels, the pointer must come to a point.
 const REACH: f64 = 30.0;
@@ -34,6 +34,12 @@ pub fn Chart(
     /// Whether it offers itself as a file.
     #[prop(optional)]
     exports: bool,
+    /// The table behind it, where the marks do not hold its figures.
+    #[prop(optional, into)]
+    rows: Option<Signal<Rows>>,
+    /// What lies behind the marks, and fills the area within the axes.
+    #[prop(optional)]
+    children: Option<Children>,
 ) -> impl IntoView {
     let (frame, plot) = (NodeRef::<Div>::new(), Memo::new(move |_| plot.get()));
     let width = width_of(frame);
@@ -61,6 +67,11 @@ pub fn Chart(
     let name = move || format!("Save as SVG: {}", title.read());
     let button = exports
         .then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
+    let area = move || {
+        let [[left, bottom], [right, top]] = layout.read().corners;
+        format!("left:{left}px;top:{top}px;width:{}px;height:{}px", right - left, bottom - top)
+    };
+    let rows = rows.unwrap_or_else(|| Signal::derive(move || plot.read().rows()));
 
     view! {
         <figure class="chart">
@@ -72,6 +83,7 @@ pub fn Chart(
                 on:pointerdown=follow
                 on:mouseleave=move |_| pointer.set(None)
             >
+                {children.map(|inner| view! { <div class="area" style=area>{inner()}</div> })}
                 <svg
                     role="img"
                     aria-label=move || format!("{}. A table follows.", title.read())
@@ -88,7 +100,7 @@ pub fn Chart(
                 {move || tip.get().map(|(_, place, text)| view! { <p class="tip" style=place>{text}</p> })}
             </div>
             {button}
-            <AsTable title rows=Signal::derive(move || plot.read().rows()) />
+            <AsTable title rows />
         </figure>
     }
 }
