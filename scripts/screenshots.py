@@ -16,6 +16,7 @@ STEPS = {
     "boundary": 12,
     "rescale": 3,
     "fsfp": 1,
+    "steps": 30,
     "race": 40,
     "race?data=fashion&seeds=1": 6,
 }

@@ -3,6 +3,8 @@
 from browser import figure, settle
 from pytest import approx
 
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
 
 def number(text):
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -30,6 +32,11 @@ def table(page, title):
 
 def column(page, title, heading):
     return [number(cell) for cell in table(page, title)[heading] if cell]
+
+
+def go(page, route):
+    page.evaluate("route => { location.hash = '#/' + route }", route)
+    settle(page)
 
 
 def press(page, name, times=1):

@@ -19,11 +19,10 @@ from browser import serve, settle
 from conftest import BINARY
 from playwright.sync_api import expect
 from pytest import approx
-from reading import column, number, slide, table
+from reading import PHONE, column, number, slide, table
 from scipy import stats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 MARKUP = "</script><img src=x onerror=alert(1)>"
 FORMULA = '=1+"a,b"&<!--data-->~1'
 STUDY = """

@@ -9,15 +9,9 @@ import numpy as np
 import pytest
 from browser import LESSONS, figure, host, settle
 from playwright.sync_api import expect
-from reading import choose, press, shown, slide
+from reading import PHONE, choose, go, press, shown, slide
 
 ROOT = Path(__file__).parents[2]
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-def go(page, route):
-    page.evaluate("route => { location.hash = '#/' + route }", route)
-    settle(page)
 
 
 @pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide", "phone"])
@@ -88,10 +82,14 @@ def test_links_in_format_1_and_the_guides_open_whole(visit):
         expect(page.locator(".notice", has_text="link")).to_have_count(0)
         if link in kept:
             # Any change makes the page write out all that it read.
-            page.get_by_label("Seed", exact=True).fill("8")
-            page.get_by_label("Seed", exact=True).press("Enter")
-            expect(page).to_have_url(re.compile("seed=8"))
-            assert set(link.replace("seed=9", "seed=8").split("&")[1:]) <= set(page.url.split("&"))
+            if "seed=9" in link:
+                page.get_by_label("Seed", exact=True).fill("8")
+                page.get_by_label("Seed", exact=True).press("Enter")
+            else:
+                slide(page, "First start", "ArrowLeft")
+            changed = link.replace("seed=9", "seed=8").replace("start=0.09", "start=0.08")
+            expect(page).to_have_url(re.compile("seed=8|start=0.08"))
+            assert set(changed.split("&")[1:]) <= set(page.url.split("&"))
 
 
 def test_a_damaged_link_falls_back_and_says_so(visit):

@@ -11,3 +11,4 @@ pub mod download;
 pub mod link;
 pub mod raster;
 pub mod table;
+pub mod toy;

@@ -16,6 +16,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 pub use bifurcation::{Column, Diagram, Window};
+#[cfg(feature = "tensor")]
 pub(crate) use bound::theorem_1;
 pub use bound::{Generalisation, Risk};
 pub use linear::{Course, Linear};

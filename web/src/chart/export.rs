@@ -17,8 +17,19 @@ fn text(text: &str) -> String {
     encode_text(&text.replace(is_barred, " ")).into()
 }
 
-fn svg(title: &str, plot: &Plot, height: f64) -> String {
-    let Layout { size: [width, height], paths, labels, .. } = Layout::of(plot, WIDTH, height);
+/// The picture at a `data:` address, between the axes.
+fn image(address: &str, [[left, bottom], [right, top]]: [[f64; 2]; 2]) -> String {
+    format!(
+        "<image xmlns:xlink=\"http://www.w3.org/1999/xlink\" x=\"{left:.1}\" y=\"{top:.1}\" width=\"{:.1}\" \
+         height=\"{:.1}\" preserveAspectRatio=\"none\" xlink:href=\"{address}\"/>\n",
+        right - left,
+        bottom - top
+    )
+}
+
+fn svg(title: &str, plot: &Plot, height: f64, backdrop: Option<String>) -> String {
+    let Layout { size: [width, height], corners, paths, labels, .. } =
+        Layout::of(plot, WIDTH, height);
     let path = |Path { outline, stroke, fill, width, opacity, dashes }| {
         let (stroke, dashes) = (stroke.replace("currentColor", "#000"), dashes.unwrap_or("none"));
         format!(
@@ -37,16 +48,17 @@ fn svg(title: &str, plot: &Plot, height: f64) -> String {
          <svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
          viewBox=\"0 0 {width} {height}\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" \
          stroke-linecap=\"round\" stroke-linejoin=\"round\">\n<title>{}</title>\n\
-         <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}{}</svg>\n",
+         <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}{}{}</svg>\n",
         text(title),
+        backdrop.map(|it| image(&it, corners)).unwrap_or_default(),
         paths.into_iter().filter(|it| !it.outline.is_empty()).map(path).collect::<String>(),
         labels.into_iter().map(label).collect::<String>()
     )
 }
 
-pub(super) fn save(title: &str, plot: &Plot, height: f64) {
+pub(super) fn save(title: &str, plot: &Plot, height: f64, backdrop: Option<String>) {
     let words = title.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let mut name = words.collect::<Vec<_>>().join("-").to_lowercase();
     name.truncate(MAX_FILE_NAME);
-    download::save(&format!("{name}.svg"), "image/svg+xml", &svg(title, plot, height));
+    download::save(&format!("{name}.svg"), "image/svg+xml", &svg(title, plot, height, backdrop));
 }

@@ -8,7 +8,7 @@ mod plot;
 use leptos::html::Div;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{PointerEvent, ResizeObserver};
+use web_sys::{HtmlCanvasElement, PointerEvent, ResizeObserver};
 
 pub use axis::Axis;
 use layout::{Label, Layout, Path, Spot, circle};
@@ -36,7 +36,7 @@ pub fn Chart(
     exports: bool,
     /// The table behind it, where the marks do not hold its figures.
     #[prop(optional, into)]
-    rows: Option<Signal<Rows>>,
+    rows: Signal<Option<Rows>>,
     /// What lies behind the marks, and fills the area within the axes.
     #[prop(optional)]
     children: Option<Children>,
@@ -63,7 +63,11 @@ pub fn Chart(
         Some((circle(spot.at, 7.0), place, text))
     };
     let tip = Memo::new(move |_| tip());
-    let save = move |_| export::save(&title.read(), &plot.read(), height);
+    let backdrop = move || {
+        let canvas = frame.get()?.query_selector("canvas").ok()??;
+        canvas.unchecked_into::<HtmlCanvasElement>().to_data_url().ok()
+    };
+    let save = move |_| export::save(&title.read(), &plot.read(), height, backdrop());
     let name = move || format!("Save as SVG: {}", title.read());
     let button = exports
         .then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
@@ -71,7 +75,7 @@ pub fn Chart(
         let [[left, bottom], [right, top]] = layout.read().corners;
         format!("left:{left}px;top:{top}px;width:{}px;height:{}px", right - left, bottom - top)
     };
-    let rows = rows.unwrap_or_else(|| Signal::derive(move || plot.read().rows()));
+    let rows = Signal::derive(move || rows.get().unwrap_or_else(|| plot.read().rows()));
 
     view! {
         <figure class="chart">

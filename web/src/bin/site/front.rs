@@ -34,7 +34,8 @@ pub fn page() -> impl IntoView {
         <ol class="grid cards">{LESSONS.iter().map(card).collect_view()}</ol>
         <p class="soft">
             "The paper is “Prediction Stability as a Function-Space Proxy for Flat Minima”, by anonymous \
-             authors. The images are from Zalando’s Fashion-MNIST, under the "
+             authors. The steps lesson follows “On the generalization of learning algorithms that do not \
+             converge”, by Chandramoorthy, Loukas, Gatmiry and Jegelka. The images are from Zalando’s Fashion-MNIST, under the "
             <a href="fashion/LICENSE">"MIT licence"</a>"."
         </p>
     }

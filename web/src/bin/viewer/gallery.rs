@@ -1,6 +1,9 @@
 //! Sets out the sections of evidence, and says which of them these results cannot fill.
 
+use std::collections::BTreeSet;
+
 use flatlab_web::chart::Chart;
+use flatlab_web::raster::Raster;
 use leptos::prelude::*;
 
 use crate::page::State;
@@ -8,18 +11,18 @@ use crate::scene::CROWD;
 use crate::sections::{Figure, SECTIONS, Section};
 
 pub fn sections(state: State) -> impl IntoView {
-    let figures = |it: &'static Section| (it, Memo::new(move |_| (it.figures)(state)));
+    let figures = |it: &'static Section| (it, Memo::new(move |_| numbered((it.figures)(state))));
     let all: Vec<(&Section, Memo<Vec<Figure>>)> = SECTIONS.iter().map(figures).collect();
     let shown = all.iter().map(|&(it, figures)| section(state, it, figures)).collect_view();
     let missing = Memo::new(move |_| {
-        let empty = all.iter().filter(|it| it.1.read().is_empty());
+        let empty = all.iter().filter(|it| !it.0.needs.is_empty() && it.1.read().is_empty());
         empty.map(|(it, _)| (it.title, it.needs)).collect::<Vec<_>>()
     });
     let item =
         |(title, needs): (&'static str, &'static str)| view! { <li><b>{title}</b>": "{needs}</li> };
     view! {
         <div class:crowded=move || state.with_scene(|it| CROWD <= it.arms.len())>{shown}</div>
-        <Show when=move || !missing.read().is_empty()>
+        <Show when=move || state.has_runs() && !missing.read().is_empty()>
             <section id="missing">
                 <h2>"Not shown"</h2>
                 <p class="lead">"The methods that are picked lack what these need."</p>
@@ -29,17 +32,42 @@ pub fn sections(state: State) -> impl IntoView {
     }
 }
 
+/// A chart is known by its title, so one that repeats gets a number.
+fn numbered(mut figures: Vec<Figure>) -> Vec<Figure> {
+    let mut seen = BTreeSet::new();
+    for (place, figure) in (1..).zip(&mut figures) {
+        while !seen.insert(figure.title.clone()) {
+            figure.title += &format!(" (chart {place})");
+        }
+    }
+    figures
+}
+
+/// Follows one part of the figure with that title.
+fn part<T: Default + Send + Sync + 'static>(
+    figures: Memo<Vec<Figure>>,
+    title: &str,
+    of: fn(&Figure) -> T,
+) -> Signal<T> {
+    let title = title.to_owned();
+    Signal::derive(move || {
+        figures.read().iter().find(|it| it.title == title).map(of).unwrap_or_default()
+    })
+}
+
 fn section(state: State, section: &'static Section, figures: Memo<Vec<Figure>>) -> impl IntoView {
     // A chart that keeps its title keeps its elements too, and so its open table and its focus.
     let keys =
         move || figures.read().iter().map(|it| (it.title.clone(), it.height)).collect::<Vec<_>>();
     let chart = move |(title, height): (String, u32)| {
-        let own = title.clone();
-        let plot = Signal::derive(move || {
-            let figures = figures.read();
-            figures.iter().find(|it| it.title == own).map(|it| it.plot.clone()).unwrap_or_default()
-        });
-        view! { <Chart title plot height=f64::from(height) exports=true /> }
+        let plot = part(figures, &title, |it| it.plot.clone());
+        let rows = part(figures, &title, |it| it.rows.clone());
+        let backdrop = part(figures, &title, |it| it.backdrop.clone());
+        view! {
+            <Chart title plot rows height=f64::from(height) exports=true>
+                {move || backdrop.get().map(|pixels| view! { <Raster pixels /> })}
+            </Chart>
+        }
     };
     view! {
         <Show when=move || !figures.read().is_empty()>

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flatlab_shared::Result;
+use flatlab_shared::dynamics::{Stability, tables::stabilities};
 use flatlab_shared::report::{Report, html};
 use flatlab_shared::results::tables::label;
 use flatlab_shared::results::{Comparison, spreadsheet};
@@ -41,6 +42,8 @@ pub struct State {
     /// The picks without ε, so that sliding it redraws the probe alone.
     pub steady: Memo<Picks>,
     pub probed: Memo<Vec<Probed>>,
+    /// One for each of the report's sets of loss series.
+    pub stabilities: Memo<Arc<Vec<Stability>>>,
 }
 
 impl State {
@@ -58,7 +61,15 @@ impl State {
             let Results { report, usual } = results.get();
             probe(&Scene::of(&report, &usual, &steady.read()), noise.get())
         });
-        Self { results, picks, comparison, steady, probed }
+        let stabilities = Memo::new(move |_| {
+            Arc::new(stabilities(&results.read().report.dynamics.series).unwrap_or_default())
+        });
+        Self { results, picks, comparison, steady, probed, stabilities }
+    }
+
+    /// A page may hold orbits or loss series alone.
+    pub fn has_runs(self) -> bool {
+        !self.report().runs.is_empty()
     }
 
     pub fn report(self) -> Arc<Report> {
@@ -97,8 +108,9 @@ pub fn page(results: Results, feed: Option<String>) -> impl IntoView {
         {live.map(|line| view! { <p class="live" role="status">{line}</p> })}
         <Notice text=Signal::derive(move || problem.get().map(String::from).or(state.stranger())) />
         <section id="answer" inner_html=text(|it| html::answer(&it.comparison.get(), &it.steady.read().focus())) />
-        {picker::picker(state)}
+        <Show when=move || state.has_runs()>{picker::picker(state)}</Show>
         <section id="means" inner_html=text(|it| html::means(&it.comparison.get(), &it.steady.read().focus())) />
+        <section id="dynamics" inner_html=text(|it| html::dynamics(&it.report())) />
         {gallery::sections(state)}
         {data(state)}
         <section id="provenance" inner_html=text(|it| html::provenance(&it.report())) />
@@ -110,22 +122,25 @@ fn data(state: State) -> impl IntoView {
     let toggle =
         move |event: Event| is_open.set(event_target::<Element>(&event).has_attribute("open"));
     let tables = move || html::details(&state.comparison.get(), &state.steady.read().focus());
-    let button = |label,
-                  name: &'static str,
-                  media_type: &'static str,
-                  make: fn(State) -> String| {
-        view! { <button on:click=move |_| download::save(name, media_type, &make(state))>{label}</button> }
-    };
+    let lacks_runs = move || !state.has_runs();
+    let button =
+        |label, name: &'static str, media_type: &'static str, make: fn(State) -> String| {
+            let (save, is_empty) = (
+                move |_| download::save(name, media_type, &make(state)),
+                move || media_type == "text/csv" && lacks_runs(),
+            );
+            view! { <button hidden=is_empty on:click=save>{label}</button> }
+        };
     view! {
         <section id="data" class="unprinted">
             <h2>"The data"</h2>
-            <p class="lead">"These hold every method, picked or not. The statistics are against the baseline that is picked."</p>
+            <p class="lead" hidden=lacks_runs>"These hold every method, picked or not. The statistics are against the baseline that is picked."</p>
             <div class="buttons">
                 {button("Every run, as CSV", "runs.csv", "text/csv", |it| spreadsheet::runs(&it.comparison.get()))}
                 {button("The statistics, as CSV", "results.csv", "text/csv", |it| spreadsheet::statistics(&it.comparison.get()))}
                 {button("Everything, as JSON", "report.json", "application/json", |it| it.report().to_json())}
             </div>
-            <details on:toggle=toggle>
+            <details on:toggle=toggle hidden=lacks_runs>
                 <summary>"Every test and every run, as tables"</summary>
                 {move || is_open.get().then(|| view! { <div inner_html=tables /> })}
             </details>

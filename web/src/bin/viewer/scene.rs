@@ -14,6 +14,9 @@ use crate::picks::Picks;
 /// This many methods need wider charts, with closer rows.
 pub const CROWD: usize = 9;
 
+/// That of a page without runs.
+static NO_GROUP: Group = Group::new();
+
 /// A method, with its runs.
 pub struct Arm<'a> {
     pub name: &'a str,
@@ -51,6 +54,9 @@ pub fn colours(report: &Report) -> BTreeMap<&str, Colour> {
 impl<'a> Scene<'a> {
     pub fn of(report: &'a Report, comparison: &'a Comparison, picks: &'a Picks) -> Self {
         let mut parts = Vec::from_iter(parts(comparison));
+        if parts.is_empty() {
+            parts.push((&NO_GROUP, Part::default()));
+        }
         let place = parts.iter().position(|it| label(it.0) == picks.group).unwrap_or(0);
         let ((group, part), colours) = (parts.swap_remove(place), colours(report));
         let mut runs = BTreeMap::<&str, Vec<&Record>>::new();

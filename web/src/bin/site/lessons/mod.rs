@@ -6,6 +6,7 @@ pub mod flips;
 mod fsfp;
 mod race;
 mod rescale;
+mod steps;
 
 use leptos::prelude::AnyView;
 
@@ -14,6 +15,7 @@ pub const LESSONS: &[Lesson] = &[
     boundary::LESSON,
     rescale::LESSON,
     fsfp::LESSON,
+    steps::LESSON,
     race::LESSON,
     evidence::LESSON,
 ];

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flatlab_shared::report::series::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use flatlab_shared::results::tables::Column;
 use flatlab_web::chart::{Axis, Kind};
 use leptos::prelude::*;
@@ -55,6 +56,7 @@ pub const DIAGNOSTICS: Section = Section {
 fn training(scene: &Scene<'_>) -> Vec<Figure> {
     let mut others: BTreeSet<&String> = scene.runs().flat_map(|run| run.curves.keys()).collect();
     others.retain(|&name| !SCORES.iter().chain(&FSFP).any(|it| it.0 == name));
+    others.retain(|name| ![TOP_EIGENVALUE, EDGE, RESIDUAL].contains(&name.as_str()));
     let others = others.into_iter().filter_map(|name| {
         figure(scene, (name, &Column { name, in_percent: false }.words(), false))
     });

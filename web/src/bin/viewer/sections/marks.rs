@@ -3,6 +3,7 @@
 use flatlab_shared::report::Record;
 use flatlab_shared::report::series::spreads;
 use flatlab_web::chart::{Axis, Kind, Mark};
+use flatlab_web::colour::Colour;
 
 use crate::scene::{Arm, Scene};
 
@@ -11,14 +12,20 @@ const MAX_THREADS: usize = 30;
 /// Values that span this ratio are drawn on a logarithmic scale.
 const WIDE: f64 = 30.0;
 
+type Line = Vec<[f64; 2]>;
+
 /// For each method: a band over its runs' `line`s, a thread for each, and their mean on top.
-pub fn bundles(scene: &Scene<'_>, line: impl Fn(&Record) -> Vec<[f64; 2]>) -> Vec<Mark> {
+pub fn bundles(scene: &Scene<'_>, line: impl Fn(&Record) -> Line) -> Vec<Mark> {
     let lines =
         |arm: &Arm<'_>| arm.runs.iter().map(|run| line(run)).filter(|it| !it.is_empty()).collect();
-    let lines: Vec<Vec<Vec<[f64; 2]>>> = scene.arms.iter().map(lines).collect();
-    let has_threads = lines.iter().map(Vec::len).sum::<usize>() <= MAX_THREADS;
+    bundled(scene.arms.iter().map(|arm| (arm.name, arm.colour, lines(arm))).collect())
+}
+
+/// The same for any sets of lines, each with its name and colour.
+pub fn bundled(sets: Vec<(&str, Colour, Vec<Line>)>) -> Vec<Mark> {
+    let has_threads = sets.iter().map(|it| it.2.len()).sum::<usize>() <= MAX_THREADS;
     let (mut below, mut above) = (Vec::new(), Vec::new());
-    for (&Arm { name, colour, .. }, lines) in scene.arms.iter().zip(lines) {
+    for (name, colour, lines) in sets {
         let spreads = spreads(lines.iter().flatten().copied());
         // One epoch makes no line.
         let kind = if spreads.len() == 1 { Kind::Dots } else { Kind::Line };

@@ -2,26 +2,40 @@
 
 mod calibration;
 mod cost;
+mod curvature;
 mod curves;
 mod differences;
 mod gap;
+mod linear;
 mod marks;
+mod orbits;
 pub mod probe;
 mod seeds;
 mod sharpness;
 mod slices;
+mod stability;
 mod sweeps;
 
 use flatlab_web::chart::{Axis, Mark, Plot};
+use flatlab_web::raster::Pixels;
+use flatlab_web::table::Rows;
 use leptos::prelude::AnyView;
 
 use crate::page::State;
 use crate::scene::CROWD;
 
 pub const SECTIONS: &[Section] = &[
+    stability::beta::SECTION,
+    stability::averages::SECTION,
+    stability::mixing::SECTION,
+    stability::beta::BOUND,
+    orbits::ORBITS,
+    orbits::DIAGRAMS,
+    linear::SECTION,
     seeds::SECTION,
     differences::SECTION,
     curves::TRAINING,
+    curvature::SECTION,
     calibration::SECTION,
     probe::SECTION,
     curves::DIAGNOSTICS,
@@ -43,7 +57,7 @@ pub struct Section {
     pub title: &'static str,
     /// How to read its charts.
     pub lead: &'static str,
-    /// What results must have for it to be shown.
+    /// What results must have for it to be shown. If this is empty, its absence goes unremarked.
     pub needs: &'static str,
     pub figures: fn(State) -> Vec<Figure>,
     pub controls: Option<fn(State) -> AnyView>,
@@ -51,10 +65,13 @@ pub struct Section {
 
 #[derive(Clone, PartialEq)]
 pub struct Figure {
-    /// No other in its section has the same.
     pub title: String,
     pub plot: Plot,
     pub height: u32,
+    /// Its table, where the marks do not hold its figures.
+    pub rows: Option<Rows>,
+    /// A picture that fills the area within its axes.
+    pub backdrop: Option<Pixels>,
 }
 
 /// Only a plain word gets a capital; a symbol keeps its case.
@@ -75,13 +92,25 @@ impl Figure {
             title,
             plot: Plot { x, y, marks },
             height: USUAL_HEIGHT,
+            rows: None,
+            backdrop: None,
         })
     }
 
-    /// With a row for each of `names`, from the top down.
+    /// With a row for each of the methods in `names`, from the top down.
     fn in_rows(title: String, x: Axis, names: Vec<String>, marks: Vec<Mark>) -> Option<Self> {
+        Self::in_rows_of("method", title, x, names, marks)
+    }
+
+    fn in_rows_of(
+        what: &str,
+        title: String,
+        x: Axis,
+        names: Vec<String>,
+        marks: Vec<Mark>,
+    ) -> Option<Self> {
         let height =
             AXIS_HEIGHT + ROW_HEIGHTS[usize::from(names.len() >= CROWD)] * names.len() as u32;
-        Some(Self { height, ..Self::new(title, [x, Axis::names("method", names)], marks)? })
+        Some(Self { height, ..Self::new(title, [x, Axis::names(what, names)], marks)? })
     }
 }

@@ -1,0 +1,58 @@
+//! The top Hessian eigenvalue through training, against the edge of stability.
+
+use flatlab_shared::report::series::RESIDUAL;
+use flatlab_web::chart::{Axis, Kind, Mark};
+use flatlab_web::colour::GREY;
+
+use super::marks::{bundles, scaled};
+use super::{Figure, Section};
+use crate::scene::{Arm, Scene};
+
+pub const SECTION: Section = Section {
+    id: "curvature",
+    title: "Curvature, and the edge of stability",
+    lead: "The edge is 2(1 + μ)/η, for momentum μ and learning rate η. Where the loss curves more than \
+           that, full-batch gradient descent cannot come to rest. Small batches and SAM may keep a \
+           run well below it. Some true eigenvalue lies within the residual of each estimate.",
+    needs: "",
+    figures: |state| state.with_scene(figures),
+    controls: None,
+};
+
+/// One line if the methods share it, and otherwise one for each.
+fn edges(scene: &Scene<'_>) -> Vec<Mark> {
+    let edge = |arm: &Arm<'_>| {
+        let each = arm.runs.iter().map(|run| run.curvature()).map(|[_, edge]| edge);
+        let points = each.max_by_key(Vec::len).filter(|it| !it.is_empty())?;
+        // One epoch makes no line.
+        let kind = if points.len() == 1 { Kind::Rings } else { Kind::Dashed };
+        Some(kind.of(format!("{}, edge", arm.name), arm.colour, points))
+    };
+    let edges: Vec<Mark> = scene.arms.iter().filter_map(edge).collect();
+    match edges.iter().max_by_key(|it| it.points.len()) {
+        Some(longest) if edges.iter().all(|it| longest.points.starts_with(&it.points)) => {
+            vec![longest.kind.of("edge of stability", GREY, longest.points.clone())]
+        }
+        _ => edges,
+    }
+}
+
+fn figures(scene: &Scene<'_>) -> Vec<Figure> {
+    let mut tops = bundles(scene, |run| {
+        let [top, _] = run.curvature();
+        top
+    });
+    tops.extend(edges(scene));
+    let residuals = bundles(scene, |run| {
+        run.curve(RESIDUAL).into_iter().filter(|it| it[1].is_finite()).collect()
+    });
+    let figure = |(title, label, marks): (&str, &str, Vec<Mark>)| {
+        let axes = [Axis::count("epochs trained"), scaled(Axis::new(label), &marks, 1)];
+        Figure::new(title.into(), axes, marks)
+    };
+    let charts = [
+        ("Top Hessian eigenvalue", "eigenvalue", tops),
+        ("The residual of each estimate", "residual", residuals),
+    ];
+    charts.into_iter().filter_map(figure).collect()
+}
