@@ -1,7 +1,7 @@
 """A ResNet-8's training step in Chromium, on one thread and no GPU: flatlab's, stock burn's and
 TensorFlow.js's. All start from the same weights and batch, and must meet the same losses.
 
-It needs npm, and the tools of scripts/bundle: on the PATH, or where `.ci/run install site` puts them.
+It needs npm, and the tools of scripts/bundle: on the PATH, or where `.ci/run` puts them.
 """
 
 import argparse
@@ -95,7 +95,9 @@ def show(taken: dict[str, list[list[float]]]) -> None:
         )
         pairs = zip(losses, ours, strict=False)
         if not all(math.isclose(it, own[1], rel_tol=2e-4) for it, own in pairs):
-            raise SystemExit(f"{name} and flatlab met different losses, so their times mean nothing")
+            raise SystemExit(
+                f"{name} and flatlab met different losses, so their times mean nothing"
+            )
 
 
 def main() -> None:

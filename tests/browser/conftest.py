@@ -66,6 +66,19 @@ def visit(browser, site):
     assert faults == []
 
 
+@pytest.fixture
+def read(visit):
+    """Opens a page from disk. Any request but for that file fails the test."""
+
+    def open_page(path, query="", **options):
+        page = visit(query, base=path.as_uri(), **options)
+        page.locator("#data").wait_for()
+        settle(page)
+        return page
+
+    return open_page
+
+
 @pytest.fixture(scope="session")
 def axe():
     """A page's serious and critical findings."""

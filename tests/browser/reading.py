@@ -1,4 +1,4 @@
-"""Reads a lesson as a visitor would, and presses its buttons."""
+"""Reads a page as a visitor would, and presses its buttons."""
 
 from browser import figure, settle
 from pytest import approx
@@ -32,6 +32,27 @@ def table(page, title):
 
 def column(page, title, heading):
     return [number(cell) for cell in table(page, title)[heading] if cell]
+
+
+def sections(page):
+    return page.locator(".evidence").evaluate_all("all => all.map(it => it.id)")
+
+
+def download(page, name):
+    with page.expect_download() as event:
+        page.get_by_role("button", name=name, exact=True).click()
+    return event.value.path().read_text(encoding="utf-8")
+
+
+def painted(canvas):
+    """For each column of pixels, how far up each of the painted ones is, from 0 to 1."""
+    return canvas.evaluate("""canvas => {
+        const { width, height } = canvas;
+        const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+        const rows = [...Array(height).keys()].reverse();
+        return [...Array(width).keys()].map(x =>
+            rows.filter(y => data[4 * (y * width + x) + 3]).map(y => 1 - (y + 0.5) / height));
+    }""")
 
 
 def go(page, route):

@@ -19,7 +19,7 @@ from browser import serve, settle
 from conftest import BINARY
 from playwright.sync_api import expect
 from pytest import approx
-from reading import PHONE, column, number, slide, table
+from reading import PHONE, column, download, number, sections, slide, table
 from scipy import stats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -60,19 +60,6 @@ def study(flatlab, tmp_path_factory):
 
 
 @pytest.fixture
-def read(visit):
-    """Opens a page from disk. Any request but for that file fails the test."""
-
-    def open_page(path, query="", **options):
-        page = visit(query, base=path.as_uri(), **options)
-        page.locator("#picks").wait_for()
-        settle(page)
-        return page
-
-    return open_page
-
-
-@pytest.fixture
 def report(flatlab, read, tmp_path):
     def write_and_open(*paths, **options):
         flatlab("report", *paths, "--out", tmp_path / "page.html")
@@ -86,19 +73,9 @@ def cells(holder):
     return holder.evaluate(script)
 
 
-def download(page, name):
-    with page.expect_download() as event:
-        page.get_by_role("button", name=name, exact=True).click()
-    return event.value.path().read_text(encoding="utf-8")
-
-
 def pick(page, name, value):
     page.get_by_role("combobox", name=name).select_option(value)
     settle(page)
-
-
-def sections(page):
-    return page.locator(".evidence").evaluate_all("all => all.map(it => it.id)")
 
 
 def printed(*arguments):
@@ -299,6 +276,8 @@ def test_partial_results_give_a_sensible_page(report, study, tmp_path):
     page = report(study / "runs/sgd-seed0")
     expect(page.locator(".findings")).to_contain_text("With one method there is nothing to test")
     assert "curves" in sections(page) and "differences" not in sections(page)
+
+    expect(page.locator("#missing")).not_to_contain_text(re.compile("stability|toy|linear"))
 
     page = report(FIXTURES / "run-format-1")
     expect(page.locator(".findings")).to_contain_text("0 of 1 run finished (1 unfinished)")

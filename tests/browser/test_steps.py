@@ -8,17 +8,9 @@ from browser import figure, settle
 from numpy.polynomial import Polynomial
 from playwright.sync_api import expect
 from pytest import approx
-from reading import PHONE, choose, column, go, press, shown, slide, table
+from reading import PHONE, choose, column, go, painted, press, shown, slide, table
 
 WHOLE = "Where it ends up, at every rate"
-# For each column of the diagram, how far up each of its painted pixels is.
-PAINTED = """canvas => {
-    const { width, height } = canvas;
-    const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
-    const rows = [...Array(height).keys()].reverse();
-    return [...Array(width).keys()].map(x =>
-        rows.filter(y => data[4 * (y * width + x) + 3]).map(y => 1 - (y + 0.5) / height));
-}"""
 
 
 def settings(page, name):
@@ -78,14 +70,14 @@ def test_two_starts_part_ways_while_their_averages_agree(visit):
 
 def test_the_diagram_paints_the_attractors_and_a_zoom_magnifies_them(visit):
     page = visit("steps")
-    columns = page.locator(".dial canvas").evaluate(PAINTED)
+    columns = painted(page.locator(".dial canvas"))
     at = {lr: columns[round(lr / 0.04 * (len(columns) - 1))] for lr in (0.01, 0.02, 0.025, 0.04)}
     assert [len(at[0.01]), len(at[0.02]), len(at[0.04])] == [2, 8, 0] and len(at[0.025]) > 100
     # The minima are the roots of g(g(w)) = ½.
     assert at[0.01] == approx([0.308658, 0.691342], abs=1 / 600)
 
     go(page, "steps?lr=0.015&zoom=16&across=0.015&up=0.25")
-    columns = page.locator(".dial canvas").evaluate(PAINTED)
+    columns = painted(page.locator(".dial canvas"))
     [share] = columns[len(columns) // 2]
     assert 0.25 + (share - 0.5) / 16 == approx(0.2641915, abs=1 / 16 / 600)
     drawn = table(page, "Where it ends up, 16 times closer")
