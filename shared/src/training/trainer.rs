@@ -1,6 +1,7 @@
 //! The state of a run on its device, and the step that advances it.
 
 use std::cell::OnceCell;
+use std::mem::replace;
 use std::ops::Range;
 
 use burn::tensor::{Bool, Int, Tensor, TensorData};
@@ -12,6 +13,7 @@ use super::tally::Tally;
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::error::require;
+use crate::kernels::vector::{Rates, descend};
 use crate::method::Method;
 use crate::network::{
     Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
@@ -35,6 +37,8 @@ pub struct Trainer {
     batches: Vec<Range<usize>>,
     /// The current epoch's picks and labels, in the order in which it meets them.
     queue: Option<(Tensor<2, Int>, Tensor<2, Int>)>,
+    /// Where in that order the example that is left out would stand.
+    gap: Option<usize>,
     steps: u64,
     batches_tracked: u64,
     weights: Tensor<1>,
@@ -56,6 +60,7 @@ impl Trainer {
             architecture.classes,
             images.classes()
         );
+        recipe.check_leave_out(count)?;
         let sizes = [recipe.trials, recipe.batch_size.min(count), architecture.classes];
         let draws: u64 = sizes.iter().map(|&size| size as u64).product();
         require!(
@@ -80,6 +85,7 @@ impl Trainer {
             images,
             batches: order::batches(count, recipe.batch_size),
             queue: None,
+            gap: None,
             steps: 0,
             batches_tracked: model.batches_tracked,
             velocity: weights.zeros_like(),
@@ -167,13 +173,14 @@ impl Trainer {
 
     fn batch(&mut self, epoch: usize, batch: usize) -> (Tensor<4>, Tensor<2, Int>) {
         let (picks, labels) = self.queue.get_or_insert_with(|| {
-            let picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
+            let mut picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
+            self.gap = order::leave_out(&mut picks, self.recipe.leave_out);
             let labels = picks.iter().map(|pick| self.labels[pick.index] as i32).collect();
             let labels = TensorData::new(labels, [picks.len(), 1]);
             (self.images.queue(&picks), Tensor::from_data(labels, &self.images.device()))
         });
-        let range = &self.batches[batch];
-        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range.clone()))
+        let range = order::around(&self.batches[batch], self.gap);
+        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range))
     }
 
     /// `torch.optim.SGD`'s update, which a mask on the device undoes if the step overflowed.
@@ -183,11 +190,13 @@ impl Trainer {
             Some(mask) => new.mask_where(mask.clone().expand(old.dims()), old.clone()),
             None => new,
         };
-        let decayed = gradient + self.weights.clone() * self.recipe.weight_decay;
-        let velocity = decayed + self.velocity.clone() * self.recipe.momentum;
-        let weights = velocity.clone() * -lr + self.weights.clone();
-        self.weights = unless_overflowed(weights, &self.weights);
-        self.velocity = unless_overflowed(velocity, &self.velocity);
+        let [lr, momentum, weight_decay] =
+            [lr, self.recipe.momentum, self.recipe.weight_decay].map(|it| it as f32);
+        // Taken out, so that the update finds no other owner and need not copy them.
+        let state = [&mut self.weights, &mut self.velocity].map(|it| replace(it, gradient.clone()));
+        let skip = overflowed.clone().map(|mask| mask.float());
+        [self.weights, self.velocity] =
+            descend(state, gradient, skip, Rates { lr, momentum, weight_decay });
         self.statistics = Statistics {
             means: unless_overflowed(statistics.means, &self.statistics.means),
             variances: unless_overflowed(statistics.variances, &self.statistics.variances),

@@ -7,14 +7,14 @@ use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe, Schedule};
 
-use super::NormalisationFlags;
+use super::{NormalisationFlags, Tracking};
 use crate::data::DataFlags;
 use crate::failure::refuse;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Network")]
 pub struct NetworkFlags {
-    /// resnet18, 34, 50, 101 or 152, or the narrow resnet8, 20, 32, 44, 56 or 110 [default: resnet18]
+    /// resnet18, 34, 50, 101 or 152; the narrow resnet8, 20, 32, 44, 56 or 110; or vgg16 [default: resnet18]
     #[arg(long)]
     pub model: Option<Family>,
     /// The first stage's channels [default: 64, or 16 for the narrow models]
@@ -56,6 +56,9 @@ pub struct TrainFlags {
     /// Keep the data's own order in every epoch
     #[arg(long)]
     pub no_shuffle: bool,
+    /// Train without this example, counted from 0; every other keeps its batch, crop and label
+    #[arg(long, value_name = "I")]
+    pub leave_out: Option<usize>,
 
     #[command(flatten)]
     pub network: NetworkFlags,
@@ -65,6 +68,8 @@ pub struct TrainFlags {
 
     #[command(flatten)]
     pub training: TrainingFlags,
+    #[command(flatten)]
+    pub tracking: Tracking,
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -146,6 +151,7 @@ impl TrainFlags {
         recipe.label_noise = self.label_noise.unwrap_or(recipe.label_noise);
         recipe.augment = self.augment;
         recipe.shuffle = !self.no_shuffle;
+        recipe.leave_out = self.leave_out;
         recipe.check()?;
         Ok(recipe)
     }
