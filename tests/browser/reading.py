@@ -48,7 +48,9 @@ def painted(canvas):
     """For each column of pixels, how far up each of the painted ones is, from 0 to 1."""
     return canvas.evaluate("""canvas => {
         const { width, height } = canvas;
-        const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+        const copy = new OffscreenCanvas(width, height).getContext("2d");
+        copy.drawImage(canvas, 0, 0);
+        const { data } = copy.getImageData(0, 0, width, height);
         const rows = [...Array(height).keys()].reverse();
         return [...Array(width).keys()].map(x =>
             rows.filter(y => data[4 * (y * width + x) + 3]).map(y => 1 - (y + 0.5) / height));

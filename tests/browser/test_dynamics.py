@@ -112,6 +112,7 @@ def test_loss_series_are_drawn_as_numpy_finds_them(read, toys):
     bounds = [it + (2 * it + (8 - it) / 100) * np.sqrt(50 * np.log(40)) for it in betas]
     assert column(page, title, "gap") == approx(gaps, rel=1e-3)
     assert column(page, title, "bound") == approx(bounds, rel=1e-3)
+    assert column(page, title, "vacuous from") == [3.5, 3.75]
 
 
 def test_orbits_the_diagram_and_the_linear_regime_are_drawn(read, toys):

@@ -58,7 +58,8 @@ def test_two_starts_part_ways_while_their_averages_agree(visit):
     assert shown(page, "Distance between the two") == approx(abs(first - second)[12], rel=0.05)
     drawn = [column(page, "Two nearby starts", it) for it in ("First start", "Second start")]
     assert np.array(drawn)[:, :21] == approx(np.array([first, second]), abs=1e-4)
-    assert np.ptp(drawn, axis=0)[50:].max() > 0.1
+    apart = column(page, "How far apart they are", "Distance")
+    assert apart[:21] == approx(abs(first - second), rel=2e-3) and max(apart) > 0.1
 
     title = "Their average losses so far"
     averages = [column(page, title, it) for it in ("First start", "Second start")]

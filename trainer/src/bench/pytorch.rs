@@ -18,8 +18,13 @@ macro_rules! script {
     };
 }
 
-const SCRIPTS: [(&str, &str); 5] =
-    [script!("bench.py"), script!("fsfp.py"), script!("methods.py"), script!("resnet.py"), script!("vgg.py")];
+const SCRIPTS: [(&str, &str); 5] = [
+    script!("bench.py"),
+    script!("fsfp.py"),
+    script!("methods.py"),
+    script!("resnet.py"),
+    script!("vgg.py"),
+];
 
 #[derive(Deserialize)]
 pub(super) struct Peer {

@@ -2,11 +2,11 @@
 
 use flatlab_shared::dynamics::{Orbit, running_averages};
 use flatlab_web::chart::{Axis, Kind, Mark, Plot};
-use flatlab_web::colour::{Colour, GREEN, GREY, ORANGE};
+use flatlab_web::colour::{Colour, GREEN, GREY, ORANGE, RED};
 use flatlab_web::toy;
 
 /// The steps that are played.
-pub const PLAYED: usize = 100;
+pub const PLAYED: usize = 60;
 /// How many of the latest are bold.
 const TRAIL: usize = 6;
 /// How many steps show where an orbit ends up.
@@ -59,10 +59,23 @@ fn bounded(orbit: &Orbit) -> impl Iterator<Item = f64> {
 
 pub fn parting(orbits: &[Orbit; 2], step: usize) -> Plot {
     let path = |it: &Orbit| (0..=PLAYED).zip(bounded(it)).map(|(at, w)| [at as f64, w]).collect();
-    let mut marks = lines(orbits, path);
+    by_step(Axis::new("Weight").covering(toy::reach(&orbits[0])), lines(orbits, path), step)
+}
+
+/// From the start, until either runs away.
+pub fn distances([first, second]: &[Orbit; 2]) -> impl Iterator<Item = f64> {
+    bounded(first).zip(bounded(second)).map(|(a, b)| (a - b).abs())
+}
+
+pub fn distance(orbits: &[Orbit; 2], step: usize) -> Plot {
+    let points = (0..=PLAYED).zip(distances(orbits)).map(|(at, it)| [at as f64, it]);
+    let y = Axis::new("Distance").logarithmic().covering([1.0]);
+    by_step(y, vec![Kind::Line.of("Distance", RED, points)], step)
+}
+
+fn by_step(y: Axis, mut marks: Vec<Mark>, step: usize) -> Plot {
     marks.push(Mark::upright("", GREY, step as f64));
-    let x = Axis::count("Step").covering([0.0, PLAYED as f64]);
-    Plot { x, y: Axis::new("Weight").covering(toy::reach(&orbits[0])), marks }
+    Plot { x: Axis::count("Step").covering([0.0, PLAYED as f64]), y, marks }
 }
 
 pub fn averages(orbits: &[Orbit; 2]) -> Plot {

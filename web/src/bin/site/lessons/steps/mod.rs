@@ -38,9 +38,9 @@ const FIGURES: [&str; 6] = [
     "Second’s long-run loss",
 ];
 
-fn values([first, second]: &[Orbit; 2], step: usize) -> [String; 6] {
+fn values(orbits @ [first, second]: &[Orbit; 2], step: usize) -> [String; 6] {
     let or_gone = |text: Option<String>| text.unwrap_or("–".into());
-    let distance = first.path.get(step).zip(second.path.get(step)).map(|(a, b)| (a - b).abs());
+    let distance = charts::distances(orbits).nth(step);
     [
         first.verdict(),
         or_gone(first.lyapunov.map(figure)),
@@ -73,17 +73,8 @@ fn view() -> AnyView {
     let rates = Memo::new(move |_| stops(diagram.window.get().lr));
     view! {
         <LinkNotice problem />
-        <div class="stage">
-            <div class="stack">
-                <div class="uneven">
-                    {diagram.view(320.0)}
-                    <Chart title="Step by step, as a cobweb" plot=plot(charts::cobweb) rows=Signal::derive(path) height=320.0 />
-                </div>
-                <p class="soft">
-                    "In the cobweb, a step goes up or down to the curve, and then across to the diagonal. \
-                     The faint web is where the weight ends up, and so are the dots in the diagram."
-                </p>
-            </div>
+        <div class="stage three">
+            {diagram.view(350.0)}
             <div class="controls">
                 {slider("Learning rate η", rates.into(), bind!(settings.lr))}
                 {diagram.buttons()}
@@ -98,12 +89,20 @@ fn view() -> AnyView {
                     reset=move || step.set(0)
                 />
             </div>
+            <div class="stack">
+                <Chart title="Step by step, as a cobweb" plot=plot(charts::cobweb) rows=Signal::derive(path) height=275.0 />
+                <p class="soft">
+                    "A step goes up or down to the curve, and then across to the diagonal. The faint web is \
+                     where the weight ends up, as are the dots in the diagram."
+                </p>
+            </div>
         </div>
         <div class="stack">
             {figures(FIGURES, move || orbits.read().as_ref().map(|it| values(it, step.get())))}
-            <div class="grid">
+            <div class="four">
                 <Chart title="The weight on its loss" plot=plot(charts::loss) height=218.0 />
                 <Chart title="Two nearby starts" plot=plot(charts::parting) height=200.0 />
+                <Chart title="How far apart they are" plot=plot(charts::distance) height=218.0 />
                 <Chart title="Their average losses so far" plot=Signal::derive(averages) height=200.0 />
             </div>
             <Moral text="In chaos the Lyapunov exponent is above 0: the gap between two starts multiplies, until \

@@ -51,7 +51,7 @@ pub fn stops([low, high]: [f64; 2]) -> Vec<f64> {
 impl Settings {
     pub fn of_shape(s: u32) -> Self {
         let (lr, start) = match s {
-            1 => (3.0, 0.3),
+            1 => (1.0, 0.3),
             3 => (0.025, 0.08),
             _ => (0.025, 0.3),
         };

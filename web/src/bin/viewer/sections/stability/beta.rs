@@ -23,7 +23,7 @@ pub const BOUND: Section = Section {
     title: "The gap, and its bound",
     lead: "A dot is the distance between the time averages of the test and training losses. A ring is \
            Theorem 1's bound on it, taking this β for the true one, which is larger. A stroke is the \
-           most that a loss can be: a bound near it or past it says nothing.",
+           largest gap that the loss cap allows: a bound past it says nothing.",
     needs: "",
     figures: |state| with_sets(state, |sets| vec![bound(sets)]),
     controls: None,
@@ -77,11 +77,12 @@ fn bound(sets: &[Set<'_>]) -> Option<Figure> {
     in_rows("The gap beside Theorem 1's bound", axis, sets, |set, row| {
         let (found, point) = (set.found.generalisation, |value: f64| [value, row as f64]);
         let remark = found.and_then(|it| it.vacuous?.then(|| "vacuous".to_owned()));
+        let room = set.series.risk.map(|it| it.loss_cap - it.train_loss);
         let bound = found.and_then(|it| it.bound).map(point);
         vec![
             Kind::Dots.of("gap", set.colour, found.map(|it| point(it.gap))),
             Kind::Rings.of("bound", set.colour, bound).remarking(remark),
-            Kind::Ticks.of("loss cap", set.colour, set.series.risk.map(|it| point(it.loss_cap))),
+            Kind::Ticks.of("vacuous from", set.colour, room.map(point)),
         ]
     })
 }
