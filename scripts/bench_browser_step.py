@@ -24,9 +24,9 @@ TFJS = "4.22.0"
 CONTENDERS = {
     "flatlab": "flatlab",
     "burn": "stock burn",
-    "tfjs-wasm": f"TensorFlow.js {TFJS}, wasm with SIMD",
-    "tfjs-wasm-completed": "… with the missing kernel supplied",
-    "tfjs-cpu": "… on its JavaScript backend",
+    "tfjs-wasm": "TensorFlow.js, wasm with SIMD",
+    "tfjs-wasm-completed": "TensorFlow.js, wasm + missing kernel",
+    "tfjs-cpu": "TensorFlow.js, cpu (JavaScript)",
 }
 IMAGE_BYTES = 3 * 32 * 32
 # The browser recompiles hot code during these steps.
@@ -116,7 +116,7 @@ def main() -> None:
         build(Path(folder))
         with host(Path(folder)) as url, chromium() as browser:
             print(f"ResNet-8, width {flags.width}, batch {flags.batch_size}, SGD, f32;", end=" ")
-            print(f"Chromium {browser.version}. Times and ratios are medians.", flush=True)
+            print(f"Chromium {browser.version}, TensorFlow.js {TFJS}. Medians:", flush=True)
             names = [it for it in CONTENDERS if it != "tfjs-cpu" or flags.slow_steps > 0]
             pages = {name: browser.new_page() for name in names}
             for name, page in pages.items():
