@@ -1,26 +1,17 @@
 """What holds on every page: links, access, hosting, and messages for what goes wrong."""
 
-import functools
 import http.client
-import http.server
 import re
-import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from browser import LESSONS, figure, settle
+from browser import LESSONS, figure, host, settle
 from playwright.sync_api import expect
-from reading import choose, press, shown, slide
+from reading import PHONE, choose, go, press, shown, slide
 
 ROOT = Path(__file__).parents[2]
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-def go(page, route):
-    page.evaluate("route => { location.hash = '#/' + route }", route)
-    settle(page)
 
 
 @pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide", "phone"])
@@ -91,10 +82,14 @@ def test_links_in_format_1_and_the_guides_open_whole(visit):
         expect(page.locator(".notice", has_text="link")).to_have_count(0)
         if link in kept:
             # Any change makes the page write out all that it read.
-            page.get_by_label("Seed", exact=True).fill("8")
-            page.get_by_label("Seed", exact=True).press("Enter")
-            expect(page).to_have_url(re.compile("seed=8"))
-            assert set(link.replace("seed=9", "seed=8").split("&")[1:]) <= set(page.url.split("&"))
+            if "seed=9" in link:
+                page.get_by_label("Seed", exact=True).fill("8")
+                page.get_by_label("Seed", exact=True).press("Enter")
+            else:
+                slide(page, "First start", "ArrowLeft")
+            changed = link.replace("seed=9", "seed=8").replace("start=0.09", "start=0.08")
+            expect(page).to_have_url(re.compile("seed=8|start=0.08"))
+            assert set(changed.split("&")[1:]) <= set(page.url.split("&"))
 
 
 def test_a_damaged_link_falls_back_and_says_so(visit):
@@ -197,14 +192,10 @@ def test_a_worker_that_fails_to_load_gets_a_message_and_reset_tries_again(visit)
 def test_the_exported_site_works_under_a_sub_path(visit, flatlab, tmp_path):
     for _ in range(2):
         flatlab("serve", "--export", tmp_path / "class" / "week 3")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        base = f"http://127.0.0.1:{server.server_port}/class/week%203/"
-        page = visit("race?data=fashion&seeds=1", base=base)
+    with host(tmp_path) as url:
+        page = visit("race?data=fashion&seeds=1", base=f"{url}class/week%203/")
         press(page, "Step")
         expect(page.locator(".fragile li")).to_have_count(6)
-        server.shutdown()
 
     (tmp_path / "index.html").write_text("mine")
     assert "would be replaced" in flatlab("serve", "--export", tmp_path, status=2)["error"]

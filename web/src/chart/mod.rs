@@ -8,13 +8,13 @@ mod plot;
 use leptos::html::Div;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{PointerEvent, ResizeObserver};
+use web_sys::{HtmlCanvasElement, PointerEvent, ResizeObserver};
 
 pub use axis::Axis;
 use layout::{Label, Layout, Path, Spot, circle};
 pub use plot::{Kind, Mark, Plot};
 
-use crate::table::AsTable;
+use crate::table::{AsTable, Rows};
 
 /// How near, in pixels, the pointer must come to a point.
 const REACH: f64 = 30.0;
@@ -34,6 +34,12 @@ pub fn Chart(
     /// Whether it offers itself as a file.
     #[prop(optional)]
     exports: bool,
+    /// The table behind it, where the marks do not hold its figures.
+    #[prop(optional, into)]
+    rows: Signal<Option<Rows>>,
+    /// What lies behind the marks, and fills the area within the axes.
+    #[prop(optional)]
+    children: Option<Children>,
 ) -> impl IntoView {
     let (frame, plot) = (NodeRef::<Div>::new(), Memo::new(move |_| plot.get()));
     let width = width_of(frame);
@@ -57,10 +63,19 @@ pub fn Chart(
         Some((circle(spot.at, 7.0), place, text))
     };
     let tip = Memo::new(move |_| tip());
-    let save = move |_| export::save(&title.read(), &plot.read(), height);
+    let backdrop = move || {
+        let canvas = frame.get()?.query_selector("canvas").ok()??;
+        canvas.unchecked_into::<HtmlCanvasElement>().to_data_url().ok()
+    };
+    let save = move |_| export::save(&title.read(), &plot.read(), height, backdrop());
     let name = move || format!("Save as SVG: {}", title.read());
     let button = exports
         .then(|| view! { <button class="export" aria-label=name on:click=save>"SVG"</button> });
+    let area = move || {
+        let [[left, bottom], [right, top]] = layout.read().corners;
+        format!("left:{left}px;top:{top}px;width:{}px;height:{}px", right - left, bottom - top)
+    };
+    let rows = Signal::derive(move || rows.get().unwrap_or_else(|| plot.read().rows()));
 
     view! {
         <figure class="chart">
@@ -72,6 +87,7 @@ pub fn Chart(
                 on:pointerdown=follow
                 on:mouseleave=move |_| pointer.set(None)
             >
+                {children.map(|inner| view! { <div class="area" style=area>{inner()}</div> })}
                 <svg
                     role="img"
                     aria-label=move || format!("{}. A table follows.", title.read())
@@ -88,7 +104,7 @@ pub fn Chart(
                 {move || tip.get().map(|(_, place, text)| view! { <p class="tip" style=place>{text}</p> })}
             </div>
             {button}
-            <AsTable title rows=Signal::derive(move || plot.read().rows()) />
+            <AsTable title rows />
         </figure>
     }
 }
