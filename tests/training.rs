@@ -30,6 +30,20 @@ fn the_last_epoch_is_reported_even_when_an_earlier_one_was_better() {
 }
 
 #[test]
+fn testing_less_often_changes_no_weight_and_no_score() {
+    let lab = Lab::with_data();
+    lab.json(&format!("{TINY} --epochs 5 --out all"));
+    lab.json(&format!("{TINY} --epochs 5 --test-every 2 --out some"));
+    assert!(lab.read("all/model.safetensors") == lab.read("some/model.safetensors"));
+    for (epoch, (all, some)) in lab.metrics("all").iter().zip(lab.metrics("some")).enumerate() {
+        let expected = [1, 3, 4].contains(&epoch).then(|| number(&all["test_nll"]));
+        assert_eq!(some["test_nll"].as_f64(), expected);
+    }
+    lab.json(&format!("{TINY} --epochs 5 --test-every 1 --out all"));
+    lab.refuses(&format!("{TINY} --test-every 2 --leave-out 0"), &["every epoch's test loss"]);
+}
+
+#[test]
 fn fsfp_with_lambda_zero_is_sgd_bit_for_bit() {
     let lab = Lab::with_data();
     let model = |name: &str, flags: &str| {

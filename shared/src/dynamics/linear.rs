@@ -98,17 +98,19 @@ impl Descent {
         .filter(|it| it.is_finite())
     }
 
-    /// Whether it ends above the loss that it began with, or with steps that grow.
-    fn has_diverged(&self) -> bool {
+    /// Whether it ends above the loss that it began with, or with steps that grow. A network's
+    /// steps may grow for a while and shrink again; a linear model's never do.
+    fn has_diverged(&self, model: &Regression) -> bool {
         let loss = self.losses[self.losses.len() - 1];
-        let grows = self.growth() > 1.0 && self.rate().is_none_or(|it| it > 1.0);
+        let has_grown = self.growth() > 1.0;
+        let grows = self.rate().map_or(has_grown, |it| it > 1.0 && (has_grown || model.width == 0));
         loss.is_nan() || loss > self.losses[0] || grows
     }
 }
 
 /// By bisection, from a `guess` that only says where to begin.
 fn largest_step(model: &Regression, steps: usize, guess: f64) -> Option<f64> {
-    let diverges = |lr: f64| Descent::of(model, lr, steps).has_diverged();
+    let diverges = |lr: f64| Descent::of(model, lr, steps).has_diverged(model);
     let mut high = (0..10).map(|it| 1.5 * guess * f64::from(1 << it)).find(|&it| diverges(it))?;
     let mut low = 0.0;
     for _ in 0..HALVINGS {
@@ -177,7 +179,7 @@ impl Linear {
         let rate = Some(rate).filter(|it| it.is_finite());
         let predicted = course(lr > threshold, rate, Some(threshold), &limit, &loss_at);
         let measured = course(
-            descent.has_diverged(),
+            descent.has_diverged(model),
             descent.rate(),
             largest_step(model, steps, threshold),
             &descent.weights,

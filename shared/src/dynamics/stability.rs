@@ -114,7 +114,8 @@ impl Series {
         let Some(run) = shortest.filter(|it| it.losses.len() < longest) else { return };
         let length = run.losses.len();
         self.notes.push(format!(
-            "warning: the runs differ in length, so all are cut to the {length} epochs of `{}`; the longest has {longest}",
+            "warning: the runs differ in length, so all are cut to the {length} epochs of `{}`; the longest has {longest}. \
+             If that run diverged, take its column out",
             run.name
         ));
         self.runs.iter_mut().for_each(|it| it.losses.truncate(length));

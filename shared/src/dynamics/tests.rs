@@ -210,6 +210,12 @@ fn a_linear_models_limit_rate_and_largest_step_are_those_of_gradient_descent() {
 }
 
 #[test]
+fn a_linear_model_diverges_however_little_its_step_is_too_large() {
+    let diverges = |share| linear(Examples::drawn(10, 16, 0).unwrap(), 0, share).measured.diverged;
+    assert_eq!([0.9999, 1.0001].map(diverges), [false, true]);
+}
+
+#[test]
 fn a_line_through_two_points_has_the_spectrum_and_limit_worked_by_hand() {
     // Φ = [[2, 1], [−2, 1]], so ΦΦᵀ = [[5, −3], [−3, 5]].
     let examples = || Examples::of_columns(&[&[2.0, -2.0], &[7.0, -5.0]]).unwrap();

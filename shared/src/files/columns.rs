@@ -1,10 +1,10 @@
-//! Files with a series in each column, such as the losses of several runs.
+//! Files that are read by column: the losses of several runs, or a model's examples.
 
 use std::borrow::Cow;
 
 use super::sheet::{Record, Sheet, plain_name};
 use super::{Hints, grid, npy};
-use crate::dynamics::{Losses, Series};
+use crate::dynamics::{Examples, Losses, Series};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -39,12 +39,23 @@ pub fn names_runs(bytes: &[u8]) -> bool {
 /// Reads delimited text or `.npy`. Columns may end early, but have no gaps. Of the [`Series`], only
 /// the runs and the notes are set.
 pub fn read_columns(bytes: &[u8], hints: &Hints) -> Result<Series> {
+    read(bytes, hints, grid::Holds::Series)
+}
+
+/// A row for each example, with its target last; and notes on how the file was read.
+pub fn read_examples(bytes: &[u8], hints: &Hints) -> Result<(Examples, Vec<String>)> {
+    let file = read(bytes, hints, grid::Holds::Examples)?;
+    let columns: Vec<&[f64]> = file.runs.iter().map(|it| &it.losses[..]).collect();
+    Ok((Examples::of_columns(&columns)?, file.notes))
+}
+
+fn read(bytes: &[u8], hints: &Hints, holds: grid::Holds) -> Result<Series> {
     let hints = Hints { most_values: Some(Series::MAX_VALUES as u64), ..hints.clone() };
     let grid::Grid { numbers, labels: clock, mut names, lines, mut notes } =
         if bytes.starts_with(npy::MAGIC) {
             grid::Grid::bare(npy::read(Cow::Borrowed(bytes))?)
         } else {
-            grid::read(bytes, &hints, grid::Holds::Series)?
+            grid::read(bytes, &hints, holds)?
         };
     let shape = numbers.shape();
     require!(shape.len() <= 2, "its array has shape {shape:?}, but series are epochs × runs");

@@ -16,12 +16,17 @@ use crate::{Error, Result};
 const COUNTER_NAMES: &[&str] =
     &["id", "idx", "index", "row", "epoch", "pred", "y_pred", "predicted", "prediction", "correct"];
 const AMOUNT_NAMES: &[&str] = &["confidence", "loss"];
+const ROW_NAMES: &[&str] = &["id", "idx", "index", "row"];
+/// What Weights & Biases exports beside each run's column.
+const COMPANIONS: [&str; 3] = ["__MIN", "__MAX", " - _step"];
 
 /// What a file's columns are, which decides the names that set one aside.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Holds {
     Classes,
     Series,
+    /// Inputs and a target, which may be called anything.
+    Examples,
 }
 
 pub(super) struct Grid<'a> {
@@ -293,14 +298,24 @@ impl<'a> Form<'a> {
                 Column::Blank
             } else if is_text && (self.header.is_some() || !is_inner) {
                 Column::Aside
+            } else if holds == Holds::Examples {
+                let is_index = is_first
+                    && if plain.is_empty() || hints.index.is_some() {
+                        self.is_index(sheet, place, &names, hints)?
+                    } else {
+                        ROW_NAMES.contains(&plain.as_str()) || plain.starts_with("unnamed_")
+                    };
+                if is_index { Column::Aside } else { Column::Value }
             } else if holds == Holds::Series {
+                let is_summary =
+                    Record::names_a_summary(name) || COMPANIONS.iter().any(|it| name.ends_with(it));
                 let is_clock = match hints.index.filter(|_| is_first) {
                     Some(answer) => answer,
                     None => names_a_clock(&plain) || is_first && self.is_clock(sheet, place),
                 };
                 match (is_clock, columns.contains(&Column::Label)) {
                     (true, false) => Column::Label,
-                    (false, _) if !Record::names_a_summary(name) => Column::Value,
+                    (false, _) if !is_summary => Column::Value,
                     _ => Column::Aside,
                 }
             } else if is_counter && is_counted(place)
@@ -323,6 +338,7 @@ impl<'a> Form<'a> {
                     (column == Column::Label).then(|| format!("column {title} numbers the rows")),
                 );
             } else if column == Column::Value
+                && holds == Holds::Classes
                 && self.rows.len() >= 10
                 && is_counted(place)
                 && counted_columns <= 2

@@ -11,7 +11,7 @@ mod numbers;
 pub(crate) mod sheet;
 
 #[doc(hidden)]
-pub use columns::{MAX_COLUMN_BYTES, names_runs, read_columns};
+pub use columns::{MAX_COLUMN_BYTES, names_runs, read_columns, read_examples};
 pub use logits::{LogitsFile, read_labels, read_logits, read_noise};
 pub use numbers::Numbers;
 

@@ -250,6 +250,7 @@ fn series_as_people_save_them_read_as_clean_ones() {
         "1.5 2.5\n0.25 0.5\n0.125 0.75",
         "\u{feff}Test loss;;\r\n;;\r\nEpoch;loss;y\r\n1;1,5;2,5\r\n;;\r\n2;0,25;0,5\r\n3;0,125;0,75\r\nMean;0,625;1,25\r\n",
         ",0,1\n0,1.5,2.5\n1,0.25,0.5\n2,0.125,0.75\n",
+        "Step,a - loss,a - loss__MIN,a - loss__MAX,b - loss\n0,1.5,1.5,1.5,2.5\n1,0.25,0.25,0.25,0.5\n2,0.125,0.125,0.125,0.75\n",
         "batches\ta\tb\tmean\n100\t1.5\t2.5\t2\n200\t0.25\t0.5\t0.375\n300\t0.125\t0.75\t0.4375\n",
     ] {
         assert_eq!(columns(text).unwrap(), [[1.5, 0.25, 0.125], [2.5, 0.5, 0.75]], "{text}");
@@ -269,6 +270,23 @@ fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
     ] {
         let message = columns(text).unwrap_err().to_string();
         assert!(message.contains(expected), "{text}: {message}");
+    }
+}
+
+#[test]
+fn examples_keep_every_column_but_their_row_numbers() {
+    let columns: [&[f64]; 3] = [&[1.0, 2.0, 3.0], &[0.5, 0.25, 0.75], &[1.5, 2.5, 0.5]];
+    let expected = crate::dynamics::Examples::of_columns(&columns).unwrap();
+    for text in [
+        "time,mean,total\n1,0.5,1.5\n2,0.25,2.5\n3,0.75,0.5\n",
+        ",age,max,y\n0,1,0.5,1.5\n1,2,0.25,2.5\n2,3,0.75,0.5\n",
+        "ID;x;std;label\n7;1;0,5;1,5\n3;2;0,25;2,5\n9;3;0,75;0,5\n",
+    ] {
+        assert_eq!(
+            read_examples(text.as_bytes(), &Hints::default()).unwrap().0,
+            expected,
+            "{text}"
+        );
     }
 }
 

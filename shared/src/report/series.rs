@@ -53,11 +53,13 @@ pub fn drawn(value: Option<f32>) -> f64 {
 }
 
 impl Record {
-    /// The epochs trained, counted from 1, against the figure of that name.
+    /// The epochs trained, counted from 1, against the figure of that name. A test score that is
+    /// absent was not taken: one that overflows ends the run.
     pub fn curve(&self, name: &str) -> Vec<[f64; 2]> {
         let values = self.curves.get(name).into_iter().flatten();
         let stride = f64::from(self.stride.unwrap_or(1));
-        (1..).zip(values).map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
+        let taken = (1..).zip(values).filter(|it| it.1.is_some() || !name.starts_with("test_"));
+        taken.map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
     }
 
     /// The curves of [`TOP_EIGENVALUE`] and [`EDGE`], at the epochs at which they were taken.

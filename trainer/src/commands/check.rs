@@ -137,7 +137,8 @@ impl ShortRun {
             Err(error) => (None, Some(format!("{error:#}"))),
         };
         let accuracy_needed = (3.0 / plan.architecture.classes as f64).min(0.75);
-        let passed = last_epoch.as_ref().is_some_and(|last| last.test_accuracy > accuracy_needed);
+        let passed =
+            last_epoch.as_ref().is_some_and(|last| last.test_accuracy > Some(accuracy_needed));
         Ok(Self { images, accuracy_needed, passed, last_epoch, error })
     }
 }

@@ -95,7 +95,7 @@ fn of_arm(runs: &[&Found], run_up: Option<usize>) -> Option<Series> {
     });
     let losses = |(example, standing): &(usize, &Standing)| Losses {
         name: format!("without {example}"),
-        losses: standing.epochs.iter().map(|it| it.test_nll).collect(),
+        losses: standing.epochs.iter().map_while(|it| it.test_nll).collect(),
     };
     let settled = finished.iter().flat_map(|it| it.1.epochs.iter().skip(run_up));
     let (count, sum) = (settled.clone().count(), settled.map(|it| it.train_loss).sum::<f64>());

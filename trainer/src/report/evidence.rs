@@ -29,15 +29,10 @@ pub fn add(record: &mut Record, found: &Found) {
 fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
     let mut curves = BTreeMap::<String, Vec<Option<f32>>>::new();
     for (index, it) in epochs.iter().enumerate() {
-        let scores = [
-            ("train_loss", it.train_loss),
-            ("train_accuracy", it.train_accuracy),
-            ("test_accuracy", it.test_accuracy),
-            ("test_nll", it.test_nll),
-            ("test_ece", it.test_ece),
-        ];
+        let training = [("train_loss", it.train_loss), ("train_accuracy", it.train_accuracy)];
+        let scores = training.into_iter().chain(it.test_scores());
         let diagnostics = it.diagnostics.iter().map(|(name, it)| (name.as_str(), it.as_f64()));
-        let all = scores.into_iter().map(|(name, it)| (name, Some(it))).chain(diagnostics);
+        let all = scores.map(|(name, it)| (name, Some(it))).chain(diagnostics);
         for (name, value) in all.filter(|it| !NOT_DRAWN.contains(&it.0)) {
             let curve = curves.entry(name.into()).or_insert_with(|| vec![None; epochs.len()]);
             curve[index] = value.and_then(kept);

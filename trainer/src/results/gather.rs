@@ -196,14 +196,12 @@ fn fill(found: &mut Found, folder: &Path) -> Result<()> {
             run.status = Status::Finished;
             run.problem = run.problem.take().map(|it| format!("but could not be measured: {it}"));
             let figures = [
-                ("test_accuracy", last.test_accuracy),
-                ("test_nll", last.test_nll),
-                ("test_ece", last.test_ece),
                 ("train_accuracy", last.train_accuracy),
                 // The first epoch may include compiling a GPU's kernels.
                 (SECONDS, median(standing.epochs.iter().map(|it| it.seconds).collect())),
             ];
-            run.metrics = figures.map(|(name, value)| (name.into(), value)).into();
+            let figures = last.test_scores().chain(figures);
+            run.metrics = figures.map(|(name, value)| (name.into(), value)).collect();
             if store::has_newer(folder) {
                 let newer = "but has measures in a newer format, which need a newer flatlab";
                 run.problem.get_or_insert(newer.into());

@@ -14,7 +14,7 @@ use super::flags::is_ignored;
 use super::{FORMAT, Tracking};
 use crate::data::CIFAR100_DIGEST;
 use crate::device::Compute;
-use crate::failure::OrRefuse;
+use crate::failure::{OrRefuse, refuse};
 
 /// The name of the recipe's `leave_out`, as a flag and as a setting.
 pub const LEAVE_OUT: &str = "leave-out";
@@ -107,6 +107,11 @@ impl Config {
         images: usize,
     ) -> Result<()> {
         recipe.check_leave_out(images)?;
+        if recipe.leave_out.is_some() && tracking.skips_tests() {
+            refuse!(
+                "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
+            );
+        }
         self.train_images = recipe.leave_out.map(|_| images);
         (self.recipe, self.tracking) = (recipe, tracking.resolved());
         Ok(())

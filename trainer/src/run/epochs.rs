@@ -10,10 +10,10 @@ use flatlab_shared::recipe::Recipe;
 use flatlab_shared::training::{Snapshot, Trainer};
 use serde_json::Number;
 
-use super::EpochMetrics;
 use super::checkpoint::History;
 use super::curvature::{CURVATURE_EXAMPLES, Curvature};
 use super::folder::Folder;
+use super::{EpochMetrics, Tracking};
 use crate::device::Compute;
 use crate::failure::Stop;
 use crate::interrupt::Deferral;
@@ -28,6 +28,7 @@ pub const TRAINING_COST: u64 = 3;
 pub(super) struct Run<'a> {
     pub(super) folder: Folder,
     pub(super) recipe: Recipe,
+    pub(super) tracking: Tracking,
     pub(super) compute: &'a Compute,
     pub(super) trainer: Trainer,
     pub(super) test: DeviceImages,
@@ -46,7 +47,8 @@ impl Run<'_> {
             // The last process may have died between its checkpoint and these files.
             self.folder.publish(&self.snapshot()?, &self.history)?;
         }
-        let work = |steps: u64, evaluations: usize| {
+        let work = |steps: u64, finished: usize| {
+            let evaluations = self.tracking.tests_in(0..finished, epochs);
             steps * self.step_work() + (evaluations * self.test.labels().len()) as u64
         };
         let mut progress = Progress::new(
@@ -58,8 +60,9 @@ impl Run<'_> {
             let label = format!("epoch {epoch} ({}/{epochs})", epoch + 1);
             progress.set_label(&label);
             let snapshot = self.train_epoch(epoch, &deferral, &mut progress)?;
-            let logits = self.evaluate(&snapshot, &deferral, &mut progress)?;
-            let metrics = self.record(epoch, &snapshot, &logits, &deferral)?;
+            let is_tested = self.tracking.tests_after(epoch, epochs);
+            let logits = is_tested.then(|| self.evaluate(&snapshot, &deferral, &mut progress));
+            let metrics = self.record(epoch, &snapshot, logits.transpose()?.as_ref(), &deferral)?;
             let time_left = progress.time_left().map(|left| format!(" | {left}"));
             progress.line(format!("{label}: {metrics}{}", time_left.unwrap_or_default()));
             if let Some(diagnostics) = metrics.diagnostics_line() {
@@ -144,15 +147,16 @@ impl Run<'_> {
         &mut self,
         epoch: usize,
         snapshot: &Snapshot,
-        logits: &Logits,
+        logits: Option<&Logits>,
         deferral: &Deferral,
     ) -> Result<EpochMetrics> {
-        let scores = score(logits, self.test.labels())?;
-        if !scores.nll.is_finite() {
+        let scores = logits.map(|it| score(it, self.test.labels())).transpose()?;
+        if scores.is_some_and(|it| !it.nll.is_finite()) {
             return Err(self.folder.diverged(epoch));
         }
         let mut figures = snapshot.figures();
-        if let Some(curvature) = self.curvature.as_ref().filter(|it| it.is_due(epoch)) {
+        let is_due = self.tracking.finds_curvature_after(epoch, self.recipe.epochs);
+        if let Some(curvature) = self.curvature.as_ref().filter(|_| is_due) {
             figures.extend(curvature.figures(snapshot, epoch, deferral)?);
             if deferral.requested() {
                 return Err(self.save_and_stop(snapshot));
@@ -171,13 +175,13 @@ impl Run<'_> {
             lr: self.recipe.lr_at(epoch),
             train_loss,
             train_accuracy,
-            test_accuracy: scores.accuracy,
-            test_nll: scores.nll,
-            test_ece: scores.ece,
+            test_accuracy: scores.map(|it| it.accuracy),
+            test_nll: scores.map(|it| it.nll),
+            test_ece: scores.map(|it| it.ece),
             seconds: std::mem::take(&mut self.history.seconds),
             diagnostics: figures.into_iter().filter_map(number).chain(memory).collect(),
         };
-        if epoch + 1 == self.recipe.epochs {
+        if let Some(logits) = logits.filter(|_| epoch + 1 == self.recipe.epochs) {
             // Before the checkpoint, so that no finished run lacks them.
             self.folder.write_predictions(logits, self.test.labels())?;
         }

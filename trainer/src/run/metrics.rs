@@ -14,9 +14,10 @@ pub struct EpochMetrics {
     pub lr: f64,
     pub train_loss: f64,
     pub train_accuracy: f64,
-    pub test_accuracy: f64,
-    pub test_nll: f64,
-    pub test_ece: f64,
+    /// These three are null in the epochs that `--test-every` skips.
+    pub test_accuracy: Option<f64>,
+    pub test_nll: Option<f64>,
+    pub test_ece: Option<f64>,
     /// Spent on the training steps, without evaluating or saving.
     pub seconds: f64,
     /// The method's diagnostics, and those of mixed precision and the device.
@@ -26,20 +27,28 @@ pub struct EpochMetrics {
 
 impl fmt::Display for EpochMetrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "train loss {:.4}, accuracy {} | test accuracy {}, NLL {:.4}, ECE {:.4} | {:.1} s",
-            self.train_loss,
-            percent(self.train_accuracy),
-            percent(self.test_accuracy),
-            self.test_nll,
-            self.test_ece,
-            self.seconds
-        )
+        write!(f, "train loss {:.4}, accuracy {}", self.train_loss, percent(self.train_accuracy))?;
+        if let (Some(accuracy), Some(nll), Some(ece)) =
+            (self.test_accuracy, self.test_nll, self.test_ece)
+        {
+            write!(f, " | test accuracy {}, NLL {nll:.4}, ECE {ece:.4}", percent(accuracy))?;
+        }
+        write!(f, " | {:.1} s", self.seconds)
     }
 }
 
 impl EpochMetrics {
+    /// The test split's scores by name, if it was scored.
+    pub fn test_scores(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        [
+            ("test_accuracy", self.test_accuracy),
+            ("test_nll", self.test_nll),
+            ("test_ece", self.test_ece),
+        ]
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+    }
+
     /// The diagnostics as one line, if there are any.
     pub fn diagnostics_line(&self) -> Option<String> {
         let show = |(name, number): (&String, &serde_json::Number)| match number.as_u64() {

@@ -12,13 +12,14 @@ pub mod predictions;
 mod source;
 mod standing;
 mod start;
+mod tracking;
 
 use std::path::{Path, PathBuf};
 
 use flatlab_shared::method::Method;
 
 pub use config::{Config, LEAVE_OUT};
-pub use curvature::{CURVATURE_EXAMPLES, Tracking};
+pub use curvature::CURVATURE_EXAMPLES;
 pub use epochs::TRAINING_COST;
 pub use flags::{NetworkFlags, TrainFlags, is_ignored};
 pub use folder::CONFIG;
@@ -27,6 +28,7 @@ pub use outline::Outline;
 pub use source::{NormalisationFlags, Source};
 pub use standing::Standing;
 pub use start::{resolve, train, train_unkept};
+pub use tracking::Tracking;
 
 /// The version of the run folder's format, which covers every file in it.
 const FORMAT: u32 = 1;

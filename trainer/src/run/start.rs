@@ -72,7 +72,8 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
         }
         None => config.clone(),
     })?;
-    Run { folder, recipe: config.recipe, compute, trainer, test, curvature, history }.finish()
+    let Config { recipe, tracking, .. } = config;
+    Run { folder, recipe, tracking, compute, trainer, test, curvature, history }.finish()
 }
 
 /// Trains in a temporary folder, for the last epoch's metrics alone.

@@ -73,11 +73,12 @@ impl Pace {
 
     fn seconds(&self, plan: &Plan, run: &Planned) -> Result<f64> {
         let (train, test) = (run.outline.train_images, run.outline.test_images);
-        let epoch = self.training * train as f64 + self.evaluating * test as f64;
-        let tracked = run.outline.config.tracking.cost(run.epochs_left(), train);
+        let (tracking, epochs) = (run.outline.config.tracking, run.outline.config.recipe.epochs);
+        let tests = tracking.tests_in(epochs - run.epochs_left()..epochs, epochs);
+        let tracked = tests * test + tracking.curvature_cost(run.epochs_left(), train);
         let measured = plan.flags.measuring.evaluations(train)? + tracked + train + test;
         Ok(2.0 * self.loading
-            + epoch * run.epochs_left() as f64
+            + self.training * (train * run.epochs_left()) as f64
             + self.evaluating * measured as f64)
     }
 }
@@ -90,7 +91,7 @@ fn timed(compute: &Compute, mut work: impl FnMut() -> Result<usize>) -> Result<f
         compute.device.sync()?;
         Ok(start.elapsed().as_secs_f64() / images as f64)
     };
-    // A GPU needs a second round to settle on its fused kernels.
+    // A GPU needs a second round to fill its memory pool.
     for _ in 0..if compute.listing.kind == Kind::Cpu { 1 } else { 2 } {
         once()?;
     }

@@ -80,8 +80,9 @@ impl Work {
     fn of(plan: &Plan, run: &Planned) -> Result<Self> {
         let (outline, epochs) = (&run.outline, run.outline.config.recipe.epochs as f64);
         let passes = if is_ignored(outline.config.recipe.method.parse()?, "rho") { 1 } else { 2 };
-        let epoch =
-            (passes * TRAINING_COST as usize * outline.train_images + outline.test_images) as f64;
+        let tests = outline.config.tracking.tests_in(0..epochs as usize, epochs as usize);
+        let epoch = (passes * TRAINING_COST as usize * outline.train_images) as f64
+            + (tests * outline.test_images) as f64 / epochs;
         let measuring = plan.flags.measuring.evaluations(outline.train_images)?
             + outline.train_images
             + outline.test_images;
@@ -225,9 +226,9 @@ fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
         return format!("diverged in epoch {epoch}");
     }
     let told = ArmFile::read(&run.folder).ok().flatten().and_then(|it| it.error);
-    let error = match (status, standing.as_ref().and_then(|it| it.epochs.last())) {
-        (Ok(status), Some(last)) if status.success() => {
-            return format!("test accuracy {}", percent(last.test_accuracy));
+    let error = match (status, standing.and_then(|it| it.epochs.last()?.test_accuracy)) {
+        (Ok(status), Some(accuracy)) if status.success() => {
+            return format!("test accuracy {}", percent(accuracy));
         }
         (Ok(status), _) if status.code() == Some(INTERRUPTED.into()) => return "stopped".into(),
         (Ok(status), _) => {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab_shared::dynamics::{Examples, Linear, Regression, tables};
-use flatlab_shared::files::{MAX_COLUMN_BYTES, read_columns};
+use flatlab_shared::files::{MAX_COLUMN_BYTES, read_examples};
 
 use super::PlotFlag;
 use crate::console::{self, Report};
@@ -70,10 +70,9 @@ impl Flags {
     fn examples_in(&self, path: &Path) -> Result<Examples> {
         let cannot = || format!("cannot read {} as examples", path.display());
         let bytes = input::read_up_to(path, MAX_COLUMN_BYTES)?;
-        let file = read_columns(&bytes, &self.layout.hints()).or_refuse(cannot)?;
-        file.notes.iter().for_each(console::note);
-        let columns: Vec<&[f64]> = file.runs.iter().map(|it| &it.losses[..]).collect();
-        Examples::of_columns(&columns).or_refuse(cannot)
+        let (examples, notes) = read_examples(&bytes, &self.layout.hints()).or_refuse(cannot)?;
+        notes.iter().for_each(console::note);
+        Ok(examples)
     }
 }
 
