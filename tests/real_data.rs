@@ -145,6 +145,7 @@ fn the_papers_figures_stand_only_beside_the_papers_settings() {
 
 #[test]
 #[ignore = "needs Chandramoorthy and Loukas's loss series"]
+#[expect(clippy::approx_constant, reason = "an autocorrelation happens to be near π/4")]
 fn the_authors_loss_series_give_numpys_betas_and_autocorrelations() {
     let lab = lab();
     for (noise, beta, lag_1) in [
