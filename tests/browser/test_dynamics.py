@@ -176,7 +176,7 @@ def test_a_study_shows_beta_by_method_and_curvature_against_the_edge(read, study
     tops = [[json.loads(it)["top_eigenvalue"] for it in run.splitlines()[2::3]] for run in runs]
     assert column(page, title, "epochs trained") == [3, 6] and len(runs) == 3
     assert column(page, title, arm) == approx(np.mean(tops, axis=0), rel=1e-3)
-    assert column(page, title, "edge of stability") == [2 * 1.9 / 0.05] * 2
+    assert column(page, title, "edge of stability") == approx([2 * 1.9 / 0.05] * 2)
     expect(page.locator("#curves")).not_to_contain_text("eigenvalue", ignore_case=True)
 
     page.get_by_role("checkbox", name=arm, exact=True).uncheck()

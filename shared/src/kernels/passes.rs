@@ -91,19 +91,22 @@ impl Layer {
         Tensor::from_dispatch(Dispatch::infer(operands, Maybe::of(shortcut), self))
     }
 
-    /// A layer with its own moments writes them into `moments`, of which there must be no clone.
+    /// The output, first. A layer with its own moments writes them into `moments`, of which there
+    /// must be no clone.
     pub(crate) fn forward(
         self,
         input: Tensor<4>,
         shortcut: Option<Tensor<4>>,
         weights: &Tensor<1>,
         moments: Moments,
-    ) -> (Kept, Moments) {
+    ) -> (Tensor<4>, Kept, Moments) {
         let operands = operands(input.clone(), weights, moments);
         let results = Dispatch::forward(operands, Maybe::of(shortcut), self);
-        let [convolved, output] = [results.convolved, results.output].map(Tensor::from_dispatch);
+        let [convolved, output]: [Tensor<4>; 2] =
+            [results.convolved, results.output].map(Tensor::from_dispatch);
         let moments = [results.means, results.variances].map(Tensor::from_dispatch);
-        (Kept { layer: self, input, convolved, output }, moments)
+        let rectified = if self.rectify { &output } else { &convolved }.clone();
+        (output, Kept { layer: self, input, convolved, rectified }, moments)
     }
 }
 
@@ -112,7 +115,9 @@ pub(crate) struct Kept {
     layer: Layer,
     input: Tensor<4>,
     convolved: Tensor<4>,
-    pub(crate) output: Tensor<4>,
+    /// The output. Only ReLU's gradient reads it, so without one `convolved` stands in, and the
+    /// output's memory is not held.
+    rectified: Tensor<4>,
 }
 
 impl Kept {
@@ -134,7 +139,7 @@ impl Kept {
         let slopes = Dispatch::backward(
             operands(self.input, weights, moments.clone()),
             self.convolved.into_dispatch(),
-            self.output.into_dispatch(),
+            self.rectified.into_dispatch(),
             slopes,
             self.layer,
             wanted,

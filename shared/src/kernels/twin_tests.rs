@@ -113,9 +113,8 @@ impl Case {
 
     fn twin(&self) -> Vec<Vec<f32>> {
         let Given { input, shortcut, weights, moments, slope, so_far } = self.given(&device());
-        let (kept, moments) = self.layer.forward(input, shortcut, &weights, moments);
-        let (output, wanted) =
-            (kept.output.clone(), Wanted { input: true, shortcut: self.has_shortcut });
+        let (output, kept, moments) = self.layer.forward(input, shortcut, &weights, moments);
+        let wanted = Wanted { input: true, shortcut: self.has_shortcut };
         let (gradient, slopes) =
             kept.backward((&weights, &moments), (slope, so_far), weights.zeros_like(), wanted);
         self.parts(output, moments, gradient, slopes.into_iter().flatten().collect())

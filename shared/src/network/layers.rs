@@ -48,9 +48,9 @@ impl Layers<'_, '_> {
         let (input, shortcut) = (input.tensor, shortcut.map(|it| it.tensor));
         let moments = self.moments.take().expect("the last layer gave them back");
         let output = if self.tape.records() || self.own_moments {
-            let (kept, moments) = layer.forward(input, shortcut, self.weights, moments);
+            let (output, kept, moments) = layer.forward(input, shortcut, self.weights, moments);
             self.moments = Some(moments);
-            self.tape.record(kept.output.clone(), move |sweep, slope, gradient| {
+            self.tape.record(output, move |sweep, slope, gradient| {
                 let slopes = (slope, sweep.take(origins[0]));
                 let (gradient, slopes) =
                     kept.backward((&sweep.weights, &sweep.moments), slopes, gradient, wanted);

@@ -121,9 +121,9 @@ impl DeviceFlags {
         static STARTED: Once = Once::new();
         let (threads, mut outcome) = (self.threads.map_or(0, usize::from), Ok(()));
         STARTED.call_once(|| {
-            // From outside the pool, this thread would sleep and be woken for every kernel, which on
-            // a busy machine costs a small network far more than its arithmetic. In return, no other
-            // thread may use the pool: with one worker, it would wait for ever.
+            // From outside the pool, this thread would sleep and be woken for every kernel, which slows
+            // a small network. In return, no other thread may use the pool: with one worker, it would
+            // wait for ever.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
             outcome = pool.build_global()
         });
