@@ -5,6 +5,7 @@
 
 mod commands;
 mod data;
+mod disasters;
 mod dynamics;
 mod harness;
 mod measuring;

@@ -69,6 +69,7 @@ impl Run<'_> {
                 progress.line(format!("  {diagnostics}"));
             }
         }
+        self.folder.drop_spare();
         Ok(self.history.epochs.pop().expect("a recipe has at least one epoch"))
     }
 

@@ -13,12 +13,16 @@ use super::checkpoint::{self, History};
 use super::config::Config;
 use super::{FORMAT, predictions};
 use crate::failure::{OrRefuse, refuse};
-use crate::{atomic, weights};
+use crate::{atomic, console, weights};
 
 pub const CONFIG: &str = "config.toml";
 pub const MODEL: &str = "model.safetensors";
 pub const METRICS: &str = "metrics.jsonl";
 const CHECKPOINT: &str = "checkpoint.safetensors";
+/// The checkpoint before the latest, until the run ends.
+const SPARE: &str = "checkpoint.spare";
+/// Where a checkpoint that cannot be read is set aside.
+pub const DAMAGED: &str = "checkpoint.damaged";
 const DIVERGED: &str = "diverged.json";
 
 pub struct Folder {
@@ -87,18 +91,41 @@ impl Folder {
             }
             bytes => bytes.map_err(Into::into).and_then(|bytes| checkpoint::decode(&bytes)),
         };
-        match decoded {
-            Ok(checkpoint) => Ok(Some(checkpoint)),
-            Err(cause) => refuse!(
-                "cannot resume from {}, which is missing or damaged: {cause:#}\n  \
-                 Restore it from a copy, or start again with another --out.",
-                path.display()
-            ),
+        let fault = match decoded {
+            Ok(checkpoint) => return Ok(Some(checkpoint)),
+            Err(cause) => format!("{}, which is missing or damaged: {cause:#}", path.display()),
+        };
+        let spare = self.path.join(SPARE);
+        let Some(earlier) = fs::read(&spare).ok().and_then(|it| checkpoint::decode(&it).ok())
+        else {
+            refuse!(
+                "cannot resume from {fault}\n  \
+                 Restore it from a copy, or start again with another --out."
+            );
+        };
+        let cannot_replace = || format!("cannot replace {fault}");
+        if path.exists() {
+            fs::rename(&path, self.path.join(DAMAGED)).with_context(cannot_replace)?;
         }
+        fs::rename(&spare, &path).with_context(cannot_replace)?;
+        console::note(format!(
+            "warning: cannot resume from {fault}\n  The checkpoint before it takes its place."
+        ));
+        Ok(Some(earlier))
     }
 
     pub fn write_checkpoint(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
-        self.write(CHECKPOINT, &checkpoint::encode(snapshot, history)?)
+        let bytes = checkpoint::encode(snapshot, history)?;
+        self.drop_spare();
+        // A link copies nothing, and the checkpoint never leaves its place. A file system without
+        // links keeps no spare.
+        let _ = fs::hard_link(self.path.join(CHECKPOINT), self.path.join(SPARE));
+        self.write(CHECKPOINT, &bytes)
+    }
+
+    /// One that stays behind only takes up room.
+    pub fn drop_spare(&self) {
+        let _ = fs::remove_file(self.path.join(SPARE));
     }
 
     /// Writes the files that follow from a checkpoint taken at the end of an epoch.
@@ -118,6 +145,7 @@ impl Folder {
 
     /// Marks the run as diverged, and returns the error that says so.
     pub fn diverged(&self, epoch: usize) -> anyhow::Error {
+        self.drop_spare();
         let marked = serde_json::to_vec(&Divergence { epoch }).map_err(Into::into);
         marked
             .and_then(|bytes| self.write(DIVERGED, &bytes))

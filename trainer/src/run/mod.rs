@@ -22,7 +22,7 @@ pub use config::{Config, LEAVE_OUT};
 pub use curvature::CURVATURE_EXAMPLES;
 pub use epochs::TRAINING_COST;
 pub use flags::{NetworkFlags, TrainFlags, is_ignored};
-pub use folder::CONFIG;
+pub use folder::{CONFIG, DAMAGED};
 pub use metrics::EpochMetrics;
 pub use outline::Outline;
 pub use source::{NormalisationFlags, Source};

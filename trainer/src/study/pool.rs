@@ -18,7 +18,7 @@ use crate::device::{self, Compute, Kind};
 use crate::failure::{INTERRUPTED, Stop};
 use crate::interrupt::Deferral;
 use crate::progress::Progress;
-use crate::run::{Standing, TRAINING_COST, is_ignored};
+use crate::run::{DAMAGED, Standing, TRAINING_COST, is_ignored};
 
 const LOG: &str = "log.txt";
 
@@ -228,7 +228,9 @@ fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
     let told = ArmFile::read(&run.folder).ok().flatten().and_then(|it| it.error);
     let error = match (status, standing.and_then(|it| it.epochs.last()?.test_accuracy)) {
         (Ok(status), Some(accuracy)) if status.success() => {
-            return format!("test accuracy {}", percent(accuracy));
+            let damage = run.folder.join(DAMAGED).exists();
+            let damage = damage.then(|| format!(", after a damaged checkpoint (see its {LOG})"));
+            return format!("test accuracy {}{}", percent(accuracy), damage.unwrap_or_default());
         }
         (Ok(status), _) if status.code() == Some(INTERRUPTED.into()) => return "stopped".into(),
         (Ok(status), _) => {

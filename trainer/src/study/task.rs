@@ -80,8 +80,9 @@ fn train_and_measure(flags: &Flags) -> Result<Vec<Variant>> {
         flags.watched.map(|it| progress::relay(part(it)))
     };
     relay(&|training| 0.0..training);
-    // A finished run needs only its model, so its checkpoint may have been deleted.
-    if !Standing::read(&flags.out)?.is_some_and(|it| it.is_finished()) {
+    // A finished run needs only its model, so its checkpoint may have been deleted. Training
+    // writes damaged metrics again from the checkpoint, and names any other damage.
+    if !Standing::read(&flags.out).ok().flatten().is_some_and(|it| it.is_finished()) {
         run::train(&flags.train, flags.device.seed, &compute, &flags.out)?;
     }
 
