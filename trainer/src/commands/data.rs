@@ -20,13 +20,16 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the named data sets, and whether they are here (the default)
+    #[command(after_help = "Example:\n  flatlab data list")]
     List,
     /// Download a data set into the cache, and verify its checksum
+    #[command(after_help = "Example:\n  flatlab data fetch cifar10")]
     Fetch {
         /// cifar100 or cifar10
         name: String,
     },
     /// Read a data set as training would, and describe it
+    #[command(after_help = "Example:\n  flatlab data info my-images")]
     Info {
         /// cifar100, cifar10, fashion, or a path
         #[arg(value_name = "NAME|PATH")]

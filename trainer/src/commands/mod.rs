@@ -4,6 +4,7 @@ mod bench;
 mod bounds;
 mod check;
 mod compare;
+mod completions;
 mod data;
 mod demo;
 mod devices;
@@ -48,7 +49,7 @@ pub enum Command {
     /// Hold the papers' generalisation bounds against a model's measured gap
     Bounds(bounds::Flags),
     /// Study training that does not converge: orbits, stability and the linear regime
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  flatlab dynamics orbit --s 4 --lr 0.02")]
     Dynamics(dynamics::Command),
     /// Open the lessons in your browser, or export them for a web host
     Serve(serve::Flags),
@@ -64,6 +65,8 @@ pub enum Command {
     Bench(bench::Flags),
     /// Check a GPU: agreement with the CPU, speed beside PyTorch, and a short CIFAR-100 run
     Check(check::Flags),
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::Flags),
 }
 
 impl Command {
@@ -87,6 +90,7 @@ impl Command {
             Self::Devices => Ok(devices::run()),
             Self::Bench(flags) => bench::run(flags),
             Self::Check(flags) => check::run(flags),
+            Self::Completions(flags) => completions::run(flags),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::results::terminal;
 
 Examples:
   flatlab dynamics bifurcation --s 4 --plot diagram.svg
-  flatlab dynamics bifurcation --lr-min 0.019 --lr-max 0.023 --w-min 0.2 --w-max 0.45 --plot zoom.png
+  flatlab dynamics bifurcation --lr-min 0.019 --lr-max 0.023 --plot zoom.png
   flatlab dynamics bifurcation --s 3 --json > diagram.json"
 )]
 pub struct Flags {

@@ -30,7 +30,7 @@ enum Model {
 Examples:
   flatlab dynamics linear --width 512 --plot linear.svg
   flatlab dynamics linear --model linear --lr-share 1.01
-  flatlab dynamics linear --data mine.csv --lr 0.05"
+  flatlab dynamics linear --data points.csv --lr 0.05"
 )]
 pub struct Flags {
     /// What is trained
