@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +13,12 @@ from playwright.sync_api import expect
 from pytest import approx
 from reading import choose, close, column, number, press, shown, slide, table
 from scipy import stats
+
+STUDY = Path(__file__).parents[2] / "findings/cifar100"
+
+
+def numbers(cell):
+    return [number(it) for it in cell.split(", ")]
 
 
 @pytest.fixture
@@ -167,6 +176,49 @@ def test_evidence_tests_the_papers_runs_as_scipy_does(visit):
         ]
         matched = sum(abs(it) > real - 1e-9 for it in deals)
         assert figure(page, "Deals as large as the real one") == f"{matched} of {len(deals)}"
+
+
+def test_evidence_shows_what_compare_finds_in_flatlabs_own_study(visit, flatlab):
+    page, found = visit("evidence"), flatlab("compare", STUDY)
+    arms = [arm["metrics"] for arm in found["arms"]]
+    means = {name: [arm[name]["mean"] for arm in arms] for name in found["metrics"]}
+    # The paper's gains are those of its Table 6.
+    for place, (title, metric, scale, decimals, paper) in enumerate(
+        [("Test accuracy", "test_accuracy", 100, 2, 1.77), ("Test NLL", "test_nll", 1, 3, -0.167)]
+    ):
+        runs = table(page, f"{title}: flatlab’s runs")
+        assert [it.lower() for it in runs["Method"]] == [it["method"] for it in found["arms"]]
+        for cell, mean, arm in zip(runs["Runs"], runs["Mean"], arms, strict=True):
+            assert numbers(cell) == close([scale * it for it in arm[metric]["values"]])
+            assert number(mean) == close(scale * arm[metric]["mean"])
+        tests = [it for it in found["comparisons"] if it["metric"] == metric]
+        gains = table(page, f"{title}: the paper’s gain and flatlab’s")
+        sizes = [paper] + [scale * it["difference"] for it in tests]
+        assert list(map(number, gains["Difference"])) == close(sizes)
+        for cell, test in zip(gains["95% interval"][1:], tests, strict=True):
+            assert numbers(cell) == close([scale * it for it in test["interval"]])
+        fsfp, text = tests[0], page.locator(".verdict").nth(place).inner_text().replace("−", "-")
+        figures = [fsfp["difference"], *fsfp["interval"], fsfp["detectable"]]
+        assert re.findall(r"-?\d+\.\d+", text) == [f"{scale * it:.{decimals}f}" for it in figures]
+        assert text.startswith("No detectable") == (fsfp["holm_p"] >= 0.05)
+
+    for heading, metric in [
+        ("ECE", "test_ece"),
+        ("Absolute sharpness", "absolute_sharpness"),
+        ("Normalised sharpness", "normalized_sharpness"),
+        ("Flip rate", "test_flip_rate"),
+    ]:
+        assert column(page, "Other means in flatlab’s runs", heading) == close(means[metric])
+    title = "The two studies of ResNet-18, and their test accuracy"
+    plan = tomllib.loads(STUDY.with_suffix(".toml").read_text())
+    for heading, expected in {
+        "Width": [64, plan["width"]],
+        "Images": [50_000, plan["train-limit"]],
+        "Epochs": [200, plan["epochs"]],
+        "SGD": [0.6269, means["test_accuracy"][0]],
+        "FSFP": [0.6446, means["test_accuracy"][1]],
+    }.items():
+        assert column(page, title, heading) == close(expected)
 
 
 def test_evidence_probes_a_file_as_the_command_does(visit, flatlab, tmp_path):

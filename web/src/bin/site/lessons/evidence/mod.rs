@@ -1,7 +1,8 @@
-//! The paper's own runs, and the visitor's own logits.
+//! The paper's own runs, flatlab's, and the visitor's own logits.
 
 mod own;
 mod paper;
+mod rerun;
 
 use flatlab_web::controls::within;
 use flatlab_web::link::{self, Link};
@@ -55,5 +56,6 @@ impl link::Settings for Settings {
 
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
-    view! { <LinkNotice problem />{paper::view(settings)}{own::view(settings)} }.into_any()
+    view! { <LinkNotice problem />{paper::view(settings)}{rerun::view()}{own::view(settings)} }
+        .into_any()
 }
