@@ -11,6 +11,7 @@ mod gpu;
 pub(crate) mod layer;
 pub(crate) mod noise;
 pub(crate) mod passes;
+pub(crate) mod product;
 #[cfg(test)]
 mod twin_tests;
 pub(crate) mod vector;

@@ -121,9 +121,9 @@ pub(crate) struct Kept {
 }
 
 impl Kept {
-    /// Carries the output's `slope` back. Writes this layer's parts of the flat `gradient`, of
-    /// which there must be no clone. Returns that, then the slopes of the input and the shortcut;
-    /// the input's includes `so_far`.
+    /// Carries the output's `slope` back. Fills this layer's parts of the flat `gradient`, which
+    /// must be zero there and have no clone. Returns that, then the slopes of the input and the
+    /// shortcut; the input's includes `so_far`.
     pub(crate) fn backward(
         self,
         (weights, moments): (&Tensor<1>, &Moments),

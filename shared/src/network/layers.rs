@@ -8,6 +8,7 @@ use super::gates::Gates;
 use super::tape::{Tape, Value};
 use crate::kernels::layer::{Geometry, Layer};
 use crate::kernels::passes::{Moments, Wanted};
+use crate::kernels::product::product;
 use crate::recipe::Precision;
 
 pub(super) struct Layers<'a, 'g> {
@@ -127,13 +128,13 @@ impl Layers<'_, '_> {
         let (shape @ [batch, .., inputs], outputs) = (input.tensor.dims(), bias.len());
         let (features, origin) = (input.tensor.reshape([batch, inputs]), input.origin);
         let matrix = self.weights.clone().slice(weight.clone()).reshape([outputs, inputs]);
-        let output = features.clone().matmul(matrix.clone().transpose())
+        let output = product(features.clone(), matrix.clone().transpose())
             + self.weights.clone().slice(bias.clone()).unsqueeze();
         self.tape.record(output.reshape([batch, 1, 1, outputs]), move |sweep, slope, gradient| {
             let slope = slope.reshape([batch, outputs]);
-            sweep.add(origin, origin.map(|_| slope.clone().matmul(matrix).reshape(shape)));
+            sweep.add(origin, origin.map(|_| product(slope.clone(), matrix).reshape(shape)));
             gradient
-                .slice_assign(weight, slope.clone().transpose().matmul(features).flatten(0, 1))
+                .slice_assign(weight, product(slope.clone().transpose(), features).flatten(0, 1))
                 .slice_assign(bias, slope.sum_dim(0).flatten(0, 1))
         })
     }

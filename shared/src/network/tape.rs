@@ -84,8 +84,8 @@ impl Tape {
         slope: Tensor<4>,
     ) -> Tensor<1> {
         let operations = self.0.expect("the pass was recorded");
-        // Every parameter belongs to one operation, which writes its part.
-        let mut gradient = Tensor::empty(weights.dims(), &weights.device());
+        // Every parameter belongs to one operation, which fills its part.
+        let mut gradient = Tensor::zeros(weights.dims(), &weights.device());
         let mut sweep = Sweep { weights, moments, slopes: vec![None; operations.len()] };
         sweep.add(Some(operations.len() - 1), Some(slope));
         for (origin, back) in operations.into_iter().enumerate().rev() {

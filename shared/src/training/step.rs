@@ -72,7 +72,8 @@ impl Step<'_> {
         let targets = one_hot(self.labels.clone(), classes);
         Pass {
             slope: (probabilities.clone() - targets.clone()) / rows as f64,
-            loss: (log_probabilities * targets.clone()).sum().neg(),
+            // A GPU's whole `sum` uses atomics, so its last bits would vary.
+            loss: (log_probabilities * targets.clone()).sum_dim(1).sum_dim(0).reshape([1]).neg(),
             targets,
             logits,
             probabilities,

@@ -88,6 +88,8 @@ impl Plan {
                 progress.advance(1);
             }
         }
+        // Kernels that fail are skipped, which is quick, and only a read reports them.
+        trainers.iter().try_for_each(|it| pollster::block_on(it.snapshot()).map(drop))?;
         let sgd = self.methods.iter().position(|method| method.name() == "sgd");
         let timing = |index: usize| Timing {
             method: self.methods[index].name(),

@@ -80,9 +80,8 @@ fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
     let attempt = || -> Result<Device> {
         let device = Device::wgpu_options().device_kind(selector).graphics_api(API.0).init()?;
         // A driver can hand out a device and then fail at its first kernel.
-        let sum = Tensor::<1>::ones([1], &device) + 1.0;
-        device.sync()?;
-        drop(sum);
+        #[expect(clippy::disallowed_methods, reason = "only a read reports a failed kernel")]
+        pollster::block_on((Tensor::<1>::ones([1], &device) + 1.0).into_data_async())?;
         Ok(device)
     };
     let device = attempt().with_context(|| format!("{listing} does not start"))?;

@@ -38,7 +38,7 @@ impl Convolution<'_> {
         result
     }
 
-    /// Writes the kernel's part of the flat `gradient`.
+    /// Fills the kernel's part of the flat `gradient`.
     pub(super) fn to_kernel(&self, slope: &CubeTensor, gradient: &CubeTensor) {
         let (geometry, tiling) = (self.layer.geometry, self.tiling(self.layer.geometry.outputs));
         let tiles = (geometry.taps() * geometry.inputs).div_ceil(tiling.rows)
@@ -168,6 +168,6 @@ fn unpack(
             sum += parts[at];
         }
         let (row, filter) = (ABSOLUTE_POS / outputs, ABSOLUTE_POS % outputs);
-        gradient[start + (filter * inputs + row % inputs) * taps + row / inputs] = sum;
+        gradient[start + (filter * inputs + row % inputs) * taps + row / inputs] += sum;
     }
 }

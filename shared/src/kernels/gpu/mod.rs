@@ -1,4 +1,8 @@
 //! The GPU twins. Every buffer is f32, and no sum uses atomics, so a step is repeatable.
+//!
+//! A launch that fails marks its outputs, and the mark passes on to whatever reads them, until a
+//! download reports it. A kernel that only writes a buffer clears its mark, so those that fill a part
+//! of the flat gradient add to it instead.
 
 mod convolution;
 mod gather;
@@ -6,6 +10,7 @@ mod noise;
 mod norm;
 mod operands;
 mod passes;
+mod product;
 mod tiles;
 mod vector;
 

@@ -97,7 +97,7 @@ impl Norm<'_> {
         result
     }
 
-    /// Writes the norm's parts of the flat `gradient`. Returns the slopes before the norm and before ReLU.
+    /// Fills the norm's parts of the flat `gradient`. Returns the slopes before the norm and before ReLU.
     pub(super) fn backward(
         &self,
         rectified: &CubeTensor,
@@ -263,8 +263,8 @@ fn finish_slopes(
     let sum = strided_sum(sums, CUBE_POS, place.channels);
     let product = strided_sum(products, CUBE_POS, place.channels);
     if UNIT_POS == 0 {
-        gradient[place.bias + CUBE_POS] = sum;
-        gradient[place.weight + CUBE_POS] = product * inverse(variances, CUBE_POS, place);
+        gradient[place.bias + CUBE_POS] += sum;
+        gradient[place.weight + CUBE_POS] += product * inverse(variances, CUBE_POS, place);
     }
 }
 
