@@ -47,7 +47,7 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<Report> {
     let mut device = flags.device.clone();
     if device.device == Choice::Auto {
-        device.device = Choice::Gpu(0);
+        device.device = Choice::Gpu(None);
     }
     let compute = device.open()?;
     let counts = class_counts(&flags.data.load()?.train);

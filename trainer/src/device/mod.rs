@@ -44,7 +44,8 @@ pub struct DeviceFlags {
 pub enum Choice {
     Auto,
     Cpu,
-    Gpu(usize),
+    /// With a number, if the user gave one.
+    Gpu(Option<usize>),
     Software,
 }
 
@@ -55,12 +56,12 @@ impl FromStr for Choice {
         match text.to_lowercase().as_str() {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
-            "gpu" => Ok(Self::Gpu(0)),
+            "gpu" => Ok(Self::Gpu(None)),
             "software" => Ok(Self::Software),
             other => other
                 .strip_prefix("gpu:")
                 .and_then(|index| index.parse().ok())
-                .map(Self::Gpu)
+                .map(|index| Self::Gpu(Some(index)))
                 .ok_or("choose auto, cpu, gpu, gpu:N or software; `flatlab devices` lists them"),
         }
     }
@@ -71,7 +72,8 @@ impl std::fmt::Display for Choice {
         match self {
             Self::Auto => f.write_str("auto"),
             Self::Cpu => f.write_str("cpu"),
-            Self::Gpu(index) => write!(f, "gpu:{index}"),
+            Self::Gpu(None) => f.write_str("gpu"),
+            Self::Gpu(Some(index)) => write!(f, "gpu:{index}"),
             Self::Software => f.write_str("software"),
         }
     }
@@ -109,6 +111,20 @@ pub fn list() -> Vec<Listing> {
     listings
 }
 
+/// Slurm names a job's cards in a variable that Vulkan ignores, and in another order than Vulkan's.
+/// So unless the cluster hides the others, the best card may be another job's.
+fn check_all_ours(listed: &[Listing], allotted: &str) -> Result<()> {
+    let is_like_best = |it: &&Listing| it.kind == Kind::Gpu && it.name == listed[0].name;
+    let (seen, ours) = (listed.iter().filter(is_like_best).count(), allotted.split(',').count());
+    if seen > ours {
+        refuse!(
+            "Slurm gave this job {ours} of the {seen} GPUs here, and flatlab cannot tell which\n  \
+             Take all of a node's GPUs, or name one with --device gpu:N."
+        );
+    }
+    Ok(())
+}
+
 /// An open device.
 pub struct Compute {
     pub device: Device,
@@ -143,9 +159,13 @@ impl DeviceFlags {
     /// Opens the chosen device, and says which it is. Call it once.
     pub fn open(&self) -> Result<Compute> {
         self.start_threads()?;
+        let allotted = std::env::var("SLURM_JOB_ID").and(std::env::var("CUDA_VISIBLE_DEVICES"));
+        if let (Ok(allotted), Choice::Auto | Choice::Gpu(None)) = (allotted, self.device) {
+            check_all_ours(&gpu::list(), &allotted)?;
+        }
         let compute = match self.device {
             Choice::Cpu => Compute::cpu(),
-            Choice::Gpu(index) => gpu::open(&format!("gpu:{index}"))?,
+            Choice::Gpu(index) => gpu::open(&format!("gpu:{}", index.unwrap_or(0)))?,
             Choice::Software => gpu::open("software")?,
             Choice::Auto => gpu::open_best().unwrap_or_else(|reason| {
                 console::note(format!("no usable GPU ({reason:#}), so this runs on the CPU"));
@@ -210,5 +230,25 @@ impl Compute {
                 [("device_bytes", it.bytes_in_use), ("device_reserved_bytes", it.bytes_reserved)]
             })
             .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_sees_more_cards_than_it_was_given_is_refused() {
+        let card = |name: &str| Listing {
+            id: String::new(),
+            kind: Kind::Gpu,
+            name: name.into(),
+            details: String::new(),
+        };
+        let listed = ["H100", "H100", "integrated"].map(card);
+        assert!(check_all_ours(&listed, "1").unwrap_err().to_string().contains("1 of the 2"));
+        assert!(check_all_ours(&listed, "0,1").is_ok());
+        assert!(check_all_ours(&listed[1..], "3").is_ok());
+        assert!(check_all_ours(&[], "0").is_ok());
     }
 }

@@ -90,7 +90,7 @@ impl Run<'_> {
     ) -> Result<Snapshot> {
         let end = self.steps_before(epoch + 1);
         loop {
-            let start = Instant::now();
+            let (start, before) = (Instant::now(), self.trainer.steps());
             while self.trainer.steps() < end
                 && start.elapsed() < SAVE_INTERVAL
                 && !deferral.requested()
@@ -99,7 +99,10 @@ impl Run<'_> {
                 progress.advance(self.step_work());
             }
             self.compute.device.sync()?;
-            self.history.seconds += start.elapsed().as_secs_f64();
+            // Without a step the checkpoint must not change: a Slurm task takes that for progress.
+            if self.trainer.steps() > before {
+                self.history.seconds += start.elapsed().as_secs_f64();
+            }
             let snapshot = self.snapshot()?;
             if deferral.requested() {
                 return Err(self.save_and_stop(&snapshot));

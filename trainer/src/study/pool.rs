@@ -53,8 +53,9 @@ pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, 
     }
     let any_card = compute.listing.kind == Kind::Gpu && !plan.device.contains(':');
     let listed = if any_card { device::list() } else { Vec::new() };
-    let gpus: Vec<String> =
-        listed.into_iter().filter(|it| it.kind == Kind::Gpu).map(|it| it.id).collect();
+    // Another model, such as an integrated GPU, would be slower, and may lack f16.
+    let alike = listed.into_iter().filter(|it| it.name == compute.listing.name);
+    let gpus: Vec<String> = alike.map(|it| it.id).collect();
     let jobs = jobs.min(runs.len()).max(1);
     let slots = slots(&compute.listing.id, &gpus, jobs, rayon::current_num_threads());
     if slots.len() < jobs {

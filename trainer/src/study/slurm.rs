@@ -15,6 +15,8 @@ use crate::report;
 
 /// Seconds before the time limit at which a task is told to save. Slurm may be up to a minute early.
 const NOTICE: u32 = 60;
+/// Slurm's `MaxArraySize`, unless a cluster raises it, is 1,001.
+const MAX_TASKS: usize = 1000;
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Slurm")]
@@ -50,11 +52,11 @@ fn text(path: &Path) -> Result<&str> {
     path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))
 }
 
-fn array_script(plan: &Plan, runs: &[&Planned], program: &str) -> Result<String> {
+fn array_script(plan: &Plan, runs: &[&Planned], program: &str, device: &str) -> Result<String> {
     let mut script = "#!/bin/bash\ncase $SLURM_ARRAY_TASK_ID in\n".to_owned();
     for (index, run) in runs.iter().enumerate() {
         let mut arguments = task::arguments(plan, run)?;
-        arguments.push(format!("--device={}", plan.device));
+        arguments.push(format!("--device={device}"));
         let folder = quoted([text(&std::path::absolute(&run.folder)?)?])?;
         let line = quoted([program].into_iter().chain(arguments.iter().map(String::as_str)))?;
         script += &format!("{index})\n    run={folder}\n    set -- {line}\n    ;;\n");
@@ -62,13 +64,15 @@ fn array_script(plan: &Plan, runs: &[&Planned], program: &str) -> Result<String>
     Ok(script + "esac\n\n" + include_str!("task.sh"))
 }
 
-/// Keeps `script` in `folder` under a name of its own, submits it, and returns the job's number.
-fn sbatch(
-    folder: &Path,
-    name: &str,
-    script: &str,
-    options: &[String],
-) -> Result<(String, PathBuf)> {
+struct Job {
+    number: String,
+    /// Only if it went to another than the local one.
+    cluster: Option<String>,
+    script: PathBuf,
+}
+
+/// Keeps `script` in `folder` under a name of its own, and submits it.
+fn sbatch(folder: &Path, name: &str, script: &str, options: &[String]) -> Result<Job> {
     let mut file = tempfile::Builder::new().prefix(name).suffix(".sh").tempfile_in(folder)?;
     file.write_all(script.as_bytes())?;
     let output = match Command::new("sbatch")
@@ -87,15 +91,17 @@ fn sbatch(
     }
     // The answer is NUMBER, or NUMBER;CLUSTER.
     let answer = String::from_utf8_lossy(&output.stdout);
-    let job = answer.lines().last().and_then(|it| it.split(';').next()?.trim().parse::<u64>().ok());
+    let mut parts = answer.lines().last().unwrap_or_default().trim().split(';');
+    let job = parts.next().and_then(|it| it.parse::<u64>().ok());
     let job = job.with_context(|| format!("sbatch gave no job number, but `{}`", answer.trim()))?;
     let path = folder.join(format!("{name}-{job}.sh"));
     file.persist(&path)?;
-    Ok((job.to_string(), path))
+    Ok(Job { number: job.to_string(), cluster: parts.next().map(String::from), script: path })
 }
 
 impl SlurmFlags {
     pub fn submit(&self, plan: &Plan, runs: &[&Planned], jobs: Option<usize>) -> Result<Report> {
+        let (runs, later) = runs.split_at(runs.len().min(MAX_TASKS));
         let (out, program) = (std::path::absolute(&plan.out)?, std::env::current_exe()?);
         let (folder, program) = (out.join("slurm"), text(&program)?);
         if text(&folder)?.contains('\\') {
@@ -134,8 +140,10 @@ impl SlurmFlags {
             plan.flags.device.threads.map(|it| format!("--cpus-per-task={it}")),
         ];
         own.extend(self.sbatch.iter().cloned().map(Some));
-        let script = array_script(plan, runs, program)?;
-        let (array, array_path) =
+        // A task that holds a card should fail if it cannot use it, and not train on the CPU.
+        let device = if gpus.is_some() && plan.device == "auto" { "gpu" } else { &plan.device };
+        let script = array_script(plan, runs, program, device)?;
+        let Job { number: array, cluster, script: array_path } =
             sbatch(&folder, "runs", &script, &options("flatlab", "runs-%A_%a.log", own)?)?;
 
         let words = [program, "compare", text(&out)?, "--save", text(&out)?];
@@ -144,6 +152,7 @@ impl SlurmFlags {
         let script = format!("#!/bin/bash\n{} && exec {}\n", quoted(words)?, quoted(then)?);
         let own = vec![
             Some(format!("--dependency=afterany:{array}")),
+            option("clusters", cluster.as_deref()),
             option("time", self.time.as_deref()),
             option("mem", self.mem.as_deref()),
         ];
@@ -156,7 +165,7 @@ impl SlurmFlags {
                 console::note(format!("warning: no job will gather the results: {cause:#}"))
             })
             .ok();
-        let gather = gather.map(|it| it.0);
+        let gather = gather.map(|it| it.number);
         let then = gather.as_ref().map(|job| {
             format!(", and job {job} then writes the tables and the page to {}", plan.out.display())
         });
@@ -166,6 +175,12 @@ impl SlurmFlags {
             then.unwrap_or_default(),
             folder.display()
         );
+        if !later.is_empty() {
+            console::note(format!(
+                "warning: an array holds {MAX_TASKS} runs, so {} wait; submit again when these have ended",
+                later.len()
+            ));
+        }
         let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
         Ok(Report::new(
             json!({ "array_job": array, "gather_job": gather, "tasks": names, "script": array_path }),
