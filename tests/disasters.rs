@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Instant;
@@ -88,7 +89,33 @@ fn a_damaged_checkpoint_is_named_and_kept_and_the_one_before_is_used() {
     assert!(!lab.path(file("checkpoint.spare")).exists());
     assert_ends_as(&lab, &whole);
 
-    lab.write(file("metrics.jsonl"), "{\"epo");
+    let metrics = String::from_utf8(lab.read(&file("metrics.jsonl"))).unwrap();
+    for damaged in ["{\"epo".into(), metrics.replace("test_accuracy", "test_acuracy")] {
+        lab.write(file("metrics.jsonl"), damaged);
+        assert_eq!(lab.json("compare s")["runs"][0]["status"], "failed");
+        assert_ends_as(&lab, &whole);
+    }
+}
+
+#[test]
+fn a_study_in_a_read_only_folder_says_so_and_resumes() {
+    let (lab, whole) = cut_short();
+    let chmod = |line: &str| stderr_of(0, lab.command_of("chmod", line).output().unwrap());
+    for (folder, status) in [("s", 2), ("s/runs", 1)] {
+        chmod(&format!("-R a-w {folder}"));
+        // Root writes anywhere, unless it gives up that right.
+        let mut study = if fs::metadata(lab.path("s")).unwrap().uid() == 0 {
+            let mut bound = lab.command_of("setpriv", "--bounding-set=-dac_override");
+            bound.arg(BINARY).args(STUDY.split(' '));
+            bound
+        } else {
+            lab.command(STUDY)
+        };
+        let output = study.output().unwrap();
+        chmod("-R u+w s");
+        let told = stderr_of(status, output);
+        assert!(told.contains("cannot write") && told.contains("Permission denied"), "{told}");
+    }
     assert_ends_as(&lab, &whole);
 }
 

@@ -64,6 +64,15 @@ fn every_result_is_drawn_even_where_it_is_flat_or_overflows() {
 }
 
 #[test]
+fn a_method_has_the_colour_in_a_picture_that_it_has_on_a_page() {
+    let lab = lab_with("epochs = 3\nmethods = ['sam']\nleave-one-out = 2");
+    lab.json("study study.toml --out s");
+    lab.json("dynamics stability s --plot out.svg");
+    // Okabe and Ito's bluish green.
+    assert!(String::from_utf8(lab.read("out.svg")).unwrap().contains("#009E73"));
+}
+
+#[test]
 fn settings_that_make_no_sense_or_pass_a_limit_are_refused_by_name() {
     let lab = Lab::new();
     lab.write("a.csv", LOSSES);

@@ -27,6 +27,22 @@ fn a_run_in_format_1_evaluates_and_resumes() {
 }
 
 #[test]
+fn runs_that_ended_in_format_1_keep_their_predictions_or_their_divergence() {
+    // They are without their weights, for size.
+    let lab = Lab::new();
+    lab.copy_in(&fixture("endings-format-1"), "old");
+    lab.json("report old/finished old/diverged");
+    let runs = crate::reports::data(&lab, "report.html")["runs"].take();
+    let stored: Value = serde_json::from_slice(&lab.read("old/finished/predictions.json")).unwrap();
+    assert_eq!(runs[0]["predictions"], stored);
+    assert_eq!([&runs[1]["status"], &runs[1]["problem"]], ["diverged", "in epoch 0"]);
+
+    lab.write("old/finished/predictions.json", "{");
+    let told = stderr_of(0, lab.command("report old/finished").output().unwrap());
+    assert!(told.contains("predictions.json is damaged"), "{told}");
+}
+
+#[test]
 fn a_run_from_a_later_format_is_refused_as_such() {
     let lab = Lab::new();
     lab.write("run/config.toml", "format = 999");

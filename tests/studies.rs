@@ -219,6 +219,9 @@ fn tables_are_pooled_once_each_and_only_in_the_same_units() {
         json!([61.0, 63.0])
     );
     lab.refuses("compare a c", &["a fraction in one"]);
+    lab.write("d", "method,test_acc,grad_accum\nsgd,0.25,1");
+    lab.write("e", "method,test_acc,grad_accum\nsam,0.75,4");
+    assert!(lab.text("compare d e").contains("75.00"));
 }
 
 #[test]

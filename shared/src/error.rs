@@ -26,6 +26,15 @@ macro_rules! require {
 }
 pub(crate) use require;
 
+/// Refuses a stored format that is later than the `known` one.
+pub fn check_format(found: u64, known: u32) -> Result<()> {
+    require!(
+        found <= known.into(),
+        "it has format {found}, and this flatlab reads up to {known}\n  Use a newer flatlab."
+    );
+    Ok(())
+}
+
 /// Finds `name` among `known`, in any letter case and with or without dashes (`ResNet-18`).
 pub(crate) fn find_by_name<T: Copy>(
     kind: &str,

@@ -7,6 +7,8 @@
 // Without burn, the host-side halves of training have no caller.
 #![cfg_attr(not(feature = "tensor"), allow(dead_code))]
 
+#[doc(hidden)]
+pub mod colour;
 pub mod data;
 #[doc(hidden)]
 pub mod digits;
@@ -43,4 +45,6 @@ mod transfer;
 #[cfg(all(test, feature = "tensor"))]
 mod test_device;
 
+#[doc(hidden)]
+pub use error::check_format;
 pub use error::{Error, Result};

@@ -1,6 +1,7 @@
 """Files cross between flatlab and the real torchvision, torch and pickle."""
 
 import pickle
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,23 @@ def test_pytorchs_checkpoints_give_pytorchs_logits(flatlab, inputs, wrapper):
 def test_a_checkpoint_with_two_networks_names_both(flatlab, records):
     torch.save({key: resnet("resnet8", 2, 100).state_dict() for key in ("ema", "net")}, "two.pt")
     assert '["ema.", "net."]' in flatlab("eval two.pt --data data", status=2)["error"]
+
+
+def test_a_checkpoint_with_objects_that_cannot_be_read_says_what_to_save(flatlab, records):
+    weights = resnet("resnet8", 2, 100).state_dict()
+    torch.save({"net": weights, "history": defaultdict(list, loss=[1.0])}, "more.pt")
+    assert "model.state_dict()" in flatlab("eval more.pt --data data", status=2)["error"]
+
+
+def test_probing_a_model_says_how_to_get_its_logits(flatlab, records):
+    torch.save(resnet("resnet8", 2, 100).state_dict(), "model.pt")
+    for path in ("model.pt", "data"):
+        assert "--save-logits" in flatlab(f"probe {path}", status=2)["error"]
+
+
+def test_a_small_file_that_views_as_a_huge_tensor_is_refused(flatlab, records):
+    torch.save({"conv1.weight": torch.zeros(1).half().expand(2**31 + 1)}, "view.pt")
+    assert "limit is 8 GiB" in flatlab("eval view.pt --data data", status=2)["error"]
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

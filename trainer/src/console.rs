@@ -71,3 +71,7 @@ pub fn table(
 pub fn bar(share: f64) -> String {
     format!("{:<30}", "█".repeat((30.0 * share.clamp(0.0, 1.0)).round() as usize))
 }
+
+pub fn or_overflowed(value: Option<f64>) -> String {
+    value.map_or("overflowed".into(), figure)
+}

@@ -20,6 +20,7 @@ mod results;
 mod run;
 mod site;
 mod study;
+mod svg;
 mod weights;
 
 use std::panic::catch_unwind;

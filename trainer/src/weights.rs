@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use flatlab_shared::network::{Array, Model, StateDict};
 use half::{bf16, f16};
-use pytorch_reader::{DType, PytorchReader};
+use pytorch_reader::{DType, PytorchError, PytorchReader};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use sha2::{Digest, Sha256};
@@ -58,8 +58,17 @@ fn unwrap_names(tensors: StateDict) -> Result<StateDict> {
 }
 
 fn read_pytorch(path: &Path) -> Result<StateDict> {
-    let tensors = PytorchReader::new(path)?.into_tensors();
-    let bytes = tensors.values().fold(0u64, |sum, it| sum.saturating_add(it.byte_len() as u64));
+    let tensors = match PytorchReader::new(path) {
+        // The reader also stops at sound objects that it does not know, such as a `defaultdict`.
+        Err(PytorchError::Pickle(cause)) => bail!(
+            "it is damaged, or holds objects that cannot be read here ({cause})\n  \
+             Save the weights alone, with torch.save(model.state_dict(), …)."
+        ),
+        reader => reader?.into_tensors(),
+    };
+    // As f32s. A view may claim far more values than the file stores.
+    let values = tensors.values().map(|it| it.num_elements() as u64);
+    let bytes = values.fold(0, u64::saturating_add).saturating_mul(4);
     ensure!(bytes <= MAX_BYTES, "its tensors claim {bytes} bytes; the limit is 8 GiB");
     let mut arrays = StateDict::new();
     for (name, tensor) in tensors {

@@ -5,10 +5,11 @@
 #![cfg(feature = "page")]
 
 pub mod chart;
-pub mod colour;
 pub mod controls;
 pub mod download;
 pub mod link;
 pub mod raster;
 pub mod table;
 pub mod toy;
+
+pub use flatlab_shared::colour;

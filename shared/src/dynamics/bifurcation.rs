@@ -118,7 +118,7 @@ impl Window {
     }
 
     /// The learning rate of column `index`.
-    pub fn rate(&self, index: usize) -> f64 {
+    pub(crate) fn rate(&self, index: usize) -> f64 {
         self.lr[0] + (self.lr[1] - self.lr[0]) * (index as f64 / (self.rates - 1) as f64)
     }
 

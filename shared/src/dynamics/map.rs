@@ -49,7 +49,7 @@ impl Map {
 
     /// φ′(w).
     #[inline(always)]
-    pub fn slope(self, w: f64) -> f64 {
+    pub(crate) fn slope(self, w: f64) -> f64 {
         1.0 - self.lr * self.loss(w)[2]
     }
 

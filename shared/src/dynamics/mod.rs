@@ -37,7 +37,7 @@ pub struct Dynamics {
     pub orbits: Vec<Orbit>,
     /// Its bifurcation diagrams.
     pub diagrams: Vec<Diagram>,
-    /// Sets of loss series. Whoever shows them computes their [`Series::stability`].
+    /// Sets of loss series. Whoever shows them computes their [`tables::stabilities`].
     pub series: Vec<Series>,
     /// Linearised models beside gradient descent.
     pub linear: Vec<Linear>,

@@ -49,7 +49,7 @@ impl Orbit {
     /// The usual `steps`.
     pub const STEPS: usize = 10_000;
     /// A Lyapunov exponent above this is chaos. A smaller one may come from slowly leaving a maximum.
-    pub const CHAOS: f64 = 1e-2;
+    pub(crate) const CHAOS: f64 = 1e-2;
 
     /// Follows `map` from `start`.
     pub fn of(map: Map, start: f64, burn_in: usize, steps: usize) -> Result<Self> {

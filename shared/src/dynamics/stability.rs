@@ -93,9 +93,9 @@ pub fn running_averages(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 
 impl Series {
     /// The most runs in one set.
-    pub const MAX_RUNS: usize = 1000;
+    pub(crate) const MAX_RUNS: usize = 1000;
     /// The most runs × epochs.
-    pub const MAX_VALUES: usize = 5_000_000;
+    pub(crate) const MAX_VALUES: usize = 5_000_000;
 
     /// A sixth of the `epochs`, as in the authors' protocol.
     pub fn usual_run_up(epochs: usize) -> usize {
@@ -164,7 +164,7 @@ impl Series {
     }
 
     /// Every figure.
-    pub fn stability(&self) -> Result<Stability> {
+    pub(crate) fn stability(&self) -> Result<Stability> {
         self.check()?;
         let (runs, epochs) = (self.runs.len(), self.epochs() - self.run_up);
         let time_averages: Vec<f64> = self.settled().map(mean).collect();
@@ -243,7 +243,7 @@ impl Stability {
     }
 
     /// This β over `baseline`'s, with Welch's interval on the logarithms.
-    pub fn over(&self, baseline: &Self) -> Option<Ratio> {
+    pub(crate) fn over(&self, baseline: &Self) -> Option<Ratio> {
         let (own, other) = (self.log_beta()?, baseline.log_beta()?);
         let interval = Test::welch(&own, &other).map(|it| it.interval.map(libm::exp));
         Some(Ratio { value: libm::exp(own.mean - other.mean), interval })

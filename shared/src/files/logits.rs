@@ -64,7 +64,11 @@ fn open<'a>(bytes: &'a [u8], hints: &Hints, wanted: &Wanted) -> Result<Opened<'a
     }
     if let Some(labels) = named(&bundle, LABEL_NAMES).filter(|labels| *labels != name) {
         match bundle.read(&labels) {
-            Ok(array) if array.columns() > 1 && array.row_count() > 1 => {
+            // A few wrong labels are refused when they are used; a great many would fill the memory.
+            Ok(array)
+                if array.columns() > 1 && array.row_count() > 1
+                    || array.count() > opened.numbers.count() =>
+            {
                 let shape = array.shape();
                 opened.notes.push(format!("warning: `{labels}` is left out: it has shape {shape:?}, not a class for each row"));
             }
@@ -171,6 +175,12 @@ pub fn read_labels(
     let mut read = |hints: Hints| -> Result<Vec<u32>> {
         let Opened { numbers, labels, lines, .. } =
             open(bytes, &hints, &Wanted { names: LABEL_NAMES, axes: 1 })?;
+        require!(
+            !lines.is_empty() || numbers.count() <= logits.count(),
+            "it has shape {:?}, but these logits need {} labels",
+            numbers.shape(),
+            logits.row_count()
+        );
         let values = numbers.rows(0..numbers.row_count());
         let firsts = values.iter().step_by(2).copied().map(Some);
         let labels = match labels.filter(|_| !lines.is_empty()) {

@@ -4,6 +4,7 @@
 
 mod bundle;
 mod columns;
+mod form;
 mod grid;
 mod logits;
 mod npy;

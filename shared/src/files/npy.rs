@@ -43,7 +43,12 @@ pub(super) fn header(bytes: &[u8]) -> Result<(Layout, usize)> {
     if header.windows(3).any(|it| it == b"|O'") {
         return Err(not_numbers("pickled Python objects"));
     }
-    let header = NpyHeader::from_reader(header)
+    // Python 2 may write a length as `3L`.
+    let mut text = header.to_vec();
+    for at in (12..text.len()).filter(|&at| header[at] == b'L' && header[at - 1].is_ascii_digit()) {
+        text[at] = b' ';
+    }
+    let header = NpyHeader::from_reader(&text[..])
         .map_err(|cause| Error::Invalid(format!("its .npy header is damaged ({cause})")))?;
     let DType::Plain(kind) = header.dtype() else { return Err(not_numbers("records")) };
     let element = match (kind.type_char(), kind.size_field() as usize) {

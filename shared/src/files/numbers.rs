@@ -103,6 +103,10 @@ impl<'a> Numbers<'a> {
         self.shape[..self.shape.len() - 1].iter().product()
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
     /// The rows in stretches of at most `size`.
     pub(crate) fn stretches(&self, size: usize) -> Vec<Range<usize>> {
         let rows = self.row_count();

@@ -194,6 +194,23 @@ fn an_archive_gives_its_logits_and_labels_or_lists_its_arrays() {
 }
 
 #[test]
+fn python_2s_long_integers_are_lengths_like_any_other() {
+    let bytes = npy("<f8", false, "(2L, 3L)", &CLEAN.map(f64::to_le_bytes).concat());
+    assert_eq!(values(&bytes, &Hints::default()), CLEAN);
+}
+
+#[test]
+fn labels_that_outnumber_the_logits_are_not_decoded() {
+    let many = npy("|u1", false, "(7,)", &[0; 7]);
+    let entries = [("logits.npy", clean_npy()), ("labels.npy", many.clone())];
+    let bytes = npz(CompressionMethod::Deflated, &entries);
+    let file = read_logits(&bytes, &Hints::default()).unwrap();
+    assert!(file.notes.last().unwrap().contains("`labels` is left out: it has shape [7]"));
+    let refusal = read_labels(&many, &file.logits, &mut Vec::new()).unwrap_err();
+    assert!(refusal.to_string().contains("need 2 labels"));
+}
+
+#[test]
 fn absurd_claims_are_refused_before_anything_is_allocated() {
     let huge = "(1000000000000, 1000000)";
     assert!(refusal(&npy("<f4", false, huge, &[0; 8])).contains("cannot hold"));

@@ -122,7 +122,9 @@ fn recognise(tensors: &StateDict) -> Result<Architecture> {
     if is_vgg {
         return Architecture::new(VGG16, width, classes);
     }
-    let has = |prefix: String| tensors.keys().any(|name| name.starts_with(&prefix));
+    let has = |prefix: String| {
+        tensors.range(prefix.clone()..).next().is_some_and(|it| it.0.starts_with(&prefix))
+    };
     let stages: Vec<usize> = (1..)
         .map(|stage: u32| {
             (0..).take_while(|block: &u32| has(format!("layer{stage}.{block}."))).count()

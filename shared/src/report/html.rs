@@ -23,7 +23,7 @@ pub struct Focus<'a> {
 
 impl Focus<'_> {
     /// Each group's part of `comparison`, without the hidden methods.
-    pub fn parts<'a>(&self, comparison: &'a Comparison) -> BTreeMap<&'a Group, Part<'a>> {
+    pub(crate) fn parts<'a>(&self, comparison: &'a Comparison) -> BTreeMap<&'a Group, Part<'a>> {
         let mut parts = tables::parts(comparison);
         for part in parts.values_mut() {
             part.arms.retain(|it| !self.hidden.contains(&it.method));

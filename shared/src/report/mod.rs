@@ -21,7 +21,7 @@ pub use page::{TEMPLATE, is_page, is_page_or_json};
 pub use predictions::{LogitSample, Predictions};
 
 use crate::dynamics::Dynamics;
-use crate::error::require;
+use crate::error::{check_format, require};
 use crate::results::{Comparison, Group, MAX_NAME, MAX_VALUE, Results, Run, Seed, Status, compare};
 use crate::{Error, Result};
 
@@ -158,10 +158,7 @@ impl Report {
         let damaged = |cause| Error::Invalid(format!("its results are damaged: {cause}"));
         let Header { format, kind } = serde_json::from_str(json).map_err(damaged)?;
         let format = format.unwrap_or(0);
-        require!(
-            format <= FORMAT.into(),
-            "its results have format {format}, and this flatlab reads up to {FORMAT}\n  Use a newer flatlab."
-        );
+        check_format(format, FORMAT)?;
         require!(
             format > 0 && kind.as_deref() == Some(KIND),
             "it is not the JSON of a result page\n  In place of a study's results.json, give its folder or its runs.csv."
@@ -211,7 +208,7 @@ impl Report {
     }
 
     /// Such as `sgd, fsfp and sam: resnet18 on cifar100`.
-    pub fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         if self.runs.is_empty() {
             return "Training dynamics".into();
         }

@@ -92,7 +92,7 @@ impl LogitSample {
     }
 
     /// The rows, to be measured.
-    pub fn numbers(&self) -> Numbers<'static> {
+    pub(crate) fn numbers(&self) -> Numbers<'static> {
         Numbers::decoded(self.classes, self.values.iter().map(|&it| it.into()).collect())
     }
 

@@ -23,7 +23,7 @@ impl Column<'_> {
     }
 
     /// With its unit.
-    pub fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         self.words() + if self.in_percent { " %" } else { "" }
     }
 

@@ -40,7 +40,8 @@ impl Table<'_> {
                 || self.first_cells.contains(rest))
     }
 
-    /// Such as `Total`, or a spreadsheet's own `sgd Average`. A row with a seed is never one.
+    /// Such as `Total`, or a spreadsheet's own `sgd Average`. A run with a seed is never one,
+    /// but a row without a method may have summed the seeds too.
     fn is_summary(&self, row: &Record) -> bool {
         let method = row.cell(self.method);
         let is_subtotal = method.rsplit_once(' ').is_some_and(|(name, word)| {
@@ -48,7 +49,7 @@ impl Table<'_> {
                 && (self.is_known(name) || name.eq_ignore_ascii_case("grand"))
         });
         let mut cells = [method].into_iter().chain(self.counter.map(|it| row.cell(it)));
-        !self.is_numbered(row)
+        (!self.is_numbered(row) || method.is_empty())
             && (row.is_summary() || is_subtotal || cells.any(Record::names_a_summary))
     }
 

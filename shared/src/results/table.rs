@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::rows::only_runs;
 use super::{GAP, Results, Run, Seed, Status};
 use crate::error::require;
@@ -51,7 +53,7 @@ fn method_column(record: &Record) -> Option<usize> {
 }
 
 /// Whether `bytes` are text with a heading, near its start, that no file of logits has: `method`,
-/// `seed` or an accuracy.
+/// `seed` or an accuracy. A table that [`read_table`] would refuse counts too, so that its fault is told.
 #[doc(hidden)]
 pub fn is_table(bytes: &[u8]) -> bool {
     let opening = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1 << 16)]).0;
@@ -68,7 +70,8 @@ pub fn is_table(bytes: &[u8]) -> bool {
 }
 
 /// Whether a column's name has that word in it.
-pub(super) fn is_accuracy(name: &str) -> bool {
+#[doc(hidden)]
+pub fn is_accuracy(name: &str) -> bool {
     let mut words = name.split(|it: char| !it.is_alphabetic());
     words.any(|it| it == "acc" || it.contains("accuracy"))
 }
@@ -137,8 +140,19 @@ pub fn read_table(bytes: &[u8]) -> Result<Results> {
     for name in results.metrics.iter().filter(|it| SETTINGS.contains(&it.as_str())) {
         results.notes.push(format!("`{name}` is read as a metric, and the means span its values. To group by it, write them as text, such as `{name}=1`."));
     }
+    results.notes.extend(likely_slip(&results.runs));
     derive_gap(&mut results);
     Ok(results)
+}
+
+/// Two names that differ only in their marks may be one, mistyped, which would split its runs.
+fn likely_slip(runs: &[Run]) -> Option<String> {
+    let mut firsts = BTreeMap::new();
+    let mut names = runs.iter().flat_map(|run| run.group.values().chain([&run.method]));
+    names.find_map(|name| {
+        let first = *firsts.entry(plain_name(name)).or_insert(name);
+        (first != name).then(|| format!("`{first}` and `{name}` are read as different names."))
+    })
 }
 
 fn column_name(cell: &str) -> String {
@@ -210,7 +224,7 @@ fn role(name: &str, column: usize, rows: &[Record], sheet: &Sheet<'_>) -> Result
 
 struct Reader<'a> {
     sheet: &'a Sheet<'a>,
-    /// The first spelling of each name, by its lower case.
+    /// The first spelling of each name, by its lower case in Unicode's NFKC.
     spellings: BTreeMap<String, String>,
     not_finite: Vec<u64>,
 }
@@ -271,7 +285,8 @@ impl Reader<'_> {
         if FAMILIES.contains(&plain.as_str()) || plain.starts_with("fsfp_") {
             return text.to_lowercase();
         }
-        self.spellings.entry(text.to_lowercase()).or_insert_with(|| text.into()).clone()
+        let key = text.nfkc().collect::<String>().to_lowercase();
+        self.spellings.entry(key).or_insert_with(|| text.into()).clone()
     }
 
     /// pandas writes whole numbers as `1.0` once their column has a gap.

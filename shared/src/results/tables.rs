@@ -54,7 +54,7 @@ pub fn label(group: &Group) -> String {
 }
 
 /// Such as `2 of 3 (1 diverged)`.
-pub fn tally(runs: &BTreeMap<Status, usize>) -> String {
+pub(crate) fn tally(runs: &BTreeMap<Status, usize>) -> String {
     let (finished, all) = (runs.get(&Status::Finished).unwrap_or(&0), runs.values().sum::<usize>());
     if *finished == all {
         all.to_string()
@@ -172,7 +172,7 @@ impl<'a> Part<'a> {
                 .any(|it| it.paper.as_ref().is_some_and(|it| it.means.contains_key(name)))
         };
         let is_fraction = |name: &'a str| {
-            name.contains("accuracy") && values(name).all(|it| (0.0..=1.0).contains(it))
+            super::is_accuracy(name) && values(name).all(|it| (0.0..=1.0).contains(it))
         };
         let has_fractions =
             values("train_accuracy").next().is_some() && is_fraction("train_accuracy");
@@ -188,8 +188,8 @@ impl<'a> Part<'a> {
     }
 
     /// The metric that the findings are about.
-    pub fn headline(&self) -> Option<&Column<'a>> {
-        let accuracies = self.columns.iter().filter(|it| super::table::is_accuracy(it.name));
+    pub(crate) fn headline(&self) -> Option<&Column<'a>> {
+        let accuracies = self.columns.iter().filter(|it| super::is_accuracy(it.name));
         let held_out = accuracies.filter(|it| !it.name.contains("train"));
         held_out.min_by_key(|it| !it.name.contains("test")).or(self.columns.first())
     }

@@ -44,6 +44,8 @@ fn a_table_as_people_save_it_reads_as_the_clean_one() {
         format!("{CLEAN}Total,,,1.875\nsmall,sgd,mean,0.56\nsmall,sgd,SD,0.08\nMeasured in May\n"),
         format!("{CLEAN}small,sgd,Std Dev,0.08\nsmall,sgd Average,,0.56\n,Grand Average,,0.6\n"),
         CLEAN.replace("accuracy\n", "accuracy\n,,,(fraction)\n#small,sgd,7,0.1\n"),
+        format!("{CLEAN}Total,,2,1.875\n"),
+        CLEAN.replace("small,sgd,1", "ｓｍａｌｌ,sgd,1"),
         numbered(","),
         numbered(""),
     ] {
@@ -54,6 +56,13 @@ fn a_table_as_people_save_it_reads_as_the_clean_one() {
         read("method;nll\nsgd;1,5\nfsfp;2,5").runs,
         read("method,nll\nsgd,1.5\nfsfp,2.5").runs
     );
+}
+
+#[test]
+fn names_that_differ_only_in_a_mark_draw_a_note() {
+    let notes = read(&CLEAN.replace("small,sgd,1", "small.,sgd,1")).notes;
+    assert_eq!(notes, ["`small` and `small.` are read as different names."]);
+    assert!(read(CLEAN).notes.is_empty());
 }
 
 #[test]

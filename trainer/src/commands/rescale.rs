@@ -6,10 +6,10 @@ use flatlab_shared::metrics::Logits;
 use serde::Serialize;
 use serde_json::json;
 
-use super::sharpness::{MeasuringFlags, or_overflowed};
-use crate::console::{self, Report, table};
+use crate::console::{self, Report, or_overflowed, table};
 use crate::failure::refuse;
 use crate::measuring::Meter;
+use crate::measuring::flags::MeasuringFlags;
 
 /// A figure has moved if it changed by this share, and by more than f32's rounding of a loss.
 const MOVED: f64 = 0.05;

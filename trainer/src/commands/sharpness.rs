@@ -7,10 +7,11 @@ use flatlab_shared::measure::{Curvature, Measure, Outcome, Settings};
 use serde_json::{Value, json};
 
 use crate::atomic;
-use crate::console::{self, Report, figure, table};
+use crate::console::{self, Report, figure, or_overflowed, table};
 use crate::failure::refuse;
+use crate::measuring::flags::MeasuringFlags;
 use crate::measuring::store::Taken;
-use crate::measuring::{ModelFlags, Split, picture, plot};
+use crate::measuring::{picture, plot};
 
 #[derive(clap::Args)]
 #[command(
@@ -43,34 +44,6 @@ pub struct Flags {
     again: bool,
     #[command(flatten)]
     measuring: MeasuringFlags,
-}
-
-/// The flags that `rescale` shares.
-#[derive(clap::Args)]
-pub struct MeasuringFlags {
-    /// Which images the loss covers
-    #[arg(long, value_enum, default_value_t = Split::Train, ignore_case = true)]
-    pub split: Split,
-    /// Random perturbations; for the Hessian, probes of its trace
-    #[arg(long, value_name = "N", default_value_t = Settings::default().samples)]
-    samples: usize,
-    /// The size of a perturbation
-    #[arg(long, default_value_t = Settings::default().radius)]
-    radius: f64,
-    /// Hessian: the most Lanczos iterations
-    #[arg(long, value_name = "N", default_value_t = Settings::default().iterations)]
-    iterations: usize,
-    #[command(flatten)]
-    pub model: ModelFlags,
-}
-
-impl MeasuringFlags {
-    pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        (settings.samples, settings.radius) = (self.samples, self.radius);
-        (settings.iterations, settings.seed) = (self.iterations, self.model.device.seed);
-        settings
-    }
 }
 
 impl Flags {
@@ -112,7 +85,7 @@ fn has_radius(measure: &Measure) -> bool {
 pub fn run(flags: &Flags) -> Result<Report> {
     let (wanted, split) = (flags.wanted()?, flags.measuring.split);
     let taken = flags.measuring.model.open()?.take(split, &wanted, flags.again)?;
-    let (scores, radius) = (taken[0].scores, flags.measuring.radius);
+    let (scores, radius) = (taken[0].scores, flags.measuring.settings().radius);
     let examples = format!("{} {} images", scores.examples, split.name());
     let entry = |taken: &Taken| {
         let mut entry = json!(taken.outcome);
@@ -171,10 +144,6 @@ pub fn run(flags: &Flags) -> Result<Report> {
     sections
         .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
     Ok(Report::new(json, sections.join("\n\n")))
-}
-
-pub fn or_overflowed(value: Option<f64>) -> String {
-    value.map_or("overflowed".into(), figure)
 }
 
 /// Each figure's name, how it was found, and its value.

@@ -56,7 +56,8 @@ fn unpack(path: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
         total = total.saturating_add(size);
         ensure!(total < MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 4 GiB");
         if entry.header().entry_type().is_file() && Layout::among([name.as_path()]).is_some() {
-            members.insert(name, cifar::read_limited(entry, size)?);
+            let bytes = cifar::read_limited(&name, entry, size)?;
+            members.insert(name, bytes);
         }
     }
     // gzip's checksum comes last, after the end of the tar.

@@ -9,9 +9,6 @@ use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES};
 use super::{Splits, pickle};
 use crate::failure::{OrRefuse, refuse};
 
-/// [`MAX_IMAGES`] records, with room for a pickle's file names.
-const MAX_FILE_BYTES: u64 = MAX_IMAGES as u64 * (IMAGE_BYTES as u64 + 128);
-
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     classes: usize,
@@ -141,9 +138,12 @@ fn decode_records(bytes: &[u8], label_bytes: usize) -> Result<(Vec<u8>, Vec<i64>
 }
 
 /// Reads one of CIFAR's files, which is said to have `size` bytes.
-pub(super) fn read_limited(mut file: impl Read, size: u64) -> Result<Vec<u8>> {
+pub(super) fn read_limited(name: &Path, mut file: impl Read, size: u64) -> Result<Vec<u8>> {
+    // Beside an image, a binary file has its labels, and a pickle its file's name too.
+    let is_binary = name.extension().is_some_and(|it| it.eq_ignore_ascii_case("bin"));
+    let record = IMAGE_BYTES + if is_binary { 2 } else { 128 };
     ensure!(
-        size <= MAX_FILE_BYTES,
+        size <= MAX_IMAGES as u64 * record as u64,
         "{size} bytes is past the limit of {MAX_IMAGES} images in a split"
     );
     let mut bytes = vec![0; size as usize];

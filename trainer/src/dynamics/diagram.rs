@@ -8,9 +8,8 @@ use flatlab_shared::dynamics::Diagram;
 use image::{GrayImage, ImageFormat, Luma};
 use plotters::prelude::*;
 
-use super::plot::span;
 use crate::console::figure;
-use crate::measuring::plot::{COLOURS, frame, offset_tick, page};
+use crate::svg::{COLOURS, frame, offset_tick, page, span};
 
 const PAGE: (u32, u32) = (1100, 980);
 /// The height of the upper of its two charts.

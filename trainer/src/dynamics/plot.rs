@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use flatlab_shared::colour::{Colour, GREY};
 use flatlab_shared::dynamics::{Course, Linear, Orbit, Series, Stability, running_averages};
 use plotters::prelude::*;
 
-use crate::measuring::plot::{Area, COLOURS, PANEL, frame, offset_tick, page};
+use crate::svg::{Area, COLOURS, PANEL, frame, offset_tick, page, rgb, span};
 
 /// A line has room for about this many points.
 const MOST_POINTS: usize = 600;
 /// A legend has room for this many names.
 const MOST_NAMED: usize = 8;
-const GREY: RGBColor = RGBColor(130, 130, 130);
 
 type Point = (f64, f64);
 
@@ -44,13 +44,6 @@ struct Panel {
     subtitle: String,
     axes: [&'static str; 2],
     lines: Vec<Line>,
-}
-
-/// A range that holds `values` with a margin, and is never empty.
-pub(super) fn span(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
-    let [least, most] = [f64::min, f64::max].map(|end| values.clone().reduce(end).unwrap_or(0.0));
-    let margin = (0.04 * (most - least)).max(1e-3 * most.abs()).max(1e-12);
-    least - margin..most + margin
 }
 
 fn numbered(first: usize, values: impl IntoIterator<Item = f64>) -> impl Iterator<Item = Point> {
@@ -108,7 +101,7 @@ pub fn orbit(orbit: &Orbit) -> Result<String> {
     let grid = (0..=400).map(|it| start + (end - start) * f64::from(it) / 400.0);
     let graph: Vec<Point> = grid.map(|w| (w, orbit.map.step(w))).collect();
     let inside = graph.split(|it| (it.1 - start.midpoint(end)).abs() > end - start);
-    let mut lines = vec![Line::new("", GREY, [(start, start), (end, end)])];
+    let mut lines = vec![Line::new("", rgb(GREY), [(start, start), (end, end)])];
     lines.extend(
         inside.filter(|it| !it.is_empty()).map(|it| Line::new("", COLOURS[1], it.to_vec())),
     );
@@ -141,7 +134,10 @@ pub fn orbit(orbit: &Orbit) -> Result<String> {
 /// The running time averages, the autocorrelations, and β against the mixing time.
 pub fn stability(series: &[Series], found: &[Stability]) -> Result<String> {
     let [mut averages, mut correlations, mut betas] = [(); 3].map(|()| Vec::new());
-    for ((series, it), &colour) in series.iter().zip(found).zip(COLOURS.iter().cycle()) {
+    let arms: Vec<[&str; 2]> =
+        series.iter().map(|it| [&it.name, it.method.as_deref().unwrap_or_default()]).collect();
+    let colours = Colour::of_arms(&arms).into_iter().map(rgb);
+    for ((series, it), colour) in series.iter().zip(found).zip(colours) {
         let each = series.running_averages().into_iter();
         averages.extend(each.map(|it| Line::new("", colour, numbered(series.run_up + 1, it))));
         correlations.push(Line::new(&series.name, colour, numbered(0, it.autocorrelation.clone())));

@@ -1,12 +1,12 @@
 //! What `dynamics … --json` prints, which `report` reads again.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use flatlab_shared::dynamics::{Dynamics, Series};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// The version of all four kinds.
-const FORMAT: u64 = 1;
+const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Kind {
@@ -36,7 +36,7 @@ impl Kind {
             #[serde(flatten)]
             result: &'a T,
         }
-        json!(Tagged { header: Header { format: FORMAT, kind: self }, result })
+        json!(Tagged { header: Header { format: FORMAT.into(), kind: self }, result })
     }
 }
 
@@ -48,10 +48,7 @@ pub fn read(bytes: &[u8]) -> Result<Option<Dynamics>> {
     }
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let Ok(Header { format, kind }) = serde_json::from_str(&text) else { return Ok(None) };
-    ensure!(
-        format <= FORMAT,
-        "it has format {format}, and this flatlab reads up to {FORMAT}\n  Use a newer flatlab."
-    );
+    flatlab_shared::check_format(format, FORMAT)?;
     let mut it = Dynamics::default();
     match kind {
         Kind::Orbit => it.orbits.push(serde_json::from_str(&text)?),

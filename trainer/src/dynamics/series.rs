@@ -11,7 +11,7 @@ use flatlab_shared::results::tables::label;
 use flatlab_shared::results::{Comparison, Group, Status};
 
 use crate::failure::OrRefuse;
-use crate::results::gather::Found;
+use crate::results::found::Found;
 use crate::run::Standing;
 
 /// In a column's name, these suggest that the file is one run's log.

@@ -1,5 +1,6 @@
 //! Taking measures of a model: its data, what is saved already, and progress through the rest.
 
+pub mod flags;
 pub mod picture;
 pub mod plot;
 pub mod store;

@@ -2,25 +2,11 @@
 
 use anyhow::Result;
 use flatlab_shared::measure::Slice;
-use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::picture::{Scale, is_surface};
 use crate::console::figure;
-
-pub const PANEL: (u32, u32) = (520, 480);
-/// From Okabe and Ito's palette, which readers with any colour vision can tell apart.
-pub const COLOURS: [RGBColor; 7] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-    BLACK,
-];
-
-pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+use crate::svg::{Area, COLOURS, PANEL, frame, offset_tick, page, tick};
 
 /// A measure's name, and its value at each radius.
 pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);
@@ -38,44 +24,6 @@ pub fn svg(slices: &[&Slice], curves: &[Curve], examples: &str) -> Result<String
         }
         Ok(())
     })
-}
-
-/// What `draw` makes of a white page of that `size`.
-pub fn page(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<String> {
-    let mut svg = String::new();
-    {
-        let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
-        page.fill(&WHITE)?;
-        draw(&page)?;
-        page.present()?;
-    }
-    Ok(svg)
-}
-
-pub fn frame<'a, 'b, 'c>(
-    area: &'a Area<'c>,
-    title: &str,
-    subtitle: &str,
-) -> Result<ChartBuilder<'a, 'b, SVGBackend<'c>>> {
-    area.draw(&Text::new(title.to_owned(), (20, 12), ("sans-serif", 20)))?;
-    area.draw(&Text::new(subtitle.to_owned(), (20, 36), ("sans-serif", 15)))?;
-    let mut builder = ChartBuilder::on(area);
-    builder.margin(20).margin_top(62).x_label_area_size(40).y_label_area_size(64);
-    Ok(builder)
-}
-
-fn tick(value: &f64) -> String {
-    let text = figure(*value);
-    if text.contains('.') && !text.contains('e') {
-        text.trim_end_matches('0').trim_end_matches('.').into()
-    } else {
-        text
-    }
-}
-
-/// For an axis through 0, where the tick that should be 0 has a rounding error.
-pub fn offset_tick(span: f64) -> impl Fn(&f64) -> String {
-    move |value| tick(if value.abs() < 1e-9 * span { &0.0 } else { value })
 }
 
 fn overflow_note(slice: &Slice) -> &'static str {

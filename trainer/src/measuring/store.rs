@@ -116,7 +116,7 @@ impl Store {
     }
 
     pub(super) fn find(&self, request: &Request) -> Option<Taken> {
-        read(&self.path(&request.measure, &json!(request))?)
+        taken_in(read(&self.path(&request.measure, &json!(request))?)?)
             .filter(|taken| taken.request == *request)
     }
 
@@ -150,22 +150,26 @@ impl Store {
     }
 }
 
-/// `None` for a file that is absent, damaged, from a later format, or a whole command's report.
-fn read(path: &Path) -> Option<Taken> {
-    serde_json::from_slice::<Taken>(&fs::read(path).ok()?).ok().filter(|it| it.format <= FORMAT)
+fn read(path: &Path) -> Option<Value> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-/// Every measure saved with the run in `folder`, of whichever state of its model.
-pub fn saved(folder: &Path) -> Vec<Taken> {
-    files(folder).iter().filter_map(|path| read(path)).collect()
+/// `None` for a file that is damaged, from a later format, or a whole command's report.
+fn taken_in(file: Value) -> Option<Taken> {
+    serde_json::from_value::<Taken>(file).ok().filter(|it| it.format <= FORMAT)
 }
 
-/// Whether a later flatlab has saved measures there that this one cannot read.
-pub fn has_newer(folder: &Path) -> bool {
-    let format = |path: &PathBuf| {
-        serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok()?["format"].as_u64()
-    };
-    files(folder).iter().filter_map(format).any(|it| it > FORMAT.into())
+/// The measures saved with a run, of whichever state of its model.
+pub struct Saved {
+    pub taken: Vec<Taken>,
+    /// Whether a later flatlab has saved others, which this one cannot read.
+    pub has_newer: bool,
+}
+
+pub fn saved(folder: &Path) -> Saved {
+    let files: Vec<Value> = files(folder).iter().filter_map(|path| read(path)).collect();
+    let has_newer = files.iter().any(|it| it["format"].as_u64() > Some(FORMAT.into()));
+    Saved { taken: files.into_iter().filter_map(taken_in).collect(), has_newer }
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {

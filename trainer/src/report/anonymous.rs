@@ -67,6 +67,7 @@ fn forget_in_table(table: &mut Results) {
         texts.into_iter().partition(|it| without_folders(it) != **it);
     let mut taken: BTreeSet<String> = others.into_iter().map(|it| it.clone()).collect();
     let mut names = BTreeMap::<String, String>::new();
+    // So that `unused` need not try every number again for each of many equal names.
     let mut counts = BTreeMap::<String, usize>::new();
     for text in paths {
         let name = names.entry(text.clone()).or_insert_with(|| {
@@ -122,7 +123,11 @@ pub fn forget_paths(gathered: &mut Gathered) {
         let name =
             if run.settings.is_empty() { without_folders(&run.method) } else { arm_name(run) };
         if name != run.method {
-            if gathered.baseline.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(&run.method)) {
+            if gathered
+                .baseline
+                .as_ref()
+                .is_some_and(|it| it.to_lowercase() == run.method.to_lowercase())
+            {
                 gathered.baseline = Some(name.clone());
             }
             run.label = run.seed.as_ref().map(|seed| format!("{name}-seed{seed}"));

@@ -8,7 +8,7 @@ use flatlab_shared::report::{Draws, Record, Scan};
 use flatlab_shared::results::Status;
 
 use crate::measuring::store::Taken;
-use crate::results::gather::Found;
+use crate::results::found::Found;
 use crate::run::{CURVATURE_EXAMPLES, EpochMetrics, predictions};
 
 /// A chart has no room for more of a run's draws.

@@ -8,7 +8,7 @@ use flatlab_shared::results::{Group, Seed};
 use toml::{Table, Value};
 
 use crate::data::is_built_in;
-use crate::results::gather::Found;
+use crate::results::found::Found;
 use crate::run::LEAVE_OUT;
 
 /// One for each group.

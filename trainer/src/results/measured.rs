@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flatlab_shared::measure::Settings;
 use flatlab_shared::results::{GAP, SECONDS, Status, tables};
 
-use super::gather::Found;
+use super::found::Found;
 use crate::measuring::Split;
 use crate::measuring::store::{Taken, Variant};
 

@@ -1,6 +1,7 @@
 //! From folders and tables to one comparison, and from that to each format.
 
 mod dots;
+pub mod found;
 pub mod gather;
 mod markup;
 mod measured;

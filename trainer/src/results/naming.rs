@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flatlab_shared::results::{Run, Seed, Status};
 
-use super::gather::Found;
+use super::found::Found;
 use crate::run::LEAVE_OUT;
 
 /// Runs that differ in these answer different questions, unless one study varies them on purpose.

@@ -66,7 +66,7 @@ pub fn decode(bytes: &[u8]) -> Result<(Snapshot, History)> {
     let text = header.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY));
     let metadata: Metadata =
         serde_json::from_str(text.context("it has no record of its progress")?)?;
-    ensure!(metadata.format <= FORMAT, "it has format {}, from a newer flatlab", metadata.format);
+    flatlab_shared::check_format(metadata.format.into(), FORMAT)?;
     let snapshot = Snapshot { steps: metadata.steps, model, state };
     ensure!(
         checksum(&snapshot, &metadata.history) == metadata.crc32,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::recipe::Recipe;
 use flatlab_shared::report::Origin;
@@ -88,10 +88,7 @@ impl Config {
         let parse = || -> Result<Self> {
             let table: toml::Table = text?.parse()?;
             let format = table.get("format").and_then(toml::Value::as_integer).unwrap_or(0);
-            ensure!(
-                format <= i64::from(FORMAT),
-                "it has format {format}, and this flatlab reads up to {FORMAT}\n  Use a newer flatlab."
-            );
+            flatlab_shared::check_format(format.unsigned_abs(), FORMAT)?;
             Ok(table.try_into()?)
         };
         parse()

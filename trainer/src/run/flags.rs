@@ -72,12 +72,15 @@ pub struct TrainFlags {
     pub tracking: Tracking,
 }
 
+fn method_help() -> String {
+    let names: Vec<&str> = Method::all().iter().map(|it| it.name()).collect();
+    format!("A method or a control: {} [default: sgd]", names.join(", "))
+}
+
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct TrainingFlags {
-    /// sgd, fsfp, sam or asam, or a control: fsfp-random, fsfp-worst, fsfp-sign, fsfp-expected,
-    /// fsfp-scalar, fsfp-adaptive, logit-noise or smoothing [default: sgd]
-    #[arg(long)]
+    #[arg(long, help = method_help())]
     pub method: Option<Method>,
     /// Passes over the data [default: 200; 100 for resnet50]
     #[arg(long, value_name = "N")]

@@ -7,13 +7,19 @@ use anyhow::Result;
 use flatlab_shared::metrics::Logits;
 use flatlab_shared::report::Predictions;
 
+use crate::console;
+
 pub const FILE: &str = "predictions.json";
 
 pub fn encode(logits: &Logits, labels: &[u32]) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Predictions::of(&logits.into(), Some(labels))?)?)
 }
 
-/// `None` if the run in `folder` has no such file, or a damaged one.
+/// `None` if the run in `folder` has no such file or, with a warning, a damaged one.
 pub fn read(folder: &Path) -> Option<Predictions> {
-    serde_json::from_slice(&fs::read(folder.join(FILE)).ok()?).ok()
+    let path = folder.join(FILE);
+    let warn = |cause: &serde_json::Error| {
+        console::note(format!("warning: {} is damaged, and is left out: {cause}", path.display()));
+    };
+    serde_json::from_slice(&fs::read(&path).ok()?).inspect_err(warn).ok()
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::EpochMetrics;
 use super::config::Config;
 use super::folder::{self, CONFIG, METRICS};
-use crate::failure::OrRefuse;
+use crate::failure::{OrRefuse, refuse};
 
 pub struct Standing {
     pub config: Config,
@@ -29,7 +29,12 @@ impl Standing {
         };
         let epochs = serde_json::Deserializer::from_str(&text).into_iter();
         let epochs = epochs.collect::<Result<_, _>>().or_refuse(cannot_read)?;
-        Ok(Some(Self { config, epochs, diverged_in: folder::diverged_in(folder) }))
+        let standing = Self { config, epochs, diverged_in: folder::diverged_in(folder) };
+        let is_scored = standing.epochs.last().is_some_and(|it| it.test_scores().count() == 3);
+        if standing.is_finished() && !is_scored {
+            refuse!("{}: its last epoch lacks a test figure", cannot_read());
+        }
+        Ok(Some(standing))
     }
 
     pub fn is_finished(&self) -> bool {

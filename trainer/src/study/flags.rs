@@ -7,6 +7,7 @@ use flatlab_shared::measure::{Measure, Settings};
 use flatlab_shared::method::Method;
 
 use crate::device::DeviceFlags;
+use crate::measuring::flags::DrawFlags;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Study")]
@@ -41,15 +42,8 @@ pub struct Measuring {
     /// What to measure of each model, as `sharpness` does; its flips are always measured
     #[arg(long, value_delimiter = ',', default_value = "absolute,normalized")]
     measures: Vec<Measure>,
-    /// Random perturbations; for the Hessian, probes of its trace
-    #[arg(long, value_name = "N", default_value_t = Settings::default().samples)]
-    samples: usize,
-    /// The size of a perturbation
-    #[arg(long, default_value_t = Settings::default().radius)]
-    radius: f64,
-    /// Hessian: the most Lanczos iterations
-    #[arg(long, value_name = "N", default_value_t = Settings::default().iterations)]
-    iterations: usize,
+    #[command(flatten)]
+    draws: DrawFlags,
     /// Measure on at most N of the training images [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     measure_limit: Option<u32>,
@@ -58,9 +52,7 @@ pub struct Measuring {
 impl Measuring {
     /// The measures of the training split. Every model meets the same draws.
     pub fn wanted(&self) -> Result<Vec<(Measure, Settings)>> {
-        let mut settings = Settings::default();
-        (settings.samples, settings.radius, settings.iterations) =
-            (self.samples, self.radius, self.iterations);
+        let settings = self.draws.settings(Settings::default().seed);
         settings.check()?;
         let mut measures = self.measures.clone();
         measures.retain(|it| it.name() != "flips");
@@ -85,9 +77,9 @@ impl Measuring {
         let names: Vec<&str> = self.measures.iter().map(|it| it.name()).collect();
         let always = [
             format!("--measures={}", names.join(",")),
-            format!("--samples={}", self.samples),
-            format!("--radius={}", self.radius),
-            format!("--iterations={}", self.iterations),
+            format!("--samples={}", self.draws.samples),
+            format!("--radius={}", self.draws.radius),
+            format!("--iterations={}", self.draws.iterations),
         ];
         always
             .into_iter()

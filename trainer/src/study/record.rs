@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -58,11 +58,7 @@ pub struct ArmFile {
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |bytes: std::io::Result<Vec<u8>>| -> Result<T> {
         let value: serde_json::Value = serde_json::from_slice(&bytes?)?;
-        let format = value["format"].as_u64().unwrap_or(0);
-        ensure!(
-            format <= u64::from(FORMAT),
-            "it has format {format}, and this flatlab reads up to {FORMAT}\n  Use a newer flatlab."
-        );
+        flatlab_shared::check_format(value["format"].as_u64().unwrap_or(0), FORMAT)?;
         Ok(serde_json::from_value(value)?)
     };
     match fs::read(path) {
@@ -156,7 +152,8 @@ impl ArmFile {
     /// Whether `run` was measured with these flags, and still has what that gave.
     pub fn is_measured(run: &Path, measuring: &[String]) -> bool {
         Self::read(run).ok().flatten().is_some_and(|file| {
-            let saved: Vec<Variant> = store::saved(run).iter().map(|it| it.variant()).collect();
+            let saved: Vec<Variant> =
+                store::saved(run).taken.iter().map(|it| it.variant()).collect();
             file.measuring == measuring && file.measured.iter().all(|it| saved.contains(it))
         })
     }

@@ -43,7 +43,7 @@ impl Inputs {
         Self {
             beta: 0.0,
             loss_cap,
-            delta: 0.05,
+            delta: crate::dynamics::Risk::DELTA,
             radius: 0.01,
             samples: 5,
             trained_on: None,

@@ -58,9 +58,9 @@ struct BoundFlags {
     #[arg(long, value_name = "N", requires = "train_loss")]
     examples: Option<usize>,
     /// The most that a loss can be [default for a study: ln of its classes]
-    #[arg(long, value_name = "L")]
+    #[arg(long, value_name = "NATS")]
     loss_cap: Option<f64>,
-    /// The chance that the bound fails
+    /// The chance that the bound may fail
     #[arg(long, default_value_t = Risk::DELTA)]
     delta: f64,
 }

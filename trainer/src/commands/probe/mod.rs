@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::console::{self, Report};
 use crate::device::DeviceFlags;
-use crate::failure::OrRefuse;
+use crate::failure::{OrRefuse, refuse};
 use crate::input::LayoutFlags;
 use crate::progress::Progress;
 use crate::{atomic, input};
@@ -78,6 +78,14 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
         atomic::check_output("--save-rows", path, "csv")?;
         let mut inputs = flags.labels.iter().chain([&flags.logits]);
         inputs.try_for_each(|input| atomic::check_distinct("--save-rows", path, input))?;
+    }
+    if flags.logits.is_dir() || flags.logits.extension().is_some_and(|it| it == "pt" || it == "pth")
+    {
+        refuse!(
+            "`probe` reads a file of logits, and {} is a folder or one of PyTorch's files\n  \
+             `flatlab eval MODEL --save-logits logits.npy` makes one from a model, and numpy.save from a tensor.",
+            flags.logits.display()
+        );
     }
     flags.device.stay_on_host("the probe")?;
 

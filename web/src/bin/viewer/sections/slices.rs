@@ -37,7 +37,8 @@ fn lines(scene: &Scene<'_>) -> Vec<Figure> {
             let points = scan.into_iter().flat_map(|it| it.offsets.iter().zip(&it.losses));
             points.map(|(&offset, &loss)| [offset.into(), drawn(loss)]).collect()
         });
-        let axes = [Axis::new("distance"), scaled(Axis::new("loss, in nats"), &marks, 1)];
+        let axes =
+            [Axis::new("offset, in filter norms"), scaled(Axis::new("loss, in nats"), &marks, 1)];
         Figure::new(format!("Along a line ({way})"), axes, marks)
     };
     ways.into_iter().filter_map(figure).collect()

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use flatlab_shared::lessons::race::{Lap, METHODS, Picture, Run};
+use flatlab_shared::report::series::spreads;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
 use flatlab_web::colour::{Colour, GREY};
 use leptos::prelude::*;
@@ -20,14 +21,9 @@ fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
                 Kind::Thread.of(format!("{name}, seed {}", it.seed), colour, series(it))
             }));
         let all: Vec<_> = runs().filter(|it| !it.has_diverged).map(series).collect();
-        let mean = |place: usize| {
-            [0, 1].map(|axis| all.iter().map(|it| it[place][axis]).sum::<f64>() / all.len() as f64)
-        };
-        means.push(Kind::Line.of(
-            name,
-            colour,
-            (0..all.iter().map(Vec::len).min().unwrap_or(0)).map(mean),
-        ));
+        let shortest = all.iter().map(Vec::len).min().unwrap_or(0);
+        let points = spreads(all.iter().flat_map(|it| &it[..shortest]).copied());
+        means.push(Kind::Line.of(name, colour, points.into_iter().map(|it| [it.at, it.mean])));
     }
     let x = Axis::count("Epoch").covering([0.0, picture.epochs.into()]);
     Plot { x, y, marks: [singles, means].concat() }

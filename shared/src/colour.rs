@@ -35,7 +35,7 @@ const METHODS: [(&str, Colour); 12] = [
 ];
 
 impl Colour {
-    /// A method keeps its colour on every page.
+    /// A method keeps its colour on every page and in every picture. One that is not listed is grey.
     pub fn of_method(name: &str) -> Self {
         METHODS.iter().find(|it| it.0 == name).map_or(GREY, |it| it.1)
     }
