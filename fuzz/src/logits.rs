@@ -1,0 +1,24 @@
+//! Any bytes are logits that the probe can use, or are refused.
+#![no_main]
+
+use flatlab_shared::files::{Hints, read_labels, read_logits, read_noise};
+use flatlab_shared::metrics::calibration;
+use flatlab_shared::probe::{Settings, survey};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let usual = read_logits(b"0.5,1.5\n2.5,0.5\n", &Hints::default()).unwrap().logits;
+    let _ = (read_labels(bytes, &usual, &mut Vec::new()), read_noise(bytes, &usual));
+
+    let mut hints = Hints::default();
+    let answer = |choice: usize| [None, Some(false), Some(true)][choice % 3];
+    (hints.header, hints.index) = (answer(bytes.len()), answer(bytes.len() / 3));
+    let Ok(file) = read_logits(bytes, &hints) else { return };
+    if let Ok(Some(labels)) = file.labels() {
+        let _ = calibration(&file.logits, &labels, 1.0);
+    }
+    // Larger ones would spend the fuzzer's time on arithmetic.
+    if file.logits.shape().iter().product::<usize>() <= 24 {
+        let found = survey(&file.logits, &Settings::default(), None, &mut |_| {}).unwrap();
+        assert!(found.rows.iter().all(|it| (0.0..=1.0).contains(&it.flip_probability)));
+    }
+});
