@@ -67,8 +67,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name, job in JOBS.items():
-            # One round, since a second would find its runs done.
-            usual, large = race([[binary, *job(times).split()] for times in (1, 10)], 1)
+            # A second round of training would find its runs done.
+            rounds = 1 if name.startswith(("train", "study")) else 5
+            usual, large = race([[binary, *job(times).split()] for times in (1, 10)], rounds)
             ratios = [f"{more / less:.1f}" for more, less in zip(large, usual, strict=True)]
             print(name, f"{usual[0]:.2f}", f"{usual[1] / 1e6:.0f}", *ratios, sep="; ", flush=True)
 

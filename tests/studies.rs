@@ -222,6 +222,11 @@ fn tables_are_pooled_once_each_and_only_in_the_same_units() {
     lab.write("d", "method,test_acc,grad_accum\nsgd,0.25,1");
     lab.write("e", "method,test_acc,grad_accum\nsam,0.75,4");
     assert!(lab.text("compare d e").contains("75.00"));
+    for (name, rows) in [("f", "caf\u{e9},0.5"), ("g", "cafe\u{301},0.75"), ("h", "sam,60")] {
+        lab.write(name, format!("method,valacc\n{rows}"));
+    }
+    assert_eq!(lab.json("compare f g")["arms"][0]["metrics"]["valacc"]["count"], 2);
+    lab.refuses("compare f h", &["a fraction in one"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub use correlation::Correlation;
 pub use difference::{Difference, TestKind};
 pub use paper::Published;
 pub(crate) use table::{MAX_NAME, MAX_VALUE};
-pub use table::{MAX_TABLE_BYTES, is_accuracy, is_table, read_table};
+pub use table::{MAX_TABLE_BYTES, is_accuracy, is_table, name_key, read_table};
 
 /// The metric against which the others are ranked: training accuracy less test accuracy.
 pub const GAP: &str = "gap";

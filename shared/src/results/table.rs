@@ -69,11 +69,17 @@ pub fn is_table(bytes: &[u8]) -> bool {
     !opening.contains('\0') && opening.split(['\n', '\r']).any(is_header)
 }
 
-/// Whether a column's name has that word in it.
+/// Whether a column's name has that word in it, or its short form, as `valacc` has.
 #[doc(hidden)]
 pub fn is_accuracy(name: &str) -> bool {
     let mut words = name.split(|it: char| !it.is_alphabetic());
-    words.any(|it| it == "acc" || it.contains("accuracy"))
+    words.any(|it| it.ends_with("acc") || it.contains("accuracy"))
+}
+
+/// What all spellings of one name share, whatever their letter case and Unicode form.
+#[doc(hidden)]
+pub fn name_key(name: &str) -> String {
+    name.nfkc().collect::<String>().to_lowercase()
 }
 
 /// Reads a table of results from CSV, TSV or whitespace-separated text.
@@ -224,7 +230,7 @@ fn role(name: &str, column: usize, rows: &[Record], sheet: &Sheet<'_>) -> Result
 
 struct Reader<'a> {
     sheet: &'a Sheet<'a>,
-    /// The first spelling of each name, by its lower case in Unicode's NFKC.
+    /// The first spelling of each name, by its [`name_key`].
     spellings: BTreeMap<String, String>,
     not_finite: Vec<u64>,
 }
@@ -285,8 +291,7 @@ impl Reader<'_> {
         if FAMILIES.contains(&plain.as_str()) || plain.starts_with("fsfp_") {
             return text.to_lowercase();
         }
-        let key = text.nfkc().collect::<String>().to_lowercase();
-        self.spellings.entry(key).or_insert_with(|| text.into()).clone()
+        self.spellings.entry(name_key(text)).or_insert_with(|| text.into()).clone()
     }
 
     /// pandas writes whole numbers as `1.0` once their column has a gap.

@@ -16,7 +16,7 @@ use crate::{atomic, report};
 #[derive(Default, clap::Args)]
 #[command(
     allow_negative_numbers = true,
-    after_help = "Each flag under Study, Device, Data, Network, Training and Curvature is also a key of the file, and overrides it.
+    after_help = "Each flag under Study, Device, Data, Network, Training and \"Along the run\" is also a key of the file, and overrides it.
 
 Examples:
   flatlab study laptop --out study

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::results::{MAX_TABLE_BYTES, Results, is_accuracy, read_table};
+use flatlab_shared::results::{MAX_TABLE_BYTES, Results, is_accuracy, name_key, read_table};
 
 use super::found::{self, Found};
 use super::{measured, naming};
@@ -114,7 +114,7 @@ fn add_tables(results: &mut Results, tables: &[(String, Results)]) -> Result<()>
         }
         for mut run in table.runs.iter().cloned() {
             for text in run.group.values_mut().chain([&mut run.method, &mut run.family]) {
-                *text = spellings.entry(text.to_lowercase()).or_insert(text.clone()).clone();
+                *text = spellings.entry(name_key(text)).or_insert(text.clone()).clone();
             }
             run.group.extend(has_runs.then(|| ("table".into(), name.clone())));
             results.runs.push(run);

@@ -134,7 +134,7 @@ fn verdict(metric: Metric) -> Option<String> {
     let found = if gain.holm_p < 0.05 { "A real difference" } else { "No detectable difference" };
     Some(format!(
         "{found}: in flatlab’s runs, FSFP less SGD is {size} {}, with a 95% interval from {low} to \
-         {high}. They would usually have found {detectable}.",
+         {high}. On its own, this test would usually have found {detectable}.",
         metric.units[1]
     ))
 }
@@ -177,9 +177,9 @@ pub fn view() -> impl IntoView {
             {captioned("The two studies of ResNet-18, and their test accuracy", scales())}
             {MAIN.into_iter().map(charts).collect_view()}
             {captioned("Other means in flatlab’s runs", others())}
-            <Moral text="Here FSFP lands where SGD and plain noise do, while SAM’s lower NLL stands out. \
-                         So the paper’s gain did not come back at this size. That does not refute it: \
-                         a larger network, trained for longer on more images, may behave otherwise." />
+            <Moral text="Even SAM gains no detectable accuracy here, so look at the NLL. There SAM stands \
+                         out, while FSFP lands where SGD and plain noise do. That does not refute the \
+                         paper: a larger network, trained for longer on more images, may behave otherwise." />
         </div>
     }
 }
