@@ -208,7 +208,9 @@ def test_evidence_shows_what_compare_finds_in_flatlabs_own_study(visit, flatlab)
         ("Normalised sharpness", "normalized_sharpness"),
         ("Flip rate", "test_flip_rate"),
     ]:
-        assert column(page, "Other means in flatlab’s runs", heading) == close(means[metric])
+        # Sharpness is shown to three digits.
+        rounded = [float(f"{it:.3g}") if "sharp" in metric else it for it in means[metric]]
+        assert column(page, "Other means in flatlab’s runs", heading) == close(rounded)
     title = "The two studies of ResNet-18, and their test accuracy"
     plan = tomllib.loads(STUDY.with_suffix(".toml").read_text())
     for heading, expected in {
