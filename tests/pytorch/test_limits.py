@@ -12,10 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+
+from resnet import resnet
 
 BINARY = os.path.abspath(os.environ["FLATLAB"])
 PAGE = Path(__file__).parents[1] / "fixtures/report-format-1.html"
-CAPS = ["prlimit", f"--data={3 << 29}", "--cpu=10"]
+CAPS = ["prlimit", f"--data={3 << 29}", "--cpu=30"]
 TRAIN = "train --device cpu --data data --model resnet8 --out run"
 DIAGRAM = "dynamics bifurcation"
 
@@ -57,6 +60,14 @@ def page(runs):
     Path("p.json").write_text(json.dumps(report | {"runs": [{"method": "sgd"}] * runs}))
 
 
+def classifier(classes):
+    torch.save(resnet("resnet8", 1, classes).state_dict(), "w.pt")
+
+
+def images(count):
+    np.random.default_rng(0).integers(100, size=(count, 3074), dtype="u1").tofile("data/train.bin")
+
+
 def study(runs):
     Path("s.toml").write_text(f"data = 'data'\nmethod = 'sgd'\nseeds = {list(range(runs))}")
 
@@ -81,6 +92,8 @@ FILES = [
     (lambda: series(10, 1001), "dynamics stability s.npy", "1000"),
     (lambda: series(5001, 1000), "dynamics stability s.npy", "5000000"),
     (lambda: np.save("l.npy", np.ones((128, 1678))), "probe l.npy --trials 10000", "2147483648"),
+    (lambda: classifier(100_001), "eval w.pt --data data", "100000"),
+    (lambda: images(269), f"{TRAIN} --method fsfp --trials 10000 --batch-size 269", "268435456"),
 ]
 FLAGS = [
     ("sharpness run --samples 100001", "100000"),
