@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
 
 use super::Splits;
-use super::cifar::{self, Layout};
+use super::cifar::Layout;
 use crate::failure::{OrRefuse, refuse};
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
@@ -55,9 +55,10 @@ fn unpack(path: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
         let (name, size) = (path.join(entry.path()?), entry.size());
         total = total.saturating_add(size);
         ensure!(total < MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 4 GiB");
-        if entry.header().entry_type().is_file() && Layout::among([name.as_path()]).is_some() {
-            let bytes = cifar::read_limited(&name, entry, size)?;
-            members.insert(name, bytes);
+        if entry.header().entry_type().is_file()
+            && let Some(layout) = Layout::among([name.as_path()])
+        {
+            members.insert(name, layout.read_limited(entry, size)?);
         }
     }
     // gzip's checksum comes last, after the end of the tar.

@@ -102,6 +102,22 @@ impl Layout {
         Ok(Splits { train: split(&self.train[..=last])?, test: split(&[self.test])? })
     }
 
+    /// Reads one of this layout's files, which is said to have `size` bytes.
+    pub(super) fn read_limited(self, mut file: impl Read, size: u64) -> Result<Vec<u8>> {
+        // Beside an image, a binary file has its labels, and a pickle its file's name too.
+        let beside = match self.encoding {
+            Encoding::Binary { .. } => 2,
+            Encoding::Pickle { .. } => 128,
+        };
+        ensure!(
+            size <= MAX_IMAGES as u64 * (IMAGE_BYTES as u64 + beside),
+            "{size} bytes is past the limit of {MAX_IMAGES} images in a split"
+        );
+        let mut bytes = vec![0; size as usize];
+        file.read_exact(&mut bytes).context("it is cut off or damaged, so fetch it again")?;
+        Ok(bytes)
+    }
+
     fn decode(self, bytes: Vec<u8>, pixels: &mut Vec<u8>, labels: &mut Vec<u32>) -> Result<()> {
         ensure!(!bytes.is_empty(), "it is empty");
         let (images, found) = match self.encoding {
@@ -135,18 +151,4 @@ fn decode_records(bytes: &[u8], label_bytes: usize) -> Result<(Vec<u8>, Vec<i64>
     let records = bytes.chunks_exact(size);
     let images: Vec<&[u8]> = records.clone().map(|record| &record[label_bytes..]).collect();
     Ok((images.concat(), records.map(|record| i64::from(record[label_bytes - 1])).collect()))
-}
-
-/// Reads one of CIFAR's files, which is said to have `size` bytes.
-pub(super) fn read_limited(name: &Path, mut file: impl Read, size: u64) -> Result<Vec<u8>> {
-    // Beside an image, a binary file has its labels, and a pickle its file's name too.
-    let is_binary = name.extension().is_some_and(|it| it.eq_ignore_ascii_case("bin"));
-    let record = IMAGE_BYTES + if is_binary { 2 } else { 128 };
-    ensure!(
-        size <= MAX_IMAGES as u64 * record as u64,
-        "{size} bytes is past the limit of {MAX_IMAGES} images in a split"
-    );
-    let mut bytes = vec![0; size as usize];
-    file.read_exact(&mut bytes).context("it is cut off or damaged, so fetch it again")?;
-    Ok(bytes)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::cifar::{self, Layout};
+use super::cifar::Layout;
 use super::{Splits, archive, folders, is_hidden};
 use crate::failure::{OrRefuse, refuse};
 
@@ -69,7 +69,7 @@ fn read_cifar(folder: &Path) -> Result<Option<Splits>> {
         let describe = || format!("cannot read {}", path.display());
         let file = fs::File::open(path).or_refuse(describe)?;
         let size = file.metadata().or_refuse(describe)?.len();
-        cifar::read_limited(path, file, size).or_refuse(describe)
+        layout.read_limited(file, size).or_refuse(describe)
     };
     layout.read(folder, &files, read).map(Some)
 }
