@@ -1,6 +1,7 @@
 //! The pieces from which every lesson is laid out.
 
 use flatlab_web::controls::{Notice, Stops};
+use flatlab_web::table::{Rows, Table};
 use leptos::prelude::*;
 
 pub const NOISES: Stops = &[0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0];
@@ -17,6 +18,11 @@ pub fn LinkNotice(problem: RwSignal<Option<&'static str>>) -> impl IntoView {
 #[component]
 pub fn Moral(text: &'static str) -> impl IntoView {
     view! { <p class="moral"><b>"What to notice. "</b>{text}</p> }
+}
+
+/// A table under its title.
+pub fn captioned(title: &'static str, rows: Rows) -> impl IntoView {
+    view! { <figure><figcaption>{title}</figcaption><Table title rows /></figure> }
 }
 
 /// A few live figures, each under its name. `None` is one that has yet to arrive.

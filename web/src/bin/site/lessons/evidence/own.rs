@@ -7,14 +7,14 @@ use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
 use flatlab_web::colour::RED;
 use flatlab_web::controls::{Choice, Notice, Slider};
-use flatlab_web::table::{Rows, Table};
+use flatlab_web::table::Rows;
 use leptos::ev;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 use web_sys::{FileList, HtmlInputElement};
 
 use super::Settings;
-use crate::parts::{NOISES, figures};
+use crate::parts::{NOISES, captioned, figures};
 use crate::training::{Training, kind};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ fn findings(it: Picture) -> impl IntoView {
         {scores}
         <div class="grid">
             <Chart title="Flips at each scale of noise" plot />
-            <figure><figcaption>"Likeliest to flip"</figcaption><Table title="Likeliest to flip" rows=fragile /></figure>
+            {captioned("Likeliest to flip", fragile)}
         </div>
     }
 }

@@ -4,10 +4,10 @@ use flatlab_shared::digits::{figure, percent, significant};
 use flatlab_shared::lessons::published::{Contrast, RESNET18_ACCURACY};
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
 use flatlab_web::colour::{Colour, GREY, ORANGE};
-use flatlab_web::table::{Rows, Table};
+use flatlab_web::table::Rows;
 use leptos::prelude::*;
 
-use crate::parts::Moral;
+use crate::parts::{Moral, captioned};
 
 /// What `compare` found in `findings/cifar100`. The first two arms are SGD and FSFP.
 const STUDY: Study = include!(concat!(env!("OUT_DIR"), "/study.rs"));
@@ -147,10 +147,6 @@ fn others() -> Rows {
     };
     let header = ["Method", "ECE", "Absolute sharpness", "Normalised sharpness", "Flip rate"];
     Rows::new(header, STUDY.arms.iter().map(row))
-}
-
-fn captioned(title: &'static str, rows: Rows) -> impl IntoView {
-    view! { <figure><figcaption>{title}</figcaption><Table title rows /></figure> }
 }
 
 pub fn view() -> impl IntoView {

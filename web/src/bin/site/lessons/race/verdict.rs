@@ -3,8 +3,10 @@
 use flatlab_shared::digits::{percent, significant};
 use flatlab_shared::lessons::race::Picture;
 use flatlab_shared::results::{Arm, Comparison, compare};
-use flatlab_web::table::{Rows, Table};
+use flatlab_web::table::Rows;
 use leptos::prelude::*;
+
+use crate::parts::captioned;
 
 const METRIC: &str = "test_accuracy";
 
@@ -47,8 +49,6 @@ pub fn view(picture: Memo<Option<Picture>>) -> impl IntoView {
         let all = compare(&results, None).ok()?;
         let header = ["Method", "Test accuracy", "Each seed", "Against SGD"];
         let rows = Rows::new(header, all.arms.iter().map(|it| row(it, &all)));
-        Some(
-            view! { <figure><figcaption>"The result"</figcaption><Table title="The result" rows /></figure> },
-        )
+        Some(captioned("The result", rows))
     }
 }
