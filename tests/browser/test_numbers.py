@@ -128,9 +128,7 @@ def test_a_race_on_points_matches_and_its_verdict_is_scipys(visit, native):
     expect(page.get_by_role("button", name="Replay")).to_be_visible()
     result = table(page, "The result")
     # Each accuracy is a count out of 768.
-    seeds = np.array(
-        [[round(768 * number(it)) for it in row.split(", ")] for row in result["Each seed"]]
-    )
+    seeds = np.array([[round(768 * it) for it in numbers(row)] for row in result["Each seed"]])
     tests = [stats.ttest_rel(arm, seeds[0]).pvalue for arm in seeds[1:]]
     for verdict, p in zip(result["Against SGD"][1:], tests, strict=True):
         holm = min(1, max(p, 2 * min(tests)))

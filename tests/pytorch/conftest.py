@@ -1,22 +1,21 @@
 """These tests run the binary that the FLATLAB variable names, in a scratch folder."""
 
 import json
-import os
 import subprocess
 
 import numpy as np
 import pytest
 import torch
+from product import BINARY
 
 
 @pytest.fixture
 def flatlab(tmp_path, monkeypatch):
-    binary = os.path.abspath(os.environ["FLATLAB"])
     monkeypatch.chdir(tmp_path)
 
     def run(line, status=0):
         done = subprocess.run(
-            [binary, *line.split(), "--json"], capture_output=True, text=True, timeout=300
+            [BINARY, *line.split(), "--json"], capture_output=True, text=True, timeout=300
         )
         assert done.returncode == status, done.stderr
         return json.loads(done.stdout)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from product import report_in
 
 ROOT = Path(__file__).parents[2]
 STUDY, PILOTS = ROOT / "findings/cifar100", ROOT / "findings/pilots"
@@ -68,8 +69,7 @@ def found(flatlab):
 @pytest.fixture
 def runs(flatlab):
     flatlab(f"report {STUDY}")
-    page = Path("report.html").read_text()
-    return json.loads(re.search(r'id="flatlab-report"[^>]*>(.*?)</script>', page)[1])["runs"]
+    return report_in("report.html")["runs"]
 
 
 def results(found):

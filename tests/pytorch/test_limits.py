@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import os
 import re
 import subprocess
 import tarfile
@@ -13,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from product import BINARY, report_in
 
 from resnet import resnet
 
-BINARY = os.path.abspath(os.environ["FLATLAB"])
 PAGE = Path(__file__).parents[1] / "fixtures/report-format-1.html"
 CAPS = ["prlimit", f"--data={3 << 29}", "--cpu=30"]
 TRAIN = "train --device cpu --data data --model resnet8 --out run"
@@ -56,7 +55,7 @@ def inflating():
 
 
 def page(runs):
-    report = json.loads(re.search(r'id="flatlab-report"[^>]*>(.*?)</script>', PAGE.read_text())[1])
+    report = report_in(PAGE)
     Path("p.json").write_text(json.dumps(report | {"runs": [{"method": "sgd"}] * runs}))
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from product import BINARY
 
 from resnet import resnet
 
 ROOT = Path(__file__).parents[2]
-BINARY = os.path.abspath(os.environ["FLATLAB"])
 NETWORK = {"--data": "data", "--width": "2", "--epochs": "4", "--batch-size": "50"}
 LIMITS = {"--train-limit": "100", "--test-limit": "100"}
 SMALLER = {

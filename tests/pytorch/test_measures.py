@@ -12,6 +12,7 @@ import pytest
 import torch
 import torchvision
 from huggingface_hub import hf_hub_download
+from product import BINARY
 from safetensors.torch import load_file
 from scipy import stats
 from scipy.sparse.linalg import LinearOperator, eigsh
@@ -21,7 +22,6 @@ from torch.nn.utils import parameters_to_vector
 
 from resnet import resnet
 
-BINARY = os.path.abspath(os.environ["FLATLAB"])
 MODEL = "model.pt --device cpu --data data --mean 0.5 --std 0.25"
 LABELS = torch.arange(40) % 10
 PIXELS = np.random.default_rng(0).integers(160, size=(40, 3, 32, 32), dtype=np.uint8)
