@@ -47,6 +47,8 @@ fn a_run_from_a_later_format_is_refused_as_such() {
     let lab = Lab::new();
     lab.write("run/config.toml", "format = 999");
     lab.refuses("eval run", &["format 999", "newer flatlab"]);
+    lab.write("run/config.toml", "format = -999");
+    lab.refuses("eval run", &["invalid value", "-999"]);
 }
 
 #[test]

@@ -87,8 +87,8 @@ impl Config {
         };
         let parse = || -> Result<Self> {
             let table: toml::Table = text?.parse()?;
-            let format = table.get("format").and_then(toml::Value::as_integer).unwrap_or(0);
-            flatlab_shared::check_format(format.unsigned_abs(), FORMAT)?;
+            let format = table.get("format").and_then(|it| it.as_integer()?.try_into().ok());
+            flatlab_shared::check_format(format.unwrap_or(0), FORMAT)?;
             Ok(table.try_into()?)
         };
         parse()
