@@ -1,7 +1,6 @@
 //! Runs, studies and pages that earlier releases wrote. These fixtures are never regenerated.
 
 use approx::assert_abs_diff_eq;
-
 use serde_json::Value;
 
 use crate::harness::{Lab, fixture, number, stderr_of};

@@ -1,8 +1,8 @@
 //! Any bytes are a table of results that every format can show, or are refused.
 #![no_main]
 
-use flatlab_shared::report::Report;
-use flatlab_shared::results::{compare, is_table, read_table, spreadsheet, tables};
+use flatlab_results::report::Report;
+use flatlab_results::results::{compare, is_table, read_table, spreadsheet, tables};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     is_table(bytes);

@@ -15,7 +15,15 @@ pub enum Error {
 /// A value, or this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+#[cfg(feature = "tensor")]
+impl From<flatlab_kernels::transfer::DeviceError> for Error {
+    fn from(cause: flatlab_kernels::transfer::DeviceError) -> Self {
+        Self::Device(cause.0)
+    }
+}
+
 /// Returns [`Error::Invalid`] with the formatted text unless the condition holds.
+#[macro_export]
 macro_rules! require {
     ($holds:expr, $($text:tt)+) => {{
         let holds: bool = $holds;
@@ -24,7 +32,6 @@ macro_rules! require {
         }
     }};
 }
-pub(crate) use require;
 
 /// Refuses a stored format that is later than the `known` one.
 pub fn check_format(found: u64, known: u32) -> Result<()> {

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
+use flatlab_kernels::transfer::{download, upload};
 
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::metrics::Logits;
 use crate::network::{Blueprint, Gates, Model, Norm, Statistics};
 use crate::recipe::Precision;
-use crate::transfer::{download, upload};
 
 /// Fixed, so that a run's own evaluation and a later one round alike.
 pub(crate) const BATCH_SIZE: usize = 128;

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::require;
-use crate::files::Numbers;
+use crate::numbers::Numbers;
+use crate::require;
 
 /// ECE sorts confidences into this many bins of equal width, each of the form (low, high].
 const CALIBRATION_BINS: usize = 15;
@@ -43,7 +43,6 @@ impl Logits {
 
 /// How well some logits predict their labels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Scores {
     /// How many examples the other figures cover.
     pub examples: usize,
@@ -57,7 +56,6 @@ pub struct Scores {
 
 /// The examples whose confidence lies in (low, high].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Bin {
     /// The edge below.
     pub low: f64,
@@ -73,7 +71,6 @@ pub struct Bin {
 
 /// Scores, with the reliability table behind their ECE.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Calibration {
     /// What the logits were divided by.
     pub temperature: f64,
@@ -175,14 +172,14 @@ fn calibration_bin(confidence: f64) -> usize {
 }
 
 /// The index of the largest value; a tie goes to the lowest index.
-pub(crate) fn argmax<T: PartialOrd>(values: impl IntoIterator<Item = T>) -> usize {
+pub fn argmax<T: PartialOrd>(values: impl IntoIterator<Item = T>) -> usize {
     let indexed = values.into_iter().enumerate();
     let best = indexed.reduce(|best, next| if next.1 > best.1 { next } else { best });
     best.map_or(0, |(index, _)| index)
 }
 
 /// The softmax of `row` / `temperature`, shifted by the largest logit so that nothing overflows.
-pub(crate) fn softmax(row: &[f64], temperature: f64) -> Vec<f64> {
+pub fn softmax(row: &[f64], temperature: f64) -> Vec<f64> {
     let (largest, beta) = (row[argmax(row)], temperature.recip());
     let mut terms: Vec<f64> = row.iter().map(|z| libm::exp((z - largest) * beta)).collect();
     let share = terms.iter().sum::<f64>().recip();

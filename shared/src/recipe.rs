@@ -4,13 +4,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{find_by_name, require};
+use crate::error::find_by_name;
+use crate::require;
 use crate::{Error, Result};
 
 /// How a network is trained. The defaults are the FSFP paper's, where it states them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
-#[non_exhaustive]
 pub struct Recipe {
     /// The training method's name.
     pub method: String,
@@ -147,7 +147,6 @@ impl Recipe {
 /// How the learning rate falls, epoch by epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Schedule {
     /// Half a cosine wave, which would reach zero one epoch after the last.
     Cosine,
@@ -169,7 +168,6 @@ impl FromStr for Schedule {
 /// The arithmetic of the training passes. Evaluation is always in f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Precision {
     /// f32 throughout.
     F32,

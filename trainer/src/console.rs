@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table};
-pub use flatlab_shared::digits::{figure, percent};
+pub use flatlab_results::digits::{figure, percent};
 use serde_json::Value;
 
 use crate::failure::FAILED;

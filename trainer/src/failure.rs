@@ -33,12 +33,13 @@ impl Stop {
 }
 
 /// Returns [`Stop::BadInput`] with the formatted text.
+#[macro_export]
 macro_rules! refuse {
     ($($text:tt)+) => {
         return Err($crate::failure::Stop::BadInput(format!($($text)+)).into())
     };
 }
-pub(crate) use refuse;
+pub use refuse;
 
 /// Blames an error on the user's input.
 pub trait OrRefuse<T> {

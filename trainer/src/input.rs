@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
-use flatlab_shared::files::{Hints, MAX_BYTES};
+use flatlab_results::files::{Hints, MAX_BYTES};
 
 use crate::failure::OrRefuse;
 

@@ -1,33 +1,13 @@
 //! The `flatlab` command: files, devices, clocks and signals around `flatlab-shared`.
 
-mod atomic;
-mod bench;
-mod cache;
-mod commands;
-mod console;
-mod data;
-mod device;
-mod dynamics;
-mod failure;
-mod input;
-mod interrupt;
-mod measuring;
-mod parity;
-mod predict;
-mod progress;
-mod report;
-mod results;
-mod run;
-mod site;
-mod study;
-mod svg;
-mod weights;
+mod cli;
 
 use std::panic::catch_unwind;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
 use clap::Parser;
+use flatlab::{failure, interrupt};
 
 /// A step frees and allocates hundreds of megabytes. The system's allocator hands such blocks back
 /// at once, and every page then faults again; this one keeps them, aligned to cache lines.
@@ -44,7 +24,7 @@ const CRASHED: &str = "flatlab stopped on the fault above; a run keeps its last 
 #[command(version, max_term_width = 100, after_help = "Start with: flatlab demo")]
 struct Cli {
     #[command(subcommand)]
-    command: commands::Command,
+    command: cli::Command,
     /// Print one JSON object on stdout; progress stays on stderr
     #[arg(long, global = true)]
     json: bool,

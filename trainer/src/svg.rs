@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use flatlab_shared::colour::{BLUE, Colour, GREEN, ORANGE, PURPLE};
+use flatlab_results::colour::{BLUE, Colour, GREEN, ORANGE, PURPLE};
 use plotters::coord::Shift;
 use plotters::prelude::{
     ChartBuilder, DrawingArea, IntoDrawingArea, RGBColor, SVGBackend, Text, WHITE,

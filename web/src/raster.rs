@@ -1,11 +1,10 @@
 //! Pictures made of pixels.
 
+use flatlab_results::colour::Colour;
 use leptos::html::Canvas;
 use leptos::prelude::*;
 use wasm_bindgen::{Clamped, JsCast};
 use web_sys::{CanvasRenderingContext2d, ImageData};
-
-use crate::colour::Colour;
 
 /// A picture.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,10 +1,10 @@
 //! Pictures of the toy map: its cobweb plot and its bifurcation diagram.
 
-use flatlab_shared::digits::{figure, significant};
+use flatlab_results::colour::{BLUE, GREY, PURPLE};
+use flatlab_results::digits::{figure, significant};
 use flatlab_shared::dynamics::{Column, Map, Orbit, Window};
 
 use crate::chart::{Axis, Kind, Mark, Plot};
-use crate::colour::{BLUE, GREY, PURPLE};
 use crate::raster::Pixels;
 use crate::table::Rows;
 

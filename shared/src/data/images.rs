@@ -2,7 +2,7 @@
 
 use super::{IMAGE_BYTES, MAX_IMAGES};
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// One or more labelled images.
 #[derive(Clone, Debug, PartialEq, Eq)]

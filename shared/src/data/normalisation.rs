@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CHANNELS, Images, SIDE};
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// Per channel, what is subtracted from a pixel in [0, 1] and what it is then divided by.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use flatlab_kernels::image::Pick;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
@@ -11,16 +12,6 @@ use crate::recipe::Recipe;
 /// A crop moves the image by up to this many pixels each way, and fills the gap with black.
 const MAX_SHIFT: i32 = 4;
 
-/// One image as a step sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pick {
-    pub(crate) index: usize,
-    /// Where the crop's top left corner lies in the image: x, then y.
-    pub(crate) corner: [i32; 2],
-    /// Whether the crop is then mirrored left to right.
-    pub(crate) mirrored: bool,
-}
-
 /// `count` images in their own order, unchanged.
 pub(crate) fn in_order(count: usize) -> Vec<Pick> {
     let whole = |index: usize| Pick { index, corner: [0, 0], mirrored: false };
@@ -28,7 +19,7 @@ pub(crate) fn in_order(count: usize) -> Vec<Pick> {
 }
 
 /// Each of `count` images once, as `epoch` of this recipe sees them.
-pub(crate) fn epoch_picks(recipe: &Recipe, epoch: usize, count: usize) -> Vec<Pick> {
+pub fn epoch_picks(recipe: &Recipe, epoch: usize, count: usize) -> Vec<Pick> {
     let rng = |purpose: Purpose| Stream::new(recipe.seed, purpose, epoch as u64).rng();
     let mut picks = in_order(count);
     if recipe.augment {
@@ -67,7 +58,7 @@ pub(crate) fn around(batch: &Range<usize>, gap: Option<usize>) -> Range<usize> {
 }
 
 /// `labels` with the recipe's fraction of them, rounded, each moved to a different class.
-pub(crate) fn noisy_labels(recipe: &Recipe, labels: &[u32], classes: usize) -> Vec<u32> {
+pub fn noisy_labels(recipe: &Recipe, labels: &[u32], classes: usize) -> Vec<u32> {
     let mut rng = Stream::new(recipe.seed, Purpose::LabelNoise, 0).rng();
     let mut order: Vec<usize> = (0..labels.len()).collect();
     order.shuffle(&mut rng);

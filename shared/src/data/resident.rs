@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use burn::tensor::{Device, Int, Tensor};
+use flatlab_kernels::gather;
+use flatlab_kernels::image::Pick;
+use flatlab_kernels::transfer::upload;
 
-use super::order::Pick;
 use super::{Images, Normalisation};
-use crate::kernels::gather;
-use crate::transfer::upload;
 
 /// Images on a device, still one byte per value. Clones share the pixels.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl DeviceImages {
     }
 
     /// Labelled points in the plane, for an MLP.
-    pub(crate) fn of_points(
+    pub fn of_points(
         points: impl IntoIterator<Item = ([f32; 2], u32)>,
         classes: usize,
         device: &Device,
@@ -54,11 +54,11 @@ impl DeviceImages {
         &self.labels
     }
 
-    pub(crate) fn classes(&self) -> usize {
+    pub fn classes(&self) -> usize {
         self.classes
     }
 
-    pub(crate) fn device(&self) -> Device {
+    pub fn device(&self) -> Device {
         match &self.inputs {
             Inputs::Bytes { table, .. } => table.device(),
             Inputs::Points(places) => places.device(),

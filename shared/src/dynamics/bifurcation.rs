@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Map;
 use super::map::has_escaped;
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// Starts that are followed side by side, so that the processor has independent work.
 const LANES: usize = 20;
@@ -170,7 +170,7 @@ impl Bundle {
     fn follow(map: Map, mut points: [f64; LANES], steps: usize) -> Self {
         let counted = steps - steps / 2;
         let (mut logs, mut tail) = ([0.0; LANES], Vec::with_capacity(DRAWN));
-        crate::simd::vectorised(
+        flatlab_kernels::simd::vectorised(
             #[inline(always)]
             || {
                 for _ in counted..steps {

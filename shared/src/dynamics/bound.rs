@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// What the bound needs besides the test losses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

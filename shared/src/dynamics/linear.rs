@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Regression;
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// An eigenvalue this small beside the largest is rounding.
 const NULL: f64 = 1e-12;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 /// Past this size an orbit has escaped: ℓ′ grows as w⁷, so it overflows within a few steps.
 const ESCAPE: f64 = 1e12;

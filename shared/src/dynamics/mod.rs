@@ -9,13 +9,10 @@ mod mixing;
 mod orbit;
 mod regression;
 mod stability;
-pub mod tables;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
 
 pub use bifurcation::{Column, Diagram, Window};
 #[cfg(feature = "tensor")]
@@ -25,6 +22,7 @@ pub use linear::{Course, Linear};
 pub use map::Map;
 pub use orbit::Orbit;
 pub use regression::{Examples, Regression};
+use serde::{Deserialize, Serialize};
 pub use stability::{Losses, Ratio, Series, Stability, running_averages};
 
 use crate::Result;
@@ -37,7 +35,7 @@ pub struct Dynamics {
     pub orbits: Vec<Orbit>,
     /// Its bifurcation diagrams.
     pub diagrams: Vec<Diagram>,
-    /// Sets of loss series. Whoever shows them computes their [`tables::stabilities`].
+    /// Sets of loss series. Whoever shows them computes their stabilities.
     pub series: Vec<Series>,
     /// Linearised models beside gradient descent.
     pub linear: Vec<Linear>,

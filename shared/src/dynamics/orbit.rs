@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Map, mean};
 use crate::Result;
-use crate::error::require;
+use crate::require;
 
 const MAX_STEPS: usize = 10_000_000;
 const MAX_PERIOD: usize = 1024;
@@ -49,7 +49,7 @@ impl Orbit {
     /// The usual `steps`.
     pub const STEPS: usize = 10_000;
     /// A Lyapunov exponent above this is chaos. A smaller one may come from slowly leaving a maximum.
-    pub(crate) const CHAOS: f64 = 1e-2;
+    pub const CHAOS: f64 = 1e-2;
 
     /// Follows `map` from `start`.
     pub fn of(map: Map, start: f64, burn_in: usize, steps: usize) -> Result<Self> {

@@ -3,8 +3,8 @@
 use nalgebra::DVector;
 
 use crate::Result;
-use crate::error::require;
 use crate::random::{Purpose, Stream};
+use crate::require;
 
 const MAX_EXAMPLES: usize = 500;
 const MAX_PARAMETERS: usize = 20_000;
@@ -32,7 +32,7 @@ impl Examples {
     }
 
     /// From `columns` of one length, of which the last holds the targets.
-    pub(crate) fn of_columns(columns: &[&[f64]]) -> Result<Self> {
+    pub fn of_columns(columns: &[&[f64]]) -> Result<Self> {
         require!(columns.len() >= 2, "it needs a column for each input, and then one of targets");
         let (inputs, targets) = (&columns[..columns.len() - 1], columns[columns.len() - 1]);
         Self::check_size(targets.len(), inputs.len())?;

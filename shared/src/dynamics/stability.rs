@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generalisation, Risk, mean, mixing};
 use crate::Result;
-use crate::error::require;
-use crate::results::MAX_VALUE;
-use crate::statistics::{Sample, Test};
+use crate::require;
+use crate::statistics::{MAX_VALUE, Sample, Test};
 
 /// The loss series of runs that each leave out one training example.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,9 +92,9 @@ pub fn running_averages(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 
 impl Series {
     /// The most runs in one set.
-    pub(crate) const MAX_RUNS: usize = 1000;
+    pub const MAX_RUNS: usize = 1000;
     /// The most runs × epochs.
-    pub(crate) const MAX_VALUES: usize = 5_000_000;
+    pub const MAX_VALUES: usize = 5_000_000;
 
     /// A sixth of the `epochs`, as in the authors' protocol.
     pub fn usual_run_up(epochs: usize) -> usize {
@@ -164,7 +163,7 @@ impl Series {
     }
 
     /// Every figure.
-    pub(crate) fn stability(&self) -> Result<Stability> {
+    pub fn stability(&self) -> Result<Stability> {
         self.check()?;
         let (runs, epochs) = (self.runs.len(), self.epochs() - self.run_up);
         let time_averages: Vec<f64> = self.settled().map(mean).collect();
@@ -243,7 +242,7 @@ impl Stability {
     }
 
     /// This β over `baseline`'s, with Welch's interval on the logarithms.
-    pub(crate) fn over(&self, baseline: &Self) -> Option<Ratio> {
+    pub fn over(&self, baseline: &Self) -> Option<Ratio> {
         let (own, other) = (self.log_beta()?, baseline.log_beta()?);
         let interval = Test::welch(&own, &other).map(|it| it.interval.map(libm::exp));
         Some(Ratio { value: libm::exp(own.mean - other.mean), interval })

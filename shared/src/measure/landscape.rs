@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use burn::tensor::activation::softmax;
 use burn::tensor::{Int, Tensor, TensorData};
+use flatlab_kernels::transfer::{download, upload};
 
 use super::vector::{length, moved};
 use crate::Result;
 use crate::data::{DeviceImages, order};
-use crate::error::require;
 use crate::evaluation::{BATCH_SIZE, Evaluation};
 use crate::metrics::{Logits, Scores, score};
 use crate::network::{
     BatchStatistics, Blueprint, Gates, Model, Norm, Pattern, Statistics, Tracked,
 };
 use crate::recipe::Precision;
+use crate::require;
 use crate::training::one_hot;
-use crate::transfer::{download, upload};
 
 /// About how many evaluations a gradient costs, and a product with the Hessian.
 pub(super) const GRADIENT_COST: usize = 3;

@@ -2,10 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The curve of the training-mode loss's top Hessian eigenvalue, in a run that tracks it.
+pub const TOP_EIGENVALUE: &str = "top_eigenvalue";
+/// The curve of 2(1 + μ)/η, at the same epochs.
+pub const EDGE: &str = "edge_of_stability";
+/// The curve of how far the eigenvalue's estimate may be from a true one.
+pub const RESIDUAL: &str = "top_residual";
+
 /// One measure's findings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Outcome {
     /// Of `hessian`.
     Curvature(Curvature),
@@ -19,7 +25,6 @@ pub enum Outcome {
 
 /// How far the loss rises within a radius.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Sharpness {
     /// The rise; `None` if it is infinite.
     pub value: Option<f64>,
@@ -29,7 +34,6 @@ pub struct Sharpness {
 
 /// The ends of the Hessian's spectrum, and its trace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Curvature {
     /// The most positive eigenvalue.
     pub top_eigenvalue: f64,
@@ -53,7 +57,6 @@ pub struct Curvature {
 
 /// The loss along one or two random directions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Slice {
     /// The distances along each direction.
     pub offsets: Vec<f64>,
@@ -63,7 +66,6 @@ pub struct Slice {
 
 /// How stable the predictions are, under the probe's default settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Flips {
     /// The mean of the exact flip probabilities.
     pub flip_rate: f64,

@@ -4,14 +4,13 @@ use rand::RngExt;
 
 use super::vector::scale;
 use crate::Result;
-use crate::error::require;
 use crate::network::{Blueprint, Model};
 use crate::random::{Purpose, Stream};
+use crate::require;
 
 /// In every block, each channel of `bn1` grows by a factor and its inputs to `conv2` shrink by it.
 /// ReLU lets the factor through, so the two cancel. In the lessons' MLP, the pair is its hidden layers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Rescaling {
     /// One factor α for all channels.
     PerLayer(f64),

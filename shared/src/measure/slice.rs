@@ -41,7 +41,7 @@ async fn scan(landscape: &Landscape<'_>, settings: &Settings, is_surface: bool) 
 }
 
 /// The loss along the first of two directions or, for a surface, along both.
-pub(crate) async fn along(
+pub async fn along(
     landscape: &Landscape<'_>,
     [across, up]: &[Vec<f32>; 2],
     settings: &Settings,

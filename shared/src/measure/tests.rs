@@ -1,14 +1,15 @@
 //! Closed forms and invariances. `tests/pytorch` holds the same measures against PyTorch's.
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
+use flatlab_kernels::test_device::device;
 use pollster::block_on;
 
+use super::registry::MEASURES;
 use super::vector::length;
 use super::*;
 use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use crate::network::{Architecture, Model};
 use crate::random::{Purpose, Stream};
-use crate::test_device::device;
 
 fn images() -> DeviceImages {
     let draws = Stream::new(0, Purpose::ProbeNoise, 0).normals(6 * IMAGE_BYTES);

@@ -6,13 +6,13 @@ use rand::seq::SliceRandom;
 use super::Landscape;
 use super::lanczos::{Ends, ends};
 use super::landscape::PRODUCT_COST;
+use super::outcome::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use crate::Result;
 use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, order};
-use crate::error::require;
 use crate::network::Model;
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
-use crate::report::series::{EDGE, RESIDUAL, TOP_EIGENVALUE};
+use crate::require;
 
 const MAX_ITERATIONS: usize = 30;
 /// The residual at which the estimate will do, as a share of it.

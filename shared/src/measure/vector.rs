@@ -4,7 +4,7 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
 }
 
-pub(crate) fn length(vector: &[f32]) -> f64 {
+pub fn length(vector: &[f32]) -> f64 {
     dot(vector, vector).sqrt()
 }
 
@@ -13,7 +13,7 @@ pub(super) fn scale(vector: &mut [f32], factor: f64) {
 }
 
 /// A zero vector stays zero.
-pub(crate) fn set_length(vector: &mut [f32], wanted: f64) {
+pub fn set_length(vector: &mut [f32], wanted: f64) {
     let found = length(vector);
     scale(vector, if found > 0.0 { wanted / found } else { 0.0 });
 }

@@ -1,9 +1,9 @@
 //! FSFP: add λ R_flat to the cross-entropy. `probe/algorithm.rs` defines R_flat; this is its tensor twin.
 
 use burn::tensor::{Int, Tensor};
+use flatlab_kernels::noise::{count_flips, normals};
 
 use super::Method;
-use crate::kernels::noise::{count_flips, normals};
 use crate::random::{Purpose, Stream};
 use crate::training::{Step, norm, one_hot};
 
@@ -85,7 +85,7 @@ pub(super) fn weighted(
     let mut pass = step.forward();
     let (recipe, [rows, classes]) = (step.recipe, pass.logits.dims());
     let stream = step.stream(Purpose::ProbeNoise);
-    let noise = normals(stream, recipe.noise, [recipe.trials, rows, classes], &pass.logits);
+    let noise = normals(stream.key(), recipe.noise, [recipe.trials, rows, classes], &pass.logits);
     let (logits, probabilities) = (pass.logits.clone(), pass.probabilities.clone());
     let shake =
         Shake::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));
@@ -106,12 +106,12 @@ pub(super) fn weighted(
 mod tests {
     use approx::assert_abs_diff_eq;
     use burn::tensor::activation::softmax;
+    use flatlab_kernels::test_device::{device, values};
+    use flatlab_kernels::transfer::upload;
 
     use super::*;
-    use crate::files::Numbers;
+    use crate::numbers::Numbers;
     use crate::probe::algorithm::{self, Noise};
-    use crate::test_device::{device, values};
-    use crate::transfer::upload;
 
     fn assert_twins_agree(logits: Vec<f32>, noise: Vec<f32>, [trials, rows, classes]: [usize; 3]) {
         let z = upload(&logits, &device()).reshape([rows, classes]);

@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::blueprint::Blueprint;
-use crate::error::{find_by_name, require};
+use crate::error::find_by_name;
+use crate::require;
 use crate::{Error, Result};
 
 const MAX_WIDTH: usize = 1024;
@@ -42,7 +43,7 @@ pub(super) const FAMILIES: &[Family] = &[
 pub(super) const VGG16: Family = Family::new("vgg16", &[2, 2, 3, 3, 3], false, 64);
 
 /// Two hidden layers with ReLU, on points in the plane. Only the lessons use it, so it has no flag.
-pub(crate) const MLP: Family = Family::new("mlp", &[], false, 32);
+pub const MLP: Family = Family::new("mlp", &[], false, 32);
 
 impl Family {
     const fn new(
@@ -75,7 +76,6 @@ impl FromStr for Family {
 
 /// Everything that fixes the names and shapes of a network's tensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Architecture {
     /// The depth and kind of block.
     pub family: Family,

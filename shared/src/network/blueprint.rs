@@ -13,7 +13,7 @@ const EXPANSION: usize = 4;
 
 /// What a parameter does, which decides how it starts and how ASAM scales it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
     Kernel,
     NormWeight,
     NormBias,
@@ -23,15 +23,15 @@ pub(crate) enum Role {
 
 /// One named tensor's place in a flat buffer.
 #[derive(Clone, Debug)]
-pub(crate) struct Slot {
-    pub(crate) name: String,
-    pub(crate) shape: Vec<usize>,
-    pub(crate) range: Range<usize>,
+pub struct Slot {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub range: Range<usize>,
 }
 
 /// A convolution and the batch norm after it. The numbers are indices into the blueprint's lists.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Unit {
+pub struct Unit {
     pub(crate) kernel: usize,
     pub(crate) weight: usize,
     pub(crate) bias: usize,
@@ -55,7 +55,7 @@ pub(super) struct Pool {
 
 /// How a block's input comes to have the size of its output.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Shortcut {
+pub enum Shortcut {
     Identity,
     Projection(Unit),
     /// He et al.'s option A: every `stride`th pixel, between equal numbers of zero channels.
@@ -66,8 +66,8 @@ pub(crate) enum Shortcut {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Blueprint {
-    pub(crate) parameters: Vec<Slot>,
+pub struct Blueprint {
+    pub parameters: Vec<Slot>,
     /// One for each parameter.
     pub(crate) roles: Vec<Role>,
     /// One for each batch norm.
@@ -77,7 +77,7 @@ pub(crate) struct Blueprint {
     pub(super) stem_pool: Option<Pool>,
     pub(crate) blocks: Vec<Block>,
     /// The weight and bias of each fully connected layer before the classifier.
-    pub(crate) hidden: Vec<[usize; 2]>,
+    pub hidden: Vec<[usize; 2]>,
     /// The classifier's weight and bias.
     pub(crate) classifier: [usize; 2],
     /// The width and height of the last convolution's output.
@@ -86,7 +86,7 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    pub(crate) fn of(architecture: &Architecture) -> Self {
+    pub fn of(architecture: &Architecture) -> Self {
         let Architecture { family, width, classes, imagenet_stem, padded_shortcuts } =
             *architecture;
         let mut draft = Draft { padded_shortcuts, ..Draft::default() };

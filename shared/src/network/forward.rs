@@ -1,15 +1,15 @@
 //! The forward pass, as a function of the flat weights.
 
 use burn::tensor::{Device, Tensor};
+use flatlab_kernels::passes::Moments;
+use flatlab_kernels::transfer::upload;
 
 use super::Model;
 use super::blueprint::{Block, Blueprint, Shortcut};
 use super::gates::Gates;
 use super::layers::Layers;
 use super::tape::{Tape, Value};
-use crate::kernels::passes::Moments;
 use crate::recipe::Precision;
-use crate::transfer::upload;
 
 const NORM_MOMENTUM: f64 = 0.1;
 

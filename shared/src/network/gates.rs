@@ -6,9 +6,9 @@
 use burn::tensor::module::{max_pool2d_with_indices, max_pool2d_with_indices_backward};
 use burn::tensor::ops::MaxPoolOptions;
 use burn::tensor::{Int, Tensor};
+use flatlab_kernels::layer::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 
 use super::blueprint::Pool;
-use crate::kernels::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 
 /// For each pooled value, channels first, the place in its plane that it came from.
 type Winners = Tensor<4, Int>;

@@ -2,13 +2,13 @@
 
 use burn::tensor::activation::relu;
 use burn::tensor::{Tensor, s};
+use flatlab_kernels::layer::{Geometry, Layer};
+use flatlab_kernels::passes::{Moments, Wanted};
+use flatlab_kernels::product::product;
 
 use super::blueprint::{Blueprint, Pool, Unit};
 use super::gates::Gates;
 use super::tape::{Tape, Value};
-use crate::kernels::layer::{Geometry, Layer};
-use crate::kernels::passes::{Moments, Wanted};
-use crate::kernels::product::product;
 use crate::recipe::Precision;
 
 pub(super) struct Layers<'a, 'g> {

@@ -14,10 +14,10 @@ mod state_dict;
 mod tape;
 
 #[cfg(feature = "tensor")]
-pub(crate) use architecture::MLP;
+pub use architecture::MLP;
 pub use architecture::{Architecture, Family};
 #[cfg(feature = "tensor")]
-pub(crate) use blueprint::{Blueprint, Role, Shortcut, Unit};
+pub use blueprint::{Blueprint, Role, Shortcut, Unit};
 #[cfg(feature = "tensor")]
 pub(crate) use forward::{BatchStatistics, Norm, Statistics, Tracked};
 #[cfg(feature = "tensor")]

@@ -9,8 +9,8 @@ use crate::random::{Purpose, Stream};
 /// A network's weights and running statistics, apart from any device.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub(crate) architecture: Architecture,
-    pub(crate) weights: Vec<f32>,
+    pub architecture: Architecture,
+    pub weights: Vec<f32>,
     pub(crate) means: Vec<f32>,
     pub(crate) variances: Vec<f32>,
     /// The training steps behind the statistics: PyTorch's `num_batches_tracked`.

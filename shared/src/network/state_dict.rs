@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::architecture::{FAMILIES, VGG16};
 use super::blueprint::{Blueprint, Slot};
 use super::{Architecture, Model};
-use crate::error::require;
+use crate::require;
 use crate::{Error, Result};
 
 /// A tensor on the host.

@@ -4,8 +4,7 @@
 //! and would add a block's two slopes in a pass of its own.
 
 use burn::tensor::Tensor;
-
-use crate::kernels::passes::Moments;
+use flatlab_kernels::passes::Moments;
 
 /// A feature map, and the operation on the tape that made it, if any did.
 #[derive(Clone)]

@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::files::Numbers;
 use crate::metrics::{argmax, softmax};
+use crate::numbers::Numbers;
 use crate::random::Stream;
 
 /// Noise is drawn in pieces of about this many values, which stay in the fastest cache.
@@ -14,7 +14,7 @@ const PIECE: usize = 2048;
 
 /// The σ of every trial: trials × rows × classes values.
 #[derive(Clone, Copy)]
-pub(crate) enum Noise<'a> {
+pub enum Noise<'a> {
     /// The stream's normal draws, times ε.
     Drawn {
         stream: Stream,
@@ -33,7 +33,7 @@ impl Noise<'_> {
     }
 
     /// These rows, counted through all the trials.
-    pub(crate) fn rows(&self, rows: Range<usize>, classes: usize) -> Vec<f64> {
+    pub fn rows(&self, rows: Range<usize>, classes: usize) -> Vec<f64> {
         match self {
             Self::Drawn { stream, scale, .. } => {
                 let draws = stream.normals_at(rows.start * classes..rows.end * classes);
@@ -46,17 +46,17 @@ impl Noise<'_> {
 
 /// One batch's probe, with its working. Every tie goes to the lowest index.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Probe {
+pub struct Probe {
     /// For each trial, how many rows changed their top class.
-    pub(crate) flips: Vec<usize>,
+    pub flips: Vec<usize>,
     /// The trial with the fewest flips, t*.
-    pub(crate) selected_trial: usize,
+    pub selected_trial: usize,
     /// For each class, S_j: the mean product of that trial's noise and the predicted probability.
-    pub(crate) signed: Vec<f64>,
+    pub signed: Vec<f64>,
     /// The class where that is largest in size, j*.
-    pub(crate) worst_class: usize,
+    pub worst_class: usize,
     /// For each class, S_j's standard deviation over unselected trials, divided by ε.
-    pub(crate) spreads: Vec<f64>,
+    pub spreads: Vec<f64>,
 }
 
 /// Is given a row's number, its logits and its noise.
@@ -64,7 +64,7 @@ type Visit<'a> = &'a mut dyn FnMut(usize, &[f64], &[f64]);
 
 impl Probe {
     /// `logits` are rows of `classes` values.
-    pub(crate) fn of(logits: &[f64], classes: usize, noise: Noise<'_>) -> Self {
+    pub fn of(logits: &[f64], classes: usize, noise: Noise<'_>) -> Self {
         let rows = logits.len() / classes;
         let tops: Vec<usize> = logits.chunks_exact(classes).map(argmax).collect();
         let for_each_row = |trial: usize, visit: Visit<'_>| {
@@ -103,12 +103,12 @@ impl Probe {
         }
     }
 
-    pub(crate) fn r_flat(&self) -> f64 {
+    pub fn r_flat(&self) -> f64 {
         self.signed[self.worst_class].abs()
     }
 
     /// ∂R_flat/∂logits, row after row, with the noise held constant.
-    pub(crate) fn gradient(&self, logits: &[f64], noise: Noise<'_>) -> Vec<f64> {
+    pub fn gradient(&self, logits: &[f64], noise: Noise<'_>) -> Vec<f64> {
         let (classes, worst) = (self.signed.len(), self.worst_class);
         let rows = logits.len() / classes;
         let sigma =
@@ -126,7 +126,7 @@ impl Probe {
 }
 
 /// Whether argmax(logits + sigma) is no longer `top`. Counting, unlike an argmax, vectorises.
-pub(crate) fn is_flipped(logits: &[f64], sigma: &[f64], top: usize) -> bool {
+pub fn is_flipped(logits: &[f64], sigma: &[f64], top: usize) -> bool {
     let bar = logits[top] + sigma[top];
     let shaken =
         |part: Range<usize>| logits[part.clone()].iter().zip(&sigma[part]).map(|(z, s)| z + s);

@@ -23,14 +23,14 @@ const FIRST_POINT: isize = -64;
 const POINTS: usize = 272;
 
 /// The top class and its lead γ over the runner-up, which is infinite if all others are masked.
-pub(crate) fn margin(row: &[f64]) -> (usize, f64) {
+pub fn margin(row: &[f64]) -> (usize, f64) {
     let top = argmax(row);
     let others = row[..top].iter().chain(&row[top + 1..]);
     (top, row[top] - others.fold(f64::NEG_INFINITY, |best, &it| if it > best { it } else { best }))
 }
 
 /// The probability that independent N(0, `noise`²) on every logit changes the top class.
-pub(crate) fn flip_probability(row: &[f64], noise: f64) -> f64 {
+pub fn flip_probability(row: &[f64], noise: f64) -> f64 {
     let (top, margin) = margin(row);
     let nearest = margin / noise;
     if !nearest.is_finite() {
@@ -58,7 +58,7 @@ pub(crate) fn flip_probability(row: &[f64], noise: f64) -> f64 {
     let first_node = -(((first_bin + NODES) / 2) as isize);
     let mut logarithms = [0.0; NODES];
     let series = &*LOG_CDF_SERIES;
-    crate::simd::vectorised(
+    flatlab_kernels::simd::vectorised(
         #[inline(always)]
         || {
             for (bin, moments) in (first_bin..).zip(&moments).filter(|(_, it)| it[0] > 0.0) {
@@ -76,7 +76,7 @@ pub(crate) fn flip_probability(row: &[f64], noise: f64) -> f64 {
 }
 
 /// The chance that one class overtakes another whose lead is this many times the noise.
-pub(crate) fn overtaking(lead: f64) -> f64 {
+pub fn overtaking(lead: f64) -> f64 {
     upper_tail(lead / SQRT_2)
 }
 

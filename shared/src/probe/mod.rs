@@ -1,8 +1,8 @@
 //! The FSFP probe on any logits: shake them, count flips, correlate. All of it is in plain f64.
 
-pub(crate) mod algorithm;
-pub(crate) mod expectation;
-pub(crate) mod flip;
+pub mod algorithm;
+pub mod expectation;
+pub mod flip;
 mod survey;
 #[cfg(test)]
 mod tests;

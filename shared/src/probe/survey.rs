@@ -10,11 +10,11 @@ use super::algorithm::{Noise, Probe};
 use super::expectation::expected_largest;
 use super::flip::{flip_probability, margin};
 use crate::Result;
-use crate::error::require;
-use crate::files::Numbers;
 use crate::metrics::argmax;
+use crate::numbers::Numbers;
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
+use crate::require;
 
 const SWEPT_NOISES: [f64; 7] = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
 /// The sweep covers about this many logits; of a longer file it takes a random sample of the rows.
@@ -25,7 +25,6 @@ const BATCHES_AT_ONCE: usize = 64;
 
 /// How to probe. The defaults are training's.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// The standard deviation ε of the noise.
     pub noise: f64,
@@ -54,7 +53,6 @@ impl Settings {
 
 /// Algorithm 1 on one batch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Batch {
     /// How many rows it has.
     pub rows: usize,
@@ -72,7 +70,6 @@ pub struct Batch {
 
 /// What holds for one row, whatever is drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Row {
     /// The top class.
     pub prediction: usize,
@@ -83,7 +80,7 @@ pub struct Row {
 }
 
 impl Row {
-    pub(crate) fn of(logits: &[f64], noise: f64) -> Self {
+    pub fn of(logits: &[f64], noise: f64) -> Self {
         let (prediction, margin) = margin(logits);
         Self { prediction, margin, flip_probability: flip_probability(logits, noise) }
     }
@@ -96,7 +93,6 @@ impl Row {
 
 /// The exact flip rate at one ε.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Sweep {
     /// ε.
     pub noise: f64,
@@ -108,7 +104,6 @@ pub struct Sweep {
 
 /// A whole file's probe. R_flat depends on the batch size, so a short last batch is in no mean.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Survey {
     /// Each batch's own working.
     pub batches: Vec<Batch>,
@@ -128,8 +123,8 @@ pub struct Survey {
     pub expected_r_flat: f64,
 }
 
-/// Probes `logits`, as [`read_logits`](crate::files::read_logits) checks them. `given` noise, from
-/// [`read_noise`](crate::files::read_noise), replaces the draws and makes all rows one batch.
+/// Probes `logits`, as `read_logits` checks them. `given` noise, from
+/// `read_noise`, replaces the draws and makes all rows one batch.
 /// `progress` is told of the rows as they are done.
 pub fn survey(
     logits: &Numbers<'_>,
@@ -218,7 +213,7 @@ impl Survey {
         self.rows.iter().map(|row| row.flip_probability).sum()
     }
 
-    pub(crate) fn flip_rate(&self) -> f64 {
+    pub fn flip_rate(&self) -> f64 {
         self.expected_flips() / self.rows.len() as f64
     }
 

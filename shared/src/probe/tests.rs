@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use super::algorithm::{Noise, Probe};
 use super::flip::flip_probability;
 use super::*;
-use crate::files::Numbers;
+use crate::numbers::Numbers;
 use crate::random::{Purpose, Stream};
 
 fn draws(seed: u64, count: usize, scale: f64) -> Vec<f64> {

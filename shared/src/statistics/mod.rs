@@ -3,17 +3,18 @@
 mod ranks;
 mod t_test;
 
+pub use ranks::{holm, spearman};
 use serde::Serialize;
-
-pub(crate) use ranks::{holm, spearman};
 pub use t_test::Test;
 
+/// Far from overflowing, even squared and summed.
+pub const MAX_VALUE: f64 = 1e100;
+
 /// A p-value below this is called significant.
-pub(crate) const LEVEL: f64 = 0.05;
+pub const LEVEL: f64 = 0.05;
 
 /// Some values' size, mean and spread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Sample {
     /// How many there are.
     pub count: usize,
@@ -25,7 +26,7 @@ pub struct Sample {
 
 impl Sample {
     /// `None` if there are no `values`.
-    pub(crate) fn of(values: &[f64]) -> Option<Self> {
+    pub fn of(values: &[f64]) -> Option<Self> {
         // Measured from the first, equal values have a spread of exactly 0.
         let (first, count) = (*values.first()?, values.len());
         let offset = values.iter().map(|it| it - first).sum::<f64>() / count as f64;

@@ -9,7 +9,7 @@ fn ascending(values: &[f64]) -> Vec<usize> {
 }
 
 /// Each p-value, raised so that the chance of any false finding among them all stays at its level.
-pub(crate) fn holm(ps: &[f64]) -> Vec<f64> {
+pub fn holm(ps: &[f64]) -> Vec<f64> {
     let (mut adjusted, mut floor) = (vec![0.0; ps.len()], 0.0f64);
     for (smaller, index) in ascending(ps).into_iter().enumerate() {
         floor = floor.max(ps[index] * (ps.len() - smaller) as f64).min(1.0);
@@ -30,7 +30,7 @@ fn centred_ranks(values: &[f64]) -> Vec<f64> {
 }
 
 /// ρ and its two-sided p-value by the t approximation, given three pairs or more that vary.
-pub(crate) fn spearman(pairs: &[[f64; 2]]) -> Option<(f64, f64)> {
+pub fn spearman(pairs: &[[f64; 2]]) -> Option<(f64, f64)> {
     let [x, y] =
         [0, 1].map(|side| centred_ranks(&pairs.iter().map(|it| it[side]).collect::<Vec<_>>()));
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();

@@ -11,7 +11,6 @@ const POWER: f64 = 0.8;
 
 /// One test, with the interval and the sensitivity that go with it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Test {
     /// The difference that it tests.
     pub difference: f64,
@@ -30,7 +29,7 @@ pub struct Test {
 
 impl Test {
     /// With one variance for both samples.
-    pub(crate) fn student(a: &Sample, b: &Sample) -> Option<Self> {
+    pub fn student(a: &Sample, b: &Sample) -> Option<Self> {
         let squares = |it: &Sample| it.sd.unwrap_or(0.0).powi(2) * (it.count - 1) as f64;
         let df = (a.count + b.count - 2) as f64;
         let weight = 1.0 / a.count as f64 + 1.0 / b.count as f64;
@@ -39,7 +38,7 @@ impl Test {
     }
 
     /// With a variance for each sample.
-    pub(crate) fn welch(a: &Sample, b: &Sample) -> Option<Self> {
+    pub fn welch(a: &Sample, b: &Sample) -> Option<Self> {
         let errors = [a.standard_error()?, b.standard_error()?];
         let error = libm::hypot(errors[0], errors[1]);
         let part = |own: f64, sample: &Sample| (own / error).powi(4) / (sample.count - 1) as f64;
@@ -52,7 +51,7 @@ impl Test {
     }
 
     /// Of the differences within `pairs`.
-    pub(crate) fn paired(pairs: &[[f64; 2]]) -> Option<Self> {
+    pub fn paired(pairs: &[[f64; 2]]) -> Option<Self> {
         let differences = Sample::of(&pairs.iter().map(|[a, b]| a - b).collect::<Vec<_>>())?;
         let size = pairs.iter().map(|[a, b]| a.abs().max(b.abs())).fold(0.0, f64::max);
         Self::new(differences.mean, differences.standard_error()?, (pairs.len() - 1) as f64, size)

@@ -4,8 +4,7 @@
 //! halves the scale; a long stretch without one doubles it.
 
 use burn::tensor::{Bool, Device, Tensor};
-
-use crate::transfer::upload;
+use flatlab_kernels::transfer::upload;
 
 const INITIAL_SCALE: f32 = 1024.0;
 const STEPS_TO_DOUBLE: f32 = 2000.0;
@@ -71,8 +70,9 @@ impl LossScale {
 
 #[cfg(test)]
 mod tests {
+    use flatlab_kernels::test_device::{device, values};
+
     use super::*;
-    use crate::test_device::{device, values};
 
     fn state_after(start: [f32; 3], slopes: &[f32]) -> Vec<f32> {
         let mut loss_scale = LossScale::new(start, &device());

@@ -8,7 +8,7 @@ mod tally;
 mod tests;
 mod trainer;
 
-pub(crate) use crate::kernels::vector::norm;
+pub(crate) use flatlab_kernels::vector::norm;
 pub use snapshot::Snapshot;
 pub(crate) use step::{Step, one_hot};
 pub use trainer::Trainer;

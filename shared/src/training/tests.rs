@@ -1,6 +1,8 @@
 //! Properties of whole steps. Agreement with PyTorch is tested end to end, in `tests/`.
 
 use approx::assert_relative_eq;
+use flatlab_kernels::test_device::{device, values};
+use flatlab_kernels::transfer::upload;
 use pollster::block_on;
 use rand::RngExt;
 
@@ -11,8 +13,6 @@ use crate::method::Method;
 use crate::network::{Architecture, Model};
 use crate::random::{Purpose, Stream};
 use crate::recipe::{Precision, Recipe};
-use crate::test_device::{device, values};
-use crate::transfer::upload;
 
 fn images(count: usize) -> DeviceImages {
     let mut rng = Stream::new(9, Purpose::Augmentation, 0).rng();

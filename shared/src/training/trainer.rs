@@ -5,6 +5,8 @@ use std::mem::replace;
 use std::ops::Range;
 
 use burn::tensor::{Bool, Int, Tensor, TensorData};
+use flatlab_kernels::transfer::{download, upload};
+use flatlab_kernels::vector::{Rates, descend};
 
 use super::loss_scale::LossScale;
 use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX, VELOCITY_SUFFIX};
@@ -12,14 +14,12 @@ use super::step::Step;
 use super::tally::Tally;
 use crate::Result;
 use crate::data::{DeviceImages, order};
-use crate::error::require;
-use crate::kernels::vector::{Rates, descend};
 use crate::method::Method;
 use crate::network::{
     Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
 };
 use crate::recipe::{Precision, Recipe};
-use crate::transfer::{download, upload};
+use crate::require;
 
 /// FSFP holds trials × batch × classes draws at once.
 const MAX_NOISE_DRAWS: u64 = 1 << 28;
@@ -204,7 +204,7 @@ impl Trainer {
     }
 
     /// Reads the network back from the device.
-    pub(crate) async fn model(&self) -> Result<Model> {
+    pub async fn model(&self) -> Result<Model> {
         Ok(Model {
             architecture: self.architecture,
             weights: download(self.weights.clone()).await?,

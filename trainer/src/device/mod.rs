@@ -14,10 +14,9 @@ use anyhow::Result;
 use burn::tensor::{Device, FloatDType};
 use flatlab_shared::network::Architecture;
 use flatlab_shared::recipe::Precision;
+pub use gpu::count_launches;
 use indicatif::HumanBytes;
 use serde::Serialize;
-
-pub use gpu::count_launches;
 
 use crate::console;
 use crate::failure::refuse;
@@ -179,7 +178,7 @@ impl DeviceFlags {
 
 impl Compute {
     pub fn cpu() -> Self {
-        Self { device: Device::flex(), listing: host::listing() }
+        Self { device: flatlab_kernels::device::cpu(), listing: host::listing() }
     }
 
     pub fn has_f16(&self) -> bool {

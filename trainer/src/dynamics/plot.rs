@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use flatlab_shared::colour::{Colour, GREY};
+use flatlab_results::colour::{Colour, GREY};
 use flatlab_shared::dynamics::{Course, Linear, Orbit, Series, Stability, running_averages};
 use plotters::prelude::*;
 

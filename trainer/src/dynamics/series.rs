@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::files::{Hints, read_columns};
+use flatlab_results::results::tables::label;
+use flatlab_results::results::{Comparison, Group, Status};
 use flatlab_shared::dynamics::{Losses, Risk, Series};
-use flatlab_shared::files::{Hints, read_columns};
 use flatlab_shared::recipe::Schedule;
-use flatlab_shared::results::tables::label;
-use flatlab_shared::results::{Comparison, Group, Status};
 
 use crate::failure::OrRefuse;
 use crate::results::found::Found;

@@ -14,13 +14,13 @@ use flatlab_shared::measure::{Landscape, Measure, Settings};
 use flatlab_shared::network::Model;
 use pollster::block_on;
 use serde::{Deserialize, Serialize};
+use store::{Request, Store, Taken};
 
 use crate::console;
 use crate::data::{DataFlags, Dataset};
 use crate::device::{Compute, DeviceFlags};
 use crate::progress::Progress;
 use crate::run::{NormalisationFlags, Source};
-use store::{Request, Store, Taken};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use flatlab_shared::results::{Results, Run};
+use flatlab_results::results::{Results, Run};
 
 use crate::data::is_built_in;
 use crate::results::gather::Gathered;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flatlab_results::report::series::kept;
+use flatlab_results::report::{Draws, Record, Scan};
+use flatlab_results::results::Status;
 use flatlab_shared::measure::Outcome;
-use flatlab_shared::report::series::kept;
-use flatlab_shared::report::{Draws, Record, Scan};
-use flatlab_shared::results::Status;
 
 use crate::measuring::store::Taken;
 use crate::results::found::Found;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use flatlab_shared::report::Report;
+use flatlab_results::report::Report;
 use walkdir::WalkDir;
 
 use super::{collect, page_of};

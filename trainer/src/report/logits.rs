@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
-use flatlab_shared::files::{Hints, read_logits};
+use flatlab_results::files::{Hints, read_logits};
+use flatlab_results::report::{Predictions, Report};
+use flatlab_results::results::{Results, Run, Seed};
 use flatlab_shared::metrics::calibration;
 use flatlab_shared::probe::{Settings, survey};
-use flatlab_shared::report::{Predictions, Report};
-use flatlab_shared::results::{Results, Run, Seed};
 
 use super::anonymous;
 use crate::console;

@@ -10,10 +10,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_results::files::{self, Hints};
+use flatlab_results::report::{self, Report, is_page, is_page_or_json};
+use flatlab_results::results::{MAX_TABLE_BYTES, Results, compare, is_table};
 use flatlab_shared::dynamics::{Dynamics, Series};
-use flatlab_shared::files::{self, Hints};
-use flatlab_shared::report::{self, Report, is_page, is_page_or_json};
-use flatlab_shared::results::{MAX_TABLE_BYTES, Results, compare, is_table};
 
 use crate::dynamics::{self, series};
 use crate::failure::{OrRefuse, refuse};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use flatlab_shared::report::Reproduction;
-use flatlab_shared::results::{Group, Seed};
+use flatlab_results::report::Reproduction;
+use flatlab_results::results::{Group, Seed};
 use toml::{Table, Value};
 
 use crate::data::is_built_in;

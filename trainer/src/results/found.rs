@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::results::{Run, SECONDS, Seed, Status};
+use flatlab_results::results::{Run, SECONDS, Seed, Status};
 use flatlab_shared::statistics::median;
 
 use super::naming;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::results::{MAX_TABLE_BYTES, Results, is_accuracy, name_key, read_table};
+use flatlab_results::results::{MAX_TABLE_BYTES, Results, is_accuracy, name_key, read_table};
 
 use super::found::{self, Found};
 use super::{measured, naming};

@@ -1,6 +1,6 @@
 //! Sets blocks of plain text for a terminal, Markdown or LaTeX. In each, text stays text.
 
-use flatlab_shared::results::tables::Block;
+use flatlab_results::results::tables::Block;
 
 use super::dots;
 use crate::console;

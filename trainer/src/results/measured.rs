@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use flatlab_results::results::{GAP, SECONDS, Status, tables};
 use flatlab_shared::measure::Settings;
-use flatlab_shared::results::{GAP, SECONDS, Status, tables};
 
 use super::found::Found;
 use crate::measuring::Split;

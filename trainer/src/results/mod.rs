@@ -10,8 +10,7 @@ mod naming;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab_shared::results::{Comparison, spreadsheet, tables};
-
+use flatlab_results::results::{Comparison, spreadsheet, tables};
 pub use markup::terminal;
 
 use crate::atomic;
@@ -47,7 +46,7 @@ pub fn compare(paths: &[PathBuf], baseline: Option<&str>) -> Result<Comparison> 
     let mut gathered = gather::Gathered::default();
     paths.iter().try_for_each(|path| gathered.read(path))?;
     let results = gathered.join()?;
-    Ok(flatlab_shared::results::compare(&results, baseline.or(gathered.baseline.as_deref()))?)
+    Ok(flatlab_results::results::compare(&results, baseline.or(gathered.baseline.as_deref()))?)
 }
 
 /// The caller has [taken its turn](atomic::take_turn) in `folder`, from before it compared.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flatlab_shared::results::{Run, Seed, Status};
+use flatlab_results::results::{Run, Seed, Status};
 
 use super::found::Found;
 use crate::run::LEAVE_OUT;

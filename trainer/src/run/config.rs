@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::report::Origin;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::recipe::Recipe;
-use flatlab_shared::report::Origin;
 use serde::{Deserialize, Serialize};
 
 use super::flags::is_ignored;

@@ -16,12 +16,11 @@ mod tracking;
 
 use std::path::{Path, PathBuf};
 
-use flatlab_shared::method::Method;
-
 pub use config::{Config, LEAVE_OUT};
 pub use curvature::CURVATURE_EXAMPLES;
 pub use epochs::TRAINING_COST;
 pub use flags::{NetworkFlags, TrainFlags, is_ignored};
+use flatlab_shared::method::Method;
 pub use folder::{CONFIG, DAMAGED};
 pub use metrics::EpochMetrics;
 pub use outline::Outline;

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::report::Predictions;
 use flatlab_shared::metrics::Logits;
-use flatlab_shared::report::Predictions;
 
 use crate::console;
 

@@ -5,9 +5,8 @@ use std::io::Read;
 
 use anyhow::{Context, Result};
 use flate2::read::GzDecoder;
+use flatlab_results::report::TEMPLATE;
 use flatlab_shared::data::fashion;
-use flatlab_shared::lessons::race;
-use flatlab_shared::report::TEMPLATE;
 
 use crate::data::fashion::SHEETS;
 
@@ -20,7 +19,9 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 pub fn files() -> Result<Files> {
     let mut files = unpacked()?;
     // The binary has the sheets already, so the archive leaves them out.
-    for ((split, sheet), count) in ["train", "test"].into_iter().zip(SHEETS).zip(race::IMAGES) {
+    for ((split, sheet), count) in
+        ["train", "test"].into_iter().zip(SHEETS).zip(flatlab_shared::data::LESSON_IMAGES)
+    {
         files.insert(format!("fashion/{split}.png"), fashion::top(sheet, count)?);
     }
     Ok(files)

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flatlab_results::report::Predictions;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
-use flatlab_shared::report::Predictions;
 use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
 use indicatif::{HumanBytes, HumanDuration};

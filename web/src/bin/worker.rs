@@ -1,6 +1,6 @@
 //! The lessons' engine, for `start-worker.js` to run off the page's own thread.
 
-use flatlab_shared::lessons::{Engine, Request};
+use flatlab_web::lessons::{Engine, Request};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 

@@ -1,6 +1,6 @@
 //! An axis: its range, its ticks, and how its values read.
 
-use flatlab_shared::digits::{figure, percent};
+use flatlab_results::digits::{figure, percent};
 
 /// One axis of a plot. Its range covers the marks.
 #[derive(Clone, Debug, Default, PartialEq)]

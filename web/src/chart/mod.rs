@@ -5,14 +5,13 @@ mod export;
 mod layout;
 mod plot;
 
-use leptos::html::Div;
-use leptos::prelude::*;
-use wasm_bindgen::prelude::*;
-use web_sys::{HtmlCanvasElement, PointerEvent, ResizeObserver};
-
 pub use axis::Axis;
 use layout::{Label, Layout, Path, Spot, circle};
+use leptos::html::Div;
+use leptos::prelude::*;
 pub use plot::{Kind, Mark, Plot};
+use wasm_bindgen::prelude::*;
+use web_sys::{HtmlCanvasElement, PointerEvent, ResizeObserver};
 
 use crate::table::{AsTable, Rows};
 

@@ -1,7 +1,8 @@
 //! What a chart shows, apart from how large it is drawn.
 
+use flatlab_results::colour::Colour;
+
 use super::Axis;
-use crate::colour::Colour;
 use crate::table::Rows;
 
 /// Some marks on two axes.

@@ -15,7 +15,6 @@ const EXAMPLES: usize = 32;
 /// Theorem 5 on a sample of the training images. It is an estimate: L is taken as the longer of the
 /// top two logits' gradients at the final weights, which the true constant can only exceed.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Certificate {
     /// The size of the sample.
     pub examples: usize,

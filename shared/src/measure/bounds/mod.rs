@@ -4,21 +4,19 @@ mod formulas;
 mod margin;
 mod spectral;
 
-use serde::Serialize;
-
 pub use margin::Certificate;
+use serde::Serialize;
 
 use super::Landscape;
 use super::random::weight_noise;
 use super::vector::{length, moved};
 use crate::Result;
-use crate::error::require;
 use crate::metrics::{argmax, cross_entropy, map_rows, score};
 use crate::network::Model;
+use crate::require;
 
 /// What the bounds need and a model cannot tell.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Inputs {
     /// The training algorithm's stability coefficient β. At 0 its bounds are at their very best.
     pub beta: f64,
@@ -71,7 +69,6 @@ impl Inputs {
 
 /// A bound on test risk − training risk.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Bound {
     /// `equation_4`, `theorem_7`, `theorem_9` or `supplement_theorem_1`.
     pub name: &'static str,
@@ -100,7 +97,6 @@ type Risk = (&'static str, [f64; 2], f64);
 
 /// Every bound for one model.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Bounds {
     /// Those on a gap. Theorem 9 is among them only if there is a prior.
     pub bounds: Vec<Bound>,

@@ -1,9 +1,10 @@
 //! The product of spectral norms in the FSFP paper's Eq. 4, carried over to a convolutional network.
 
+use flatlab_kernels::layer::NORM_EPSILON;
+
 use super::super::lanczos::{Ends, ends};
 use super::super::vector::{dot, moved, scale};
 use crate::Result;
-use crate::kernels::layer::NORM_EPSILON;
 use crate::network::{Blueprint, Model, Shortcut, Unit};
 use crate::random::{Purpose, Stream};
 
@@ -48,10 +49,7 @@ async fn spectral_norm(matrix: &[f32], columns: usize) -> Result<f64> {
     let times = async |vector: &[f32]| {
         let add = |sum: Vec<f32>, row: &[f32]| moved(&sum, dot(row, vector), row);
         let product = matrix.chunks(columns).fold(vec![0.0; columns], add);
-        crate::error::require!(
-            product.iter().all(|it| it.is_finite()),
-            "a layer's norm overflows f32"
-        );
+        crate::require!(product.iter().all(|it| it.is_finite()), "a layer's norm overflows f32");
         Ok(product)
     };
     let is_enough =

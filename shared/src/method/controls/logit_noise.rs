@@ -1,7 +1,8 @@
 //! Does the gradient's structure matter? Gaussian noise of the same norm in its place.
 
+use flatlab_kernels::noise::normals;
+
 use super::ratio;
-use crate::kernels::noise::normals;
 use crate::method::Method;
 use crate::method::fsfp::{self, Penalty, SETTINGS, Shake, penalised};
 use crate::training::norm;
@@ -11,7 +12,7 @@ pub(in crate::method) const LOGIT_NOISE: Method =
 
 pub(super) fn penalty(shake: &Shake) -> Penalty {
     let Penalty { r_flat, gradient } = fsfp::penalty(shake);
-    let draws = normals(shake.chance, 1.0, gradient.dims(), &gradient);
+    let draws = normals(shake.chance.key(), 1.0, gradient.dims(), &gradient);
     // Like every gradient through a softmax, each row sums to 0.
     let centred = draws.clone() - draws.mean_dim(1);
     let factor = ratio(norm(gradient), norm(centred.clone()));

@@ -4,13 +4,13 @@
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use flatlab_kernels::test_device::{device, values};
+use flatlab_kernels::transfer::upload;
 
 use super::*;
 use crate::method::fsfp::{self, Penalty, Shake};
 use crate::probe::expectation::expected_largest;
 use crate::random::{Purpose, Stream};
-use crate::test_device::{device, values};
-use crate::transfer::upload;
 
 const LOGITS: [f32; 9] = [2.0, 1.9, 0.0, 0.0, 1.0, 0.95, 1.0, 0.0, 3.0];
 /// These flip 0, 2 and 1 rows of [`LOGITS`].

@@ -7,9 +7,8 @@ use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, SID
 use flatlab_shared::network::{Architecture, Array, Model, StateDict};
 use flatlab_shared::recipe::{Recipe, Schedule};
 use flatlab_shared::training::Trainer;
-use wasm_bindgen::prelude::*;
-
 use stock::Stock;
+use wasm_bindgen::prelude::*;
 
 const CLASSES: usize = 10;
 const MEAN: f64 = 0.5;
@@ -52,7 +51,7 @@ impl Contest {
         }
 
         let (device, normalisation) =
-            (Device::flex(), Normalisation { mean: [MEAN; 3], std: [STD; 3] });
+            (flatlab_kernels::device::cpu(), Normalisation { mean: [MEAN; 3], std: [STD; 3] });
         let images =
             DeviceImages::new(Images::new(pixels, labels, CLASSES)?, &normalisation, &device);
         Ok(Self {

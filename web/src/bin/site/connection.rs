@@ -1,6 +1,6 @@
 //! Requests to a worker, and its replies.
 
-use flatlab_shared::lessons::{Picture, Request};
+use flatlab_web::lessons::{Picture, Request};
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessageEvent, Worker};

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use flatlab_shared::digits::percent;
-use flatlab_shared::lessons::points::{Field, Point, Shape};
-use flatlab_web::colour::{Colour, RED};
+use flatlab_results::colour::{Colour, RED};
+use flatlab_results::digits::percent;
+use flatlab_web::lessons::points::{Field, Point, Shape};
 use flatlab_web::raster::{Pixels, Raster};
 use flatlab_web::table::Rows;
 use leptos::prelude::*;

@@ -3,7 +3,7 @@
 //! One request is under way at a time, and it is always for the latest settings, so a slow device
 //! skips pictures rather than falling behind.
 
-use flatlab_shared::lessons::{Picture, Request, Scene};
+use flatlab_web::lessons::{Picture, Request, Scene};
 use js_sys::Date;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
@@ -141,7 +141,7 @@ impl Training {
 macro_rules! kind {
     ($kind:ident) => {
         |picture| match picture {
-            flatlab_shared::lessons::Picture::$kind(it) => Some(it),
+            flatlab_web::lessons::Picture::$kind(it) => Some(it),
             _ => None,
         }
     };

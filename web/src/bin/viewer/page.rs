@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use flatlab_results::report::{Report, html};
+use flatlab_results::results::tables::label;
+use flatlab_results::results::{Comparison, spreadsheet};
 use flatlab_shared::Result;
 use flatlab_shared::dynamics::{Stability, tables::stabilities};
-use flatlab_shared::report::{Report, html};
-use flatlab_shared::results::tables::label;
-use flatlab_shared::results::{Comparison, spreadsheet};
 use flatlab_web::controls::Notice;
 use flatlab_web::download;
 use flatlab_web::link::Link;

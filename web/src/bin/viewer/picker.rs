@@ -1,7 +1,7 @@
 //! The controls that choose the group, the metrics, the baseline and the methods.
 
-use flatlab_shared::results::tables::{Column, label, parts};
-use flatlab_web::colour::Colour;
+use flatlab_results::colour::Colour;
+use flatlab_results::results::tables::{Column, label, parts};
 use leptos::prelude::*;
 
 use crate::page::State;

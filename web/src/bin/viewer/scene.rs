@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flatlab_shared::report::html::Focus;
-use flatlab_shared::report::{Record, Report};
-use flatlab_shared::results::tables::{Column, Part, label, parts};
-use flatlab_shared::results::{self, Comparison, Group};
+use flatlab_results::colour::Colour;
+use flatlab_results::report::html::Focus;
+use flatlab_results::report::{Record, Report};
+use flatlab_results::results::tables::{Column, Part, label, parts};
+use flatlab_results::results::{self, Comparison, Group};
 use flatlab_web::chart::Axis;
-use flatlab_web::colour::Colour;
 
 use crate::picks::Picks;
 

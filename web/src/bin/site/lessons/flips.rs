@@ -1,11 +1,11 @@
 //! Noise on four logits.
 
-use flatlab_shared::digits::percent;
-use flatlab_shared::lessons::shaker::Shaker;
+use flatlab_results::colour::{GREY, RED};
+use flatlab_results::digits::percent;
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{GREY, RED};
 use flatlab_web::controls::{Seed, Slider, within};
+use flatlab_web::lessons::shaker::Shaker;
 use flatlab_web::link::{self, Bound, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};

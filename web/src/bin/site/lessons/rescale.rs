@@ -1,13 +1,13 @@
 //! One function, with many sharpnesses.
 
-use flatlab_shared::digits::{figure, significant};
-use flatlab_shared::lessons::points::{Shape, interpolate};
-use flatlab_shared::lessons::rescale::{Picture, Reading};
-use flatlab_shared::lessons::{Scene, rescale};
+use flatlab_results::colour::{Colour, GREY, ORANGE, PURPLE, RED};
+use flatlab_results::digits::{figure, significant};
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{Colour, GREY, ORANGE, PURPLE, RED};
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
+use flatlab_web::lessons::points::{Shape, interpolate};
+use flatlab_web::lessons::rescale::{Picture, Reading};
+use flatlab_web::lessons::{Scene, rescale};
 use flatlab_web::link::{self, Bound, Link, address};
 use flatlab_web::raster::{Pixels, Raster};
 use flatlab_web::table::{AsTable, Rows};

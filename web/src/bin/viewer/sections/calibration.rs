@@ -1,8 +1,8 @@
 //! Reliability diagrams, and where the examples lie along them.
 
-use flatlab_shared::report::series::{PooledBin, reliability};
+use flatlab_results::colour::GREY;
+use flatlab_results::report::series::{PooledBin, reliability};
 use flatlab_web::chart::{Axis, Kind};
-use flatlab_web::colour::GREY;
 
 use super::{Figure, Section};
 use crate::scene::Scene;

@@ -1,7 +1,7 @@
 //! What each method gives, against what it takes.
 
-use flatlab_shared::results::SECONDS;
-use flatlab_shared::results::tables::Column;
+use flatlab_results::results::SECONDS;
+use flatlab_results::results::tables::Column;
 
 use super::marks::scatter;
 use super::{Figure, Section};

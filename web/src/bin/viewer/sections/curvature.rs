@@ -1,8 +1,8 @@
 //! The top Hessian eigenvalue through training, against the edge of stability.
 
-use flatlab_shared::report::series::RESIDUAL;
+use flatlab_results::colour::GREY;
+use flatlab_shared::measure::RESIDUAL;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::GREY;
 
 use super::marks::{bundles, scaled};
 use super::{Figure, Section};

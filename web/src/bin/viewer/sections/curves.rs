@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use flatlab_shared::report::series::{EDGE, RESIDUAL, TOP_EIGENVALUE};
-use flatlab_shared::results::tables::Column;
+use flatlab_results::results::tables::Column;
+use flatlab_shared::measure::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use flatlab_web::chart::{Axis, Kind};
 use leptos::prelude::*;
 

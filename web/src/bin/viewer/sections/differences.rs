@@ -1,9 +1,9 @@
 //! Each method's difference from its baseline, with its interval.
 
-use flatlab_shared::digits::significant;
-use flatlab_shared::results::tables::Column;
+use flatlab_results::colour::GREY;
+use flatlab_results::digits::significant;
+use flatlab_results::results::tables::Column;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::GREY;
 
 use super::{Figure, Section};
 use crate::scene::Scene;

@@ -1,8 +1,8 @@
 //! Each measure against the generalisation gap.
 
-use flatlab_shared::digits::significant;
-use flatlab_shared::results::tables::Column;
-use flatlab_shared::results::{Correlation, GAP};
+use flatlab_results::digits::significant;
+use flatlab_results::results::tables::Column;
+use flatlab_results::results::{Correlation, GAP};
 
 use super::marks::{scaled, scatter};
 use super::{Figure, Section};

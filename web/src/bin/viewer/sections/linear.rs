@@ -1,9 +1,9 @@
 //! A linearised model's forecast, beside gradient descent on the model itself.
 
-use flatlab_shared::digits::significant;
+use flatlab_results::colour::{BLUE, ORANGE};
+use flatlab_results::digits::significant;
 use flatlab_shared::dynamics::{Course, Linear};
 use flatlab_web::chart::{Axis, Kind};
-use flatlab_web::colour::{BLUE, ORANGE};
 
 use super::marks::scaled;
 use super::{Figure, Section};

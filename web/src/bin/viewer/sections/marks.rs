@@ -1,9 +1,9 @@
 //! The ways in which several sections draw a method's runs.
 
-use flatlab_shared::report::Record;
-use flatlab_shared::report::series::spreads;
+use flatlab_results::colour::Colour;
+use flatlab_results::report::Record;
+use flatlab_results::report::series::spreads;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::Colour;
 
 use crate::scene::{Arm, Scene};
 

@@ -1,8 +1,8 @@
 //! The toy map: single orbits, and bifurcation diagrams.
 
+use flatlab_results::colour::{BLUE, GREY, ORANGE, RED};
 use flatlab_shared::dynamics::{Diagram, Orbit};
 use flatlab_web::chart::{Axis, Kind, Mark, Plot};
-use flatlab_web::colour::{BLUE, GREY, ORANGE, RED};
 use flatlab_web::toy;
 
 use super::{Figure, Section, USUAL_HEIGHT};

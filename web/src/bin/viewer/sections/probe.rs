@@ -1,11 +1,11 @@
 //! FSFP's probe, run in the page on each method's stored logits.
 
-use flatlab_shared::digits::{figure, percent};
+use flatlab_results::colour::Colour;
+use flatlab_results::digits::{figure, percent};
+use flatlab_results::report::{LogitSample, Record};
 use flatlab_shared::probe::Survey;
-use flatlab_shared::report::{LogitSample, Record};
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Kind};
-use flatlab_web::colour::Colour;
 use flatlab_web::controls::Slider;
 use flatlab_web::table::{Rows, Table};
 use leptos::prelude::*;

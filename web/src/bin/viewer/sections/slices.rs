@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use flatlab_shared::digits::{figure, significant};
-use flatlab_shared::report::series::drawn;
-use flatlab_shared::report::{Record, Scan};
+use flatlab_results::colour::{Colour, GREY};
+use flatlab_results::digits::{figure, significant};
+use flatlab_results::report::series::drawn;
+use flatlab_results::report::{Record, Scan};
 use flatlab_web::chart::{Axis, Kind};
-use flatlab_web::colour::{Colour, GREY};
 
 use super::marks::{bundles, scaled};
 use super::{Figure, Section};

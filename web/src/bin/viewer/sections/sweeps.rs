@@ -1,10 +1,10 @@
 //! Metrics against the settings that were swept.
 
-use flatlab_shared::report::Record;
-use flatlab_shared::report::series::{Sweep, spreads, sweeps};
-use flatlab_shared::results::tables::Column;
+use flatlab_results::colour::{Colour, GREY};
+use flatlab_results::report::Record;
+use flatlab_results::report::series::{Sweep, spreads, sweeps};
+use flatlab_results::results::tables::Column;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::{Colour, GREY};
 
 use super::marks::scaled;
 use super::{Figure, Section};

@@ -2,23 +2,23 @@
 
 mod sketch;
 
-use flatlab_shared::digits::{figure, percent};
-use flatlab_shared::lessons::points::Shape;
-use flatlab_shared::lessons::{Scene, boundary};
+use flatlab_results::colour::BLUE;
+use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
-use flatlab_web::colour::BLUE;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, within};
+use flatlab_web::lessons::points::Shape;
+use flatlab_web::lessons::{Scene, boundary};
 use flatlab_web::link::{self, Link};
 use flatlab_web::table::AsTable;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
+use sketch::Sketch;
 
 use super::Lesson;
 use crate::parts::{LinkNotice, Moral, NOISES, RATES, figures};
 use crate::plane::{self, Plane};
 use crate::training::{Training, kind};
-use sketch::Sketch;
 
 pub const LESSON: Lesson = Lesson {
     route: "boundary",

@@ -2,7 +2,7 @@
 //!
 //! In a link, a point is five digits: its class, then its column and its row out of 100.
 
-use flatlab_shared::lessons::points::Point;
+use flatlab_web::lessons::points::Point;
 use flatlab_web::link::Bound;
 use leptos::html::Div;
 use leptos::prelude::*;

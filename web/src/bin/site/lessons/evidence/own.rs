@@ -1,12 +1,12 @@
 //! The probe, on a file that the visitor drops.
 
-use flatlab_shared::digits::{figure, percent};
-use flatlab_shared::lessons::logits::{MAX_BYTES, Picture};
-use flatlab_shared::lessons::{Scene, logits};
+use flatlab_results::colour::RED;
+use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
-use flatlab_web::colour::RED;
 use flatlab_web::controls::{Choice, Notice, Slider};
+use flatlab_web::lessons::logits::{MAX_BYTES, Picture};
+use flatlab_web::lessons::{Scene, logits};
 use flatlab_web::table::Rows;
 use leptos::ev;
 use leptos::prelude::*;

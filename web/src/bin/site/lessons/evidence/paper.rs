@@ -1,11 +1,11 @@
 //! FSFP against SGD in one of the paper's tables, with a permutation test dealt out before the eyes.
 
-use flatlab_shared::digits::significant;
-use flatlab_shared::lessons::published::{self, Contrast, Table};
+use flatlab_results::colour::{Colour, GREY, ORANGE, RED};
+use flatlab_results::digits::significant;
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{Colour, GREY, ORANGE, RED};
 use flatlab_web::controls::{Choice, Seed};
+use flatlab_web::lessons::published::{self, Contrast, Table};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 

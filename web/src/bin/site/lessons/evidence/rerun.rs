@@ -1,9 +1,9 @@
 //! flatlab's own study on CIFAR-100, beside the paper's.
 
-use flatlab_shared::digits::{figure, percent, significant};
-use flatlab_shared::lessons::published::{Contrast, RESNET18_ACCURACY};
+use flatlab_results::colour::{Colour, GREY, ORANGE};
+use flatlab_results::digits::{figure, percent, significant};
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{Colour, GREY, ORANGE};
+use flatlab_web::lessons::published::{Contrast, RESNET18_ACCURACY};
 use flatlab_web::table::Rows;
 use leptos::prelude::*;
 

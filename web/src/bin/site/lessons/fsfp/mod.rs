@@ -2,19 +2,19 @@
 
 mod stages;
 
-use flatlab_shared::digits::{figure, percent};
-use flatlab_shared::lessons::{Scene, batch};
+use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
+use flatlab_web::lessons::{Scene, batch};
 use flatlab_web::link::{self, Bound, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
+use stages::{STAGES, Stage};
 
 use super::Lesson;
 use crate::parts::{LAMBDAS, LinkNotice, Moral, NOISES, figures};
 use crate::player::{Player, autoplay};
 use crate::training::{Training, kind};
-use stages::{STAGES, Stage};
 
 pub const LESSON: Lesson = Lesson {
     route: "fsfp",

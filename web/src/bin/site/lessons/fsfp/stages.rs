@@ -1,9 +1,9 @@
 //! The picture and the words for each stage of Algorithm 1.
 
-use flatlab_shared::digits::figure;
-use flatlab_shared::lessons::batch::Picture;
+use flatlab_results::colour::{BLUE, Colour, GREY, ORANGE, RED};
+use flatlab_results::digits::figure;
 use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{BLUE, Colour, GREY, ORANGE, RED};
+use flatlab_web::lessons::batch::Picture;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 

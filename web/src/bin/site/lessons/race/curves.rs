@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use flatlab_shared::lessons::race::{Lap, METHODS, Picture, Run};
-use flatlab_shared::report::series::spreads;
+use flatlab_results::colour::{Colour, GREY};
+use flatlab_results::report::series::spreads;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
-use flatlab_web::colour::{Colour, GREY};
+use flatlab_web::lessons::race::{Lap, METHODS, Picture, Run};
 use leptos::prelude::*;
 
 /// The mean goes as far as all of a method's runs have got.

@@ -5,11 +5,11 @@ mod lanes;
 mod save;
 mod verdict;
 
-use flatlab_shared::lessons::points::Shape;
-use flatlab_shared::lessons::{Scene, race};
 use flatlab_shared::recipe::Recipe;
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
+use flatlab_web::lessons::points::Shape;
+use flatlab_web::lessons::{Scene, race};
 use flatlab_web::link::{self, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};

@@ -1,9 +1,9 @@
 //! The button that saves the race as a result page. The worker writes it, which keeps that code out
 //! of every visitor's first download.
 
-use flatlab_shared::lessons::{Picture, Request, Scene, keepsake, race};
-use flatlab_shared::report::TEMPLATE;
+use flatlab_results::report::TEMPLATE;
 use flatlab_web::controls::Notice;
+use flatlab_web::lessons::{Picture, Request, Scene, keepsake, race};
 use flatlab_web::{download, link};
 use leptos::prelude::*;
 

@@ -1,8 +1,8 @@
 //! The pictures of two orbits, from nearby starts.
 
+use flatlab_results::colour::{Colour, GREEN, GREY, ORANGE, RED};
 use flatlab_shared::dynamics::{Orbit, running_averages};
 use flatlab_web::chart::{Axis, Kind, Mark, Plot};
-use flatlab_web::colour::{Colour, GREEN, GREY, ORANGE, RED};
 use flatlab_web::toy;
 
 /// The steps that are played.

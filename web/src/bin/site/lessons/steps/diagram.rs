@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use flatlab_results::colour::{GREY, ORANGE};
 use flatlab_shared::dynamics::{Column, Orbit, Window};
 use flatlab_web::chart::{Chart, Kind, Mark, Plot};
-use flatlab_web::colour::{GREY, ORANGE};
 use flatlab_web::raster::Raster;
 use flatlab_web::toy;
 use js_sys::Date;

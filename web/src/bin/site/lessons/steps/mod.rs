@@ -4,20 +4,20 @@ mod charts;
 mod diagram;
 mod settings;
 
-use flatlab_shared::digits::{figure, significant};
+use charts::PLAYED;
+use diagram::Diagram;
+use flatlab_results::digits::{figure, significant};
 use flatlab_shared::dynamics::Orbit;
 use flatlab_web::chart::{Chart, Plot};
 use flatlab_web::controls::{Choice, Slider, slider};
 use flatlab_web::link::{Bound, Link};
 use flatlab_web::{bind, toy};
 use leptos::prelude::*;
+use settings::{GAPS, SHAPES, Settings, stops};
 
 use super::Lesson;
 use crate::parts::{LinkNotice, Moral, figures};
 use crate::player::{Player, autoplay};
-use charts::PLAYED;
-use diagram::Diagram;
-use settings::{GAPS, SHAPES, Settings, stops};
 
 pub const LESSON: Lesson = Lesson {
     route: "steps",

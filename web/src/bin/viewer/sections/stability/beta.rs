@@ -1,7 +1,7 @@
 //! β, what it depends on, and the bound that follows from it.
 
+use flatlab_results::colour::Colour;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::Colour;
 
 use super::{Set, form_a_grid, grouped, in_rows, with_sets};
 use crate::sections::marks::{scaled, within_row};

@@ -1,7 +1,7 @@
 //! How fast the loss forgets its past, and whether β follows that.
 
+use flatlab_results::colour::GREY;
 use flatlab_web::chart::{Axis, Kind, Mark};
-use flatlab_web::colour::GREY;
 
 use super::{Set, grouped, in_rows, with_sets};
 use crate::sections::marks::scaled;

@@ -4,9 +4,9 @@ pub mod averages;
 pub mod beta;
 pub mod mixing;
 
+use flatlab_results::colour::Colour;
 use flatlab_shared::dynamics::{Series, Stability};
 use flatlab_web::chart::{Axis, Mark};
-use flatlab_web::colour::Colour;
 use leptos::prelude::*;
 
 use super::Figure;

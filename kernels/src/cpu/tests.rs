@@ -1,0 +1,52 @@
+//! What `twin_tests.rs` cannot see: the other instruction sets, and the number of threads.
+
+use pulp::Arch;
+
+use super::convolution::{Convolution, ToInput};
+use crate::counter::Key;
+use crate::layer::Geometry;
+use crate::twin_tests::{KERNELS, SHAPES, assert_close};
+
+/// The output and both gradients.
+fn results(
+    arch: Arch,
+    [batch, height, width, inputs]: [usize; 4],
+    kernel: [usize; 3],
+) -> [Vec<f32>; 3] {
+    let [size, stride, outputs] = kernel;
+    let geometry = Geometry { height, width, inputs, outputs, size, stride };
+    let draws = |seed, count| Key::of_seed(seed).derive(5).derive(0).normals(count);
+    let (input, kernel) =
+        (draws(0, batch * geometry.input_length()), draws(1, geometry.kernel_length()));
+    let convolution = Convolution { arch, geometry, input: &input, kernel: &kernel };
+    let (output, mut to_kernel) = (convolution.forward(&|_, _, _| ()).0, kernel.clone());
+    let slope =
+        |start: usize, line: &mut [f32]| line.copy_from_slice(&output[start..][..line.len()]);
+    let to_input = convolution.backward(&slope, ToInput::Plus(None), &mut to_kernel);
+    [output, to_input, to_kernel]
+}
+
+#[test]
+fn every_instruction_set_here_gives_the_same_convolution() {
+    let mut others = vec![Arch::Scalar];
+    #[cfg(target_arch = "x86_64")]
+    others.extend(pulp::x86::V3::try_new().map(Arch::V3));
+    for (shape, kernel) in SHAPES.into_iter().flat_map(|shape| KERNELS.map(|it| (shape, it))) {
+        let best = results(Arch::new(), shape, kernel);
+        for &arch in &others {
+            assert_close(&results(arch, shape, kernel), &best, 1e-5, (arch, shape, kernel));
+        }
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    // Many parts with several bands each, then so large a kernel that threads share one part.
+    for (shape, kernel) in [([50, 32, 32, 16], [3, 1, 16]), ([3, 4, 4, 300], [3, 1, 260])] {
+        let [one, five] = [1, 5].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| results(Arch::new(), shape, kernel))
+        });
+        assert!(one == five, "{shape:?}");
+    }
+}

@@ -1,0 +1,40 @@
+//! The operations in which training spends its time, written for flatlab's own networks.
+//!
+//! Only this crate names a backend, or has `unsafe`. Kernels enter through burn's extension mechanism, so their
+//! callers see ordinary tensors on whatever device they were given. Feature maps are channels-last:
+//! batch × height × width × channels.
+
+// Without burn, the description of a layer has no reader.
+#![cfg_attr(not(feature = "tensor"), allow(dead_code))]
+
+pub mod counter;
+pub mod image;
+pub mod layer;
+pub mod simd;
+
+#[cfg(feature = "tensor")]
+mod cpu;
+#[cfg(feature = "tensor")]
+pub mod device;
+#[cfg(feature = "tensor")]
+pub mod gather;
+#[cfg(feature = "tensor")]
+mod maybe;
+#[cfg(feature = "tensor")]
+pub mod noise;
+#[cfg(feature = "tensor")]
+pub mod passes;
+#[cfg(feature = "tensor")]
+pub mod product;
+#[cfg(feature = "tensor")]
+#[doc(hidden)]
+pub mod test_device;
+#[cfg(feature = "tensor")]
+pub mod transfer;
+#[cfg(feature = "tensor")]
+pub mod vector;
+
+#[cfg(feature = "gpu")]
+mod gpu;
+#[cfg(all(test, feature = "tensor"))]
+mod twin_tests;

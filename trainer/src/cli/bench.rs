@@ -1,0 +1,83 @@
+//! `flatlab bench`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab::bench::{Plan, timing_table};
+use flatlab::console::Report;
+use flatlab::device::{DeviceFlags, Kind};
+use flatlab::run::NetworkFlags;
+use flatlab_shared::method::Method;
+use flatlab_shared::recipe::Precision;
+use serde_json::json;
+
+/// As in CIFAR-100.
+const CLASSES: usize = 100;
+
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  flatlab bench --model resnet8 --steps 20
+  flatlab bench --model resnet18 --pytorch python3"
+)]
+pub struct Flags {
+    /// The methods to time, with commas between them
+    #[arg(long, value_delimiter = ',', default_value = "sgd,fsfp,sam")]
+    method: Vec<Method>,
+    /// Examples per step
+    #[arg(long, value_name = "N", default_value_t = 128)]
+    batch_size: usize,
+    /// Timed steps for each method, after a warm-up [default: 100 on a GPU, else 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    steps: Option<u32>,
+    /// f32 or mixed [default: mixed on a GPU, else f32]
+    #[arg(long)]
+    precision: Option<Precision>,
+    /// Time PyTorch too, with this Python, which needs torch and torchvision
+    #[arg(long, value_name = "PYTHON", num_args = 0..=1, default_missing_value = "python3")]
+    pytorch: Option<PathBuf>,
+    #[command(flatten)]
+    network: NetworkFlags,
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    let architecture = flags.network.architecture(CLASSES)?;
+    let compute = flags.device.open()?;
+    let usual_steps = if compute.listing.kind == Kind::Gpu { 100 } else { 5 };
+    let plan = Plan {
+        architecture,
+        methods: flags.method.clone(),
+        batch_size: flags.batch_size,
+        steps: flags.steps.unwrap_or(usual_steps) as usize,
+        precision: compute.precision(flags.precision)?,
+        seed: flags.device.seed,
+    };
+    plan.check(&compute)?;
+    let mut timings = plan.time(&compute)?;
+    let peer = flags
+        .pytorch
+        .as_ref()
+        .map(|python| plan.time_pytorch(python, &compute, &mut timings))
+        .transpose()?;
+
+    let mut text = format!("{plan} on {}\n", compute.listing);
+    if let Some(peer) = &peer {
+        text += &format!("beside {peer}\n");
+    }
+    if compute.listing.kind == Kind::Software {
+        text += "This adapter runs on the CPU: its speed says nothing about a GPU's.\n";
+    }
+    let json = json!({
+        "device": compute.listing,
+        "model": architecture.family.name(),
+        "width": architecture.width,
+        "batch_size": plan.batch_size,
+        "precision": plan.precision,
+        "pytorch": peer,
+        "results": timings,
+    });
+    Ok(Report::new(json, format!("{text}\n{}", timing_table(&timings))))
+}

@@ -1,0 +1,107 @@
+//! `flatlab data`.
+
+use anyhow::Result;
+use flatlab::console::{Report, table};
+use flatlab::data::download::{self, REMOTES};
+use flatlab::data::{self, DataFlags, class_counts};
+use flatlab::failure::refuse;
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  flatlab data fetch cifar100
+  flatlab data info fashion")]
+pub struct Flags {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the named data sets, and whether they are here (the default)
+    #[command(after_help = "Example:\n  flatlab data list")]
+    List,
+    /// Download a data set into the cache, and verify its checksum
+    #[command(after_help = "Example:\n  flatlab data fetch cifar10")]
+    Fetch {
+        /// cifar100 or cifar10
+        name: String,
+    },
+    /// Read a data set as training would, and describe it
+    #[command(after_help = "Example:\n  flatlab data info my-images")]
+    Info {
+        /// cifar100, cifar10, fashion, or a path
+        #[arg(value_name = "NAME|PATH")]
+        data: String,
+    },
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    match &flags.action {
+        None | Some(Action::List) => list(),
+        Some(Action::Fetch { name }) => fetch(name),
+        Some(Action::Info { data }) => info(data),
+    }
+}
+
+fn list() -> Result<Report> {
+    let mut sets = vec![(data::FASHION, "embedded", None)];
+    for remote in REMOTES {
+        let path = remote.path()?;
+        let status = if path.exists() { "fetched" } else { "not fetched" };
+        sets.push((remote.name, status, Some(path.display().to_string())));
+    }
+    let json: Vec<_> = sets
+        .iter()
+        .map(|(name, status, path)| json!({ "name": name, "status": status, "path": path }))
+        .collect();
+    let rows = sets
+        .into_iter()
+        .map(|(name, status, path)| vec![name.into(), status.into(), path.unwrap_or_default()]);
+    Ok(Report::new(json!({ "datasets": json }), table(&["name", "status", "path"], 3, rows)))
+}
+
+fn fetch(name: &str) -> Result<Report> {
+    let Some(remote) = download::find(&data::plain_name(name)) else {
+        refuse!("there is no download called `{name}`; choose cifar100 or cifar10");
+    };
+    let path = remote.fetch()?.display().to_string();
+    Ok(Report::new(
+        json!({ "name": remote.name, "path": path }),
+        format!("{path} has the right checksum"),
+    ))
+}
+
+fn info(data: &str) -> Result<Report> {
+    let dataset = DataFlags { data: Some(data.into()), ..DataFlags::default() }.load()?;
+    let splits = [("train", class_counts(&dataset.train)), ("test", class_counts(&dataset.test))];
+    let rows = splits.iter().map(|(split, counts)| {
+        let [least, most] =
+            [counts.iter().min(), counts.iter().max()].map(|it| it.copied().unwrap_or(0));
+        vec![
+            (*split).into(),
+            counts.iter().sum::<usize>().to_string(),
+            least.to_string(),
+            most.to_string(),
+        ]
+    });
+    let (digest, normalisation) = (dataset.digest(), dataset.normalisation);
+    let text = format!(
+        "{}\n\n{}\n\nmean    {:.6?}\nstd     {:.6?}\ndigest  {digest}",
+        dataset.summary(),
+        table(&["split", "images", "smallest class", "largest class"], 1, rows),
+        normalisation.mean,
+        normalisation.std
+    );
+    let mut json = json!({
+        "data": dataset.source,
+        "classes": dataset.train.classes(),
+        "mean": normalisation.mean,
+        "std": normalisation.std,
+        "digest": digest,
+    });
+    for (split, counts) in splits {
+        json[split] = json!({ "examples": counts.iter().sum::<usize>(), "class_counts": counts });
+    }
+    Ok(Report::new(json, text))
+}

@@ -1,0 +1,19 @@
+//! `flatlab devices`.
+
+use flatlab::console::{Report, table};
+use flatlab::device::{self, Kind};
+use serde_json::json;
+
+pub fn run() -> Report {
+    let devices = device::list();
+    let auto = devices.iter().find(|it| it.kind != Kind::Software).map_or("cpu", |it| &it.id);
+    let rows = devices.iter().map(|it| vec![it.id.clone(), it.name.clone(), it.details.clone()]);
+    let mut text = table(&["device", "name", "details"], 3, rows)
+        + &format!("\n\n--device auto picks {auto}.");
+    if !cfg!(feature = "gpu") {
+        text += " This flatlab was built without the `gpu` feature.";
+    } else if auto == "cpu" {
+        text += " No GPU was found; if there is one, install its Vulkan driver.";
+    }
+    Report::new(json!({ "devices": devices, "auto": auto }), text)
+}

@@ -1,0 +1,90 @@
+//! `flatlab eval`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use flatlab::console::{self, Report, percent, table};
+use flatlab::failure::refuse;
+use flatlab::measuring::{ModelFlags, Split};
+use flatlab::run::Source;
+use flatlab::{atomic, predict};
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::metrics::{Logits, score};
+use npyz::WriterBuilder;
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Without --data, a run is measured on its own data.
+
+Examples:
+  flatlab eval runs/fsfp
+  flatlab eval weights.pt --data cifar100 --split train --save-logits logits.npy"
+)]
+pub struct Flags {
+    /// Which images to measure
+    #[arg(long, value_enum, default_value_t = Split::Test, ignore_case = true)]
+    split: Split,
+    /// Save the logits as a float32 array, one row per image
+    #[arg(long, value_name = "F.npy")]
+    save_logits: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    flags
+        .save_logits
+        .iter()
+        .try_for_each(|path| atomic::check_output("--save-logits", path, "npy"))?;
+    let ModelFlags { model: path, data, normalisation, device } = &flags.model;
+    let source = Source::read(path)?;
+    let compute = device.open()?;
+    let load = if flags.save_logits.is_some() { Source::load_images } else { Source::load_data };
+    let dataset = load(&source, data)?;
+    console::note(dataset.summary());
+    let mismatch = source.class_mismatch(&dataset);
+    let normalisation = normalisation.resolve(Some(&source), &dataset)?;
+    let images = if flags.split == Split::Train { dataset.train } else { dataset.test };
+    let images = DeviceImages::new(images, &normalisation, &compute.device);
+    let logits = predict::logits(&source.model, &images)?;
+    if !logits.values().iter().all(|logit| logit.is_finite()) {
+        refuse!(
+            "the logits of {} overflow on these images: its weights have diverged",
+            path.display()
+        );
+    }
+    if let Some(path) = &flags.save_logits {
+        atomic::write_with(path, |file| write_npy(file, &logits))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if let Some(mismatch) = mismatch {
+        let examples = images.labels().len();
+        let json = json!({ "examples": examples, "accuracy": null, "nll": null, "ece": null });
+        console::note(format!("warning: {mismatch}"));
+        return Ok(Report::new(
+            json,
+            format!("saved the logits of {examples} images, without scores"),
+        ));
+    }
+    let scores = score(&logits, images.labels())?;
+    let row = vec![
+        flags.split.name().into(),
+        scores.examples.to_string(),
+        percent(scores.accuracy),
+        format!("{:.4}", scores.nll),
+        format!("{:.4}", scores.ece),
+    ];
+    let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, [row]);
+    Ok(Report::new(serde_json::to_value(scores)?, text))
+}
+
+fn write_npy(file: &mut dyn Write, logits: &Logits) -> Result<()> {
+    let shape = logits.shape().map(|length| length as u64);
+    let mut writer =
+        npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+    writer.extend(logits.values().iter().copied())?;
+    Ok(writer.finish()?)
+}

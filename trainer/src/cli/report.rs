@@ -1,0 +1,43 @@
+//! `flatlab report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab::console::Report;
+use flatlab::{atomic, report};
+use indicatif::HumanBytes;
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  flatlab report study --out results.html
+  flatlab report runs/sgd-seed0 runs/sam-seed0 mine.csv
+  flatlab report sgd.npz fsfp.npz --out logits.html
+  flatlab report stability-study losses.csv diagram.json")]
+pub struct Flags {
+    /// Any mix of studies, runs, tables of results, files of logits or of loss series, what `dynamics
+    /// --json` printed, and earlier pages or their JSON
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The page to write [default: report.html]
+    #[arg(long, value_name = "FILE.html")]
+    out: Option<PathBuf>,
+    /// The method or arm that the page first holds the others against [default: the study's, else sgd]
+    #[arg(long, value_name = "METHOD")]
+    baseline: Option<String>,
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    let out = flags.out.clone().unwrap_or(report::PAGE.into());
+    atomic::check_output("--out", &out, "html")?;
+    flags.paths.iter().try_for_each(|path| atomic::check_distinct("--out", &out, path))?;
+    if flags.out.is_none() {
+        report::check_ours(&out)?;
+    }
+    let results = report::collect(&flags.paths, flags.baseline.as_deref())?;
+    let (bytes, path) = (report::save(&results, &out)?, out.to_string_lossy());
+    Ok(Report::new(
+        json!({ "path": path, "bytes": bytes, "runs": results.runs.len() }),
+        format!("Wrote {path} ({}). It opens in a browser, offline.", HumanBytes(bytes as u64)),
+    ))
+}

@@ -1,0 +1,100 @@
+//! `flatlab serve`.
+
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use flatlab::console::Report;
+use flatlab::failure::refuse;
+use flatlab::report::live::{FEED, Live};
+use flatlab::site::bundle::{self, Files};
+use flatlab::site::server::{INDEX, Server};
+use serde_json::json;
+
+const USUAL_PORT: u16 = 8421;
+/// Where the lessons move to, when results take the front page.
+const LESSONS: &str = "lessons.html";
+/// A file by which an earlier export is known.
+const MARKER: &str = "start-worker.js";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Only this computer can reach the server. For a class, export the site to a web host.
+
+Examples:
+  flatlab serve
+  flatlab serve study
+  flatlab serve --export public/lessons"
+)]
+pub struct Flags {
+    /// Show these results as `report` would, and follow them while they train [default: the lessons alone]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Listen here; 0 takes any free port [default: 8421, or any if that is taken]
+    #[arg(long, value_name = "P")]
+    port: Option<u16>,
+    /// Do not start a browser
+    #[arg(long)]
+    no_open: bool,
+    /// Write the site to DIR, for any static host, instead of serving it
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["paths", "port", "no_open"])]
+    export: Option<PathBuf>,
+}
+
+pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
+    let files = bundle::files()?;
+    if let Some(folder) = &flags.export {
+        return export(&files, folder);
+    }
+    let mut live = (!flags.paths.is_empty()).then(|| Live::open(&flags.paths)).transpose()?;
+    let server = match flags.port {
+        Some(port) => Server::bind(port)?,
+        None => Server::bind(USUAL_PORT).or_else(|_| Server::bind(0))?,
+    };
+    let url = server.url();
+    let lessons = if live.is_some() { format!("{url}{LESSONS}") } else { url.clone() };
+    let results = live.as_ref().map(|_| format!("The results are at {url}\n")).unwrap_or_default();
+    let text = format!("{results}The lessons are at {lessons}\nCtrl-C stops the server.");
+    Report::new(json!({ "url": url, "lessons": lessons }), text).print(as_json)?;
+    if !flags.no_open && !as_json && io::stdout().is_terminal() {
+        // Where there is no browser, the line above is all that is needed.
+        let _ = open::that_detached(&url);
+    }
+    let find = |path: &str| match (path, &mut live) {
+        (INDEX, Some(live)) => Some(live.page().into()),
+        (FEED, Some(live)) => Some(live.json().into()),
+        (LESSONS, Some(_)) => files.get(INDEX).cloned(),
+        _ => files.get(path).cloned(),
+    };
+    match server.run(find)? {}
+}
+
+fn export(files: &Files, folder: &Path) -> Result<Report> {
+    if folder.exists() && !folder.is_dir() {
+        refuse!("--export needs a folder, and {} is a file", folder.display());
+    }
+    let clash = files.keys().map(|name| folder.join(name)).find(|it| it.exists());
+    if let Some(clash) = clash.filter(|_| !folder.join(MARKER).exists()) {
+        refuse!(
+            "{} is not flatlab's, and would be replaced\n  Export to a new folder.",
+            clash.display()
+        );
+    }
+    // The marker goes first, so that an export that was cut off can be repeated.
+    for name in [MARKER].into_iter().chain(files.keys().map(String::as_str)) {
+        let path = folder.join(name);
+        let made = fs::create_dir_all(path.parent().unwrap_or(folder));
+        made.with_context(|| format!("cannot write {}", path.display()))?;
+        flatlab::atomic::write(&path, &files[name])?;
+    }
+    let text = format!(
+        "Wrote {} files to {}\nCopy that folder to any web host. Browsers do not run it from disk.",
+        files.len(),
+        folder.display()
+    );
+    Ok(Report::new(
+        json!({ "path": folder.to_string_lossy(), "files": files.keys().collect::<Vec<_>>() }),
+        text,
+    ))
+}

@@ -1,0 +1,192 @@
+//! `flatlab sharpness`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab::atomic;
+use flatlab::console::{self, Report, figure, or_overflowed, table};
+use flatlab::failure::refuse;
+use flatlab::measuring::flags::MeasuringFlags;
+use flatlab::measuring::store::Taken;
+use flatlab::measuring::{picture, plot};
+use flatlab_shared::measure::{Curvature, Measure, Outcome, Settings};
+use serde_json::{Value, json};
+
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "A run is measured on its own data, and keeps each result. --train-limit makes it quicker.
+
+Examples:
+  flatlab sharpness runs/fsfp
+  flatlab sharpness runs/fsfp --measure adaptive,hessian --train-limit 1000
+  flatlab sharpness weights.pt --data cifar100 --measure absolute,slice --sweep --plot loss.svg"
+)]
+pub struct Flags {
+    /// Any of absolute, normalized, adaptive, hessian, slice, surface and flips, with commas between
+    #[arg(long, value_delimiter = ',', default_value = "absolute,normalized")]
+    measure: Vec<Measure>,
+    /// Measure at these radii too [if none are given: 0.001,0.003,0.01,0.03,0.1]
+    #[arg(long, value_name = "RADII", value_delimiter = ',', num_args = 0..=1, default_missing_value = "0.001,0.003,0.01,0.03,0.1")]
+    sweep: Vec<f64>,
+    /// Slices: points along each axis, an odd number
+    #[arg(long, value_name = "N", default_value_t = Settings::default().points)]
+    points: usize,
+    /// Slices: how far each way, in units of each filter's norm
+    #[arg(long, default_value_t = Settings::default().span)]
+    span: f64,
+    /// Draw the slices and the sweep
+    #[arg(long, value_name = "F.svg")]
+    plot: Option<PathBuf>,
+    /// Measure anew what the run has kept
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    measuring: MeasuringFlags,
+}
+
+impl Flags {
+    /// Each measure at --radius, then those that have a radius at the sweep's others.
+    fn wanted(&self) -> Result<Vec<(Measure, Settings)>> {
+        let mut settings = self.measuring.settings();
+        (settings.points, settings.span) = (self.points, self.span);
+        let mut wanted: Vec<(Measure, Settings)> = Vec::new();
+        for (index, &radius) in [settings.radius].iter().chain(&self.sweep).enumerate() {
+            settings.radius = radius;
+            settings.check()?;
+            for &measure in self.measure.iter().filter(|it| index == 0 || has_radius(it)) {
+                if !wanted.iter().any(|it| it.0.name() == measure.name() && it.1 == settings) {
+                    wanted.push((measure, settings.clone()));
+                }
+            }
+        }
+        if !self.sweep.is_empty() && !self.measure.iter().any(has_radius) {
+            refuse!("--sweep needs a --measure with a radius: absolute, normalized or adaptive");
+        }
+        if let Some(path) = &self.plot {
+            atomic::check_output("--plot", path, "svg")?;
+            if self.sweep.is_empty()
+                && !self.measure.iter().any(|it| it.settings().contains(&"span"))
+            {
+                refuse!(
+                    "--plot has nothing to draw\n  Add --sweep, or --measure slice or surface."
+                );
+            }
+        }
+        Ok(wanted)
+    }
+}
+
+fn has_radius(measure: &Measure) -> bool {
+    measure.settings().contains(&"radius")
+}
+
+pub fn run(flags: &Flags) -> Result<Report> {
+    let (wanted, split) = (flags.wanted()?, flags.measuring.split);
+    let taken = flags.measuring.model.open()?.take(split, &wanted, flags.again)?;
+    let (scores, radius) = (taken[0].scores, flags.measuring.settings().radius);
+    let examples = format!("{} {} images", scores.examples, split.name());
+    let entry = |taken: &Taken| {
+        let mut entry = json!(taken.outcome);
+        entry["examples"] = scores.examples.into();
+        entry["settings"] = taken.request.settings.clone().into();
+        entry
+    };
+
+    let mut json = json!({ "split": split, "examples": scores.examples, "base_loss": scores.nll });
+    let (mut rows, mut slices, mut sections) = (Vec::new(), Vec::new(), Vec::new());
+    let mut curves: Vec<plot::Curve> = Vec::new();
+    for ((measure, settings), taken) in wanted.iter().zip(&taken) {
+        if settings.radius == radius {
+            json[measure.name()] = entry(taken);
+            rows.extend(rows_of(taken, settings));
+        }
+        match &taken.outcome {
+            Outcome::Slice(slice) => {
+                slices.push(slice);
+                sections.push(format!(
+                    "{}, over {examples}:\n{}",
+                    measure.name(),
+                    picture::draw(slice)
+                ));
+            }
+            Outcome::Sharpness(it) if !flags.sweep.is_empty() => {
+                match curves.iter_mut().find(|curve| curve.0 == measure.name()) {
+                    Some(curve) => curve.1.push((settings.radius, it.value)),
+                    None => curves.push((measure.name(), vec![(settings.radius, it.value)])),
+                }
+            }
+            _ => {}
+        }
+    }
+    if !curves.is_empty() {
+        curves.iter_mut().for_each(|curve| curve.1.sort_by(|a, b| a.0.total_cmp(&b.0)));
+        let point = |&(radius, _): &(f64, Option<f64>)| {
+            let here = wanted
+                .iter()
+                .zip(&taken)
+                .filter(|((it, settings), _)| has_radius(it) && settings.radius == radius);
+            let entries = here.map(|((measure, _), taken)| (measure.name(), entry(taken)));
+            [("radius", radius.into())].into_iter().chain(entries).collect::<Value>()
+        };
+        json["sweep"] = curves[0].1.iter().map(point).collect();
+        sections.insert(0, format!("sweep, over {examples}:\n{}", sweep_table(&curves)));
+    }
+    if let Some(path) = &flags.plot {
+        atomic::write(path, plot::svg(&slices, &curves, &examples)?.as_bytes())?;
+        console::note(format!("drew {}", path.display()));
+    }
+    rows.insert(0, ["loss".into(), "evaluation mode".into(), figure(scores.nll)]);
+    let rows = rows
+        .into_iter()
+        .map(|[name, how, value]| vec![name, how, value, scores.examples.to_string()]);
+    sections
+        .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
+    Ok(Report::new(json, sections.join("\n\n")))
+}
+
+/// Each figure's name, how it was found, and its value.
+fn rows_of(taken: &Taken, settings: &Settings) -> Vec<[String; 3]> {
+    let how = match &taken.outcome {
+        Outcome::Curvature(curvature) => return curvature_rows(curvature),
+        Outcome::Sharpness(it) => {
+            format!("the worst of {} at radius {}", it.losses.len(), settings.radius)
+        }
+        _ => "of the logits, as `probe` finds it".into(),
+    };
+    let figures = taken.outcome.figures(&taken.request.measure).into_iter();
+    figures
+        .map(|(name, value)| [name.replace('_', " "), how.clone(), or_overflowed(value)])
+        .collect()
+}
+
+fn curvature_rows(it: &Curvature) -> Vec<[String; 3]> {
+    let state = if it.converged { "" } else { ", too few: raise --iterations" };
+    let end = |name: &str, value: f64, residual: f64| {
+        [
+            name.into(),
+            format!("residual {residual:.1e} after {} iterations{state}", it.iterations),
+            figure(value),
+        ]
+    };
+    let error = it.trace_error.map_or("unknown".into(), figure);
+    vec![
+        end("top eigenvalue", it.top_eigenvalue, it.top_residual),
+        end("least eigenvalue", it.least_eigenvalue, it.least_residual),
+        [
+            "Hessian trace".into(),
+            format!("standard error {error} from {} probes", it.trace_samples.len()),
+            figure(it.trace),
+        ],
+    ]
+}
+
+fn sweep_table(curves: &[plot::Curve]) -> String {
+    let header: Vec<&str> =
+        ["radius"].into_iter().chain(curves.iter().map(|curve| curve.0)).collect();
+    let row = |index: usize| {
+        let values = curves.iter().map(|curve| or_overflowed(curve.1[index].1));
+        [curves[0].1[index].0.to_string()].into_iter().chain(values).collect()
+    };
+    table(&header, 0, (0..curves[0].1.len()).map(row))
+}
