@@ -6,8 +6,8 @@ It needs npm, and the tools of scripts/bundle: on the PATH, or where `.ci/run` p
 
 import argparse
 import base64
+import dataclasses
 import math
-import os
 import random
 import shutil
 import statistics
@@ -17,9 +17,8 @@ from pathlib import Path
 
 from browser import chromium, host
 from playwright.sync_api import Error, Page
+from wasm import WORKER
 
-ROOT = Path(__file__).parents[1]
-HOME = Path(os.environ.get("FLATLAB_CI_HOME", Path.home() / ".cache/flatlab-ci"))
 TFJS = "4.22.0"
 CONTENDERS = {
     "flatlab": "flatlab",
@@ -36,31 +35,10 @@ COMPARED = 4
 
 
 def build(folder: Path) -> None:
-    """As index.html and scripts/bundle build the worker, so that its compiled crates serve."""
-    tools = [str(HOME / it / "bin") for it in ["wasm", "trunk", "bindgen"]]
-    sources = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")).glob("registry/src/*")
-    environment = os.environ | {
-        "PATH": os.pathsep.join([*tools, os.environ["PATH"]]),
-        "CARGO_TARGET_DIR": str(HOME / "target-wasm"),
-        "CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS": " ".join(
-            f"--remap-path-prefix={it}=crates" for it in sorted(sources)
-        ),
-    }
-
-    def run(command: str, *more: str | Path) -> None:
-        subprocess.run([*command.split(), *more], cwd=ROOT, env=environment, check=True)
-
-    run(
-        "cargo build --locked --package flatlab-web --bin bench_step --profile worker"
-        " --target wasm32-unknown-unknown --no-default-features --features worker"
-    )
-    built = HOME / "target-wasm/wasm32-unknown-unknown/worker/bench_step.wasm"
-    run("wasm-bindgen --target no-modules --no-typescript --out-dir", folder, built)
-    module = folder / "bench_step_bg.wasm"
-    features = "--enable-bulk-memory --enable-nontrapping-float-to-int --enable-simd"
-    run(f"wasm-opt -O1 {features}", module, "--output", module)
-    packages = [f"@tensorflow/{it}@{TFJS}" for it in ["tfjs", "tfjs-backend-wasm"]]
-    run("npm install --silent --ignore-scripts --prefix", folder, *packages)
+    dataclasses.replace(WORKER, name="bench_step").build(folder)
+    packages = [f"@tensorflow/{name}@{TFJS}" for name in ["tfjs", "tfjs-backend-wasm"]]
+    install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", str(folder)]
+    subprocess.run([*install, *packages], check=True)
     shutil.copy(Path(__file__).with_suffix(".html"), folder / "index.html")
 
 
