@@ -1,0 +1,65 @@
+# Builds each system's archive and runs its demo. A version's tag also drafts a release of them.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  archive:
+    strategy:
+      fail-fast: false
+      matrix:
+        # The older Ubuntu, since a binary needs a glibc as new as the one that it was built on.
+        os: [ubuntu-22.04, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install Rust
+        run: |
+          version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          rustup toolchain install "$version" --profile minimal --no-self-update
+          rustup default "$version"
+      - name: Make the archive
+        run: python scripts/release --out dist
+      - name: Unpack it elsewhere, and run the demo
+        run: |
+          archives=(dist/*.sha256)
+          python -c 'import shutil, sys; shutil.unpack_archive(*sys.argv[1:])' "${archives[0]%.sha256}" "$RUNNER_TEMP/unpacked"
+          cd "$RUNNER_TEMP/unpacked"
+          cd flatlab-*
+          ./flatlab demo --device cpu
+          test -s demo-report.html
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.os }}
+          path: dist
+          if-no-files-found: error
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: archive
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --verify-tag --generate-notes
+        env:
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
