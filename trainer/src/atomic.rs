@@ -44,8 +44,9 @@ pub fn take_turn(folder: &Path) -> Result<File> {
 }
 
 fn open_lock(folder: &Path, name: &str) -> Result<File> {
+    // Windows cannot lock a file that is open for appending alone.
     fs::create_dir_all(folder)
-        .and_then(|()| File::options().create(true).append(true).open(folder.join(name)))
+        .and_then(|()| File::options().create(true).read(true).append(true).open(folder.join(name)))
         .with_context(|| format!("cannot write to {}", folder.display()))
 }
 
