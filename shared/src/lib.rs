@@ -16,12 +16,17 @@ pub mod numbers;
 pub mod probe;
 pub mod random;
 pub mod recipe;
+pub mod setting;
 pub mod statistics;
 
 #[cfg(feature = "tensor")]
 pub mod evaluation;
 #[cfg(feature = "tensor")]
 pub mod method;
+#[cfg(feature = "tensor")]
+pub mod optimiser;
+#[cfg(feature = "tensor")]
+pub mod step;
 #[cfg(feature = "tensor")]
 pub mod training;
 

@@ -1,136 +1,70 @@
 //! The settings of a training run that do not depend on files or devices.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::find_by_name;
-use crate::require;
-use crate::{Error, Result};
+use crate::setting::{Declared, Limit, Value};
+use crate::{Error, Result, setting_values, settings};
 
-/// How a network is trained. The defaults are the FSFP paper's, where it states them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", default)]
-pub struct Recipe {
-    /// The training method's name.
-    pub method: String,
-    /// Fixes the batch order and every other draw.
-    pub seed: u64,
-    /// Passes over the training split.
-    pub epochs: usize,
-    /// Examples per step.
-    pub batch_size: usize,
-    /// The first epoch's learning rate.
-    pub lr: f64,
-    /// Heavy-ball momentum, without dampening.
-    pub momentum: f64,
-    /// L2 penalty on every parameter, added to the gradient.
-    pub weight_decay: f64,
-    /// How the learning rate falls.
-    pub schedule: Schedule,
-    /// FSFP: the weight λ of R_flat in the loss.
-    pub lambda: f64,
-    /// FSFP: the standard deviation ε of the noise on the logits.
-    pub noise: f64,
-    /// FSFP: noise draws per step, T.
-    pub trials: usize,
-    /// SAM and ASAM: the radius ρ of the ascent step.
-    pub rho: f64,
-    /// Whether images are randomly cropped and mirrored.
-    pub augment: bool,
-    /// The fraction of training labels moved to another class.
-    pub label_noise: f64,
-    /// Whether each epoch has an order of its own, rather than the data's.
-    pub shuffle: bool,
-    /// The arithmetic of the training passes.
-    pub precision: Precision,
-    /// The training example that its batch goes without. All else is as if it were there.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub leave_out: Option<usize>,
-}
-
-impl Default for Recipe {
-    fn default() -> Self {
-        Self {
-            method: "sgd".into(),
-            seed: 0,
-            epochs: 200,
-            batch_size: 128,
-            lr: 0.1,
-            momentum: 0.9,
-            weight_decay: 5e-4,
-            schedule: Schedule::Cosine,
-            lambda: 0.5,
-            noise: 0.1,
-            trials: 20,
-            rho: 0.05,
-            augment: false,
-            label_noise: 0.0,
-            shuffle: true,
-            precision: Precision::F32,
-            leave_out: None,
-        }
+settings! {
+    /// How a network is trained. The defaults are the FSFP paper's, where it states them.
+    ///
+    /// Each field is a flag of `train`, a key of a study and an entry in a run's `config.toml`.
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename_all = "kebab-case", default)]
+    pub struct Recipe under "Training" {
+        /// The training method's name
+        method: String = "sgd".into(), without_flag();
+        /// The values of the settings that the method declares for itself
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        hyperparameters: BTreeMap<String, f64> = BTreeMap::new(), without_flag();
+        /// Fixes the batch order and every other draw
+        seed: u64 = 0, without_flag();
+        /// Passes over the data [default: 200; 100 for resnet50]
+        epochs: usize = 200, count(1, 100_000);
+        /// Examples per step
+        batch_size: usize = 128, count(1, 65_536);
+        /// The first epoch's learning rate
+        lr: f64 = 0.1, limit(Limit::POSITIVE);
+        /// Momentum, as in torch.optim.SGD
+        momentum: f64 = 0.9, limit(BELOW_ONE);
+        /// Weight decay on every parameter
+        weight_decay: f64 = 5e-4, placeholder("DECAY"), limit(Limit::NOT_NEGATIVE);
+        /// cosine, constant or step
+        schedule: Schedule = Schedule::Cosine;
+        /// FSFP: the weight of R_flat in the loss
+        lambda: f64 = 0.5, limit(Limit::NOT_NEGATIVE);
+        /// FSFP: the standard deviation of the noise on the logits
+        noise: f64 = 0.1, limit(Limit::NOT_NEGATIVE);
+        /// FSFP: noise draws per step
+        trials: usize = 20, count(1, 10_000);
+        /// SAM and ASAM: the radius [default: 0.05 for sam; for asam 1, or 0.5 with up to 10 classes]
+        rho: f64 = 0.05, limit(Limit::NOT_NEGATIVE);
+        /// Crop at random, within 4 pixels, and mirror half the images
+        augment: bool = false, under("Data");
+        /// The fraction of training labels to move to another class
+        label_noise: f64 = 0.0, placeholder("P"), limit(FRACTION), under("Data");
+        /// Whether each epoch has an order of its own
+        shuffle: bool = true, help("Keep the data's own order in every epoch"), under("Data");
+        /// f32 or mixed [default: mixed on a GPU, else f32; a resumed run keeps its own]
+        precision: Precision = Precision::F32;
+        /// Train without this example, counted from 0; every other keeps its batch, crop and label
+        #[serde(skip_serializing_if = "Option::is_none")]
+        leave_out: Option<usize> = None, placeholder("I"), under("Data");
     }
 }
+
+const BELOW_ONE: Limit =
+    Limit::Rule(|it| (0.0..1.0).contains(&it), "must be at least 0 and below 1");
+const FRACTION: Limit =
+    Limit::Rule(|it| (0.0..=1.0).contains(&it), "is a fraction from 0 to 1 (0.1 is 10%)");
+
+setting_values!(name: Schedule, Precision);
 
 impl Recipe {
-    /// Refuses a setting that makes no sense, by name.
-    pub fn check(&self) -> Result<()> {
-        for (name, value, most) in [
-            ("epochs", self.epochs, 100_000),
-            ("batch-size", self.batch_size, 65_536),
-            ("trials", self.trials, 10_000),
-        ] {
-            require!((1..=most).contains(&value), "{name} must be from 1 to {most}, not {value}");
-        }
-        // The arithmetic is in f32, so that is where a setting has to be finite.
-        let finite = |value: f64| (value as f32).is_finite();
-        require!(
-            self.lr > 0.0 && finite(self.lr),
-            "lr must be a finite number above 0, not {:?}",
-            self.lr
-        );
-        for (name, value) in [
-            ("weight-decay", self.weight_decay),
-            ("lambda", self.lambda),
-            ("noise", self.noise),
-            ("rho", self.rho),
-        ] {
-            require!(
-                value >= 0.0 && finite(value),
-                "{name} must be a finite number, 0 or more, not {value:?}"
-            );
-        }
-        require!(
-            (0.0..1.0).contains(&self.momentum),
-            "momentum must be at least 0 and below 1, not {}",
-            self.momentum
-        );
-        require!(
-            (0.0..=1.0).contains(&self.label_noise),
-            "label-noise is a fraction from 0 to 1 (0.1 is 10%), not {}",
-            self.label_noise
-        );
-        Ok(())
-    }
-
-    /// Refuses to leave out an example that a split of `count` lacks, or that a batch cannot spare.
-    #[doc(hidden)]
-    pub fn check_leave_out(&self, count: usize) -> Result<()> {
-        let Some(example) = self.leave_out else { return Ok(()) };
-        require!(
-            example < count,
-            "example {example} cannot be left out: the training split has {count}, counted from 0"
-        );
-        let batches = crate::data::order::batches(count, self.batch_size);
-        let mut reached = batches.iter().filter(|it| self.shuffle || it.contains(&example));
-        require!(
-            reached.all(|it| it.len() > 2),
-            "leaving an example out could leave a batch with fewer than two\n  Choose another batch-size."
-        );
-        Ok(())
-    }
-
     /// The learning rate throughout `epoch`, counted from 0.
     pub fn lr_at(&self, epoch: usize) -> f64 {
         let progress = epoch as f64 / self.epochs as f64;
@@ -156,12 +90,22 @@ pub enum Schedule {
     Step,
 }
 
+impl Schedule {
+    /// The name used in flags and files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cosine => "cosine",
+            Self::Constant => "constant",
+            Self::Step => "step",
+        }
+    }
+}
+
 impl FromStr for Schedule {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = [("cosine", Self::Cosine), ("constant", Self::Constant), ("step", Self::Step)];
-        Ok(find_by_name("schedule", name, &known, |it| it.0)?.1)
+        find_by_name("schedule", name, &[Self::Cosine, Self::Constant, Self::Step], Self::name)
     }
 }
 

@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
+use crate::{Result, require};
 
 /// A crop moves the image by up to this many pixels each way, and fills the gap with black.
 const MAX_SHIFT: i32 = 4;
@@ -42,6 +43,22 @@ pub(crate) fn batches(count: usize, size: usize) -> Vec<Range<usize>> {
     let total = count.div_ceil(size) - usize::from(lone);
     let end = |batch: usize| if batch + 1 == total { count } else { (batch + 1) * size };
     (0..total).map(|batch| batch * size..end(batch)).collect()
+}
+
+/// Refuses to leave out an example that a split of `count` lacks, or that a batch cannot spare.
+pub fn check_leave_out(recipe: &Recipe, count: usize) -> Result<()> {
+    let Some(example) = recipe.leave_out else { return Ok(()) };
+    require!(
+        example < count,
+        "example {example} cannot be left out: the training split has {count}, counted from 0"
+    );
+    let batches = batches(count, recipe.batch_size);
+    let mut reached = batches.iter().filter(|it| recipe.shuffle || it.contains(&example));
+    require!(
+        reached.all(|it| it.len() > 2),
+        "leaving an example out could leave a batch with fewer than two\n  Choose another batch-size."
+    );
+    Ok(())
 }
 
 /// Takes `example` out of `picks`, and returns its place.

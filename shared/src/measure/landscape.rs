@@ -16,7 +16,7 @@ use crate::network::{
 };
 use crate::recipe::Precision;
 use crate::require;
-use crate::training::one_hot;
+use crate::step::one_hot;
 
 /// About how many evaluations a gradient costs, and a product with the Hessian.
 pub(super) const GRADIENT_COST: usize = 3;

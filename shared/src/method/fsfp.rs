@@ -3,20 +3,20 @@
 use burn::tensor::{Int, Tensor};
 use flatlab_kernels::noise::{count_flips, normals};
 
-use super::Method;
+use super::definition::Method;
 use crate::random::{Purpose, Stream};
-use crate::training::{Step, norm, one_hot};
+use crate::step::{Step, norm, one_hot};
 
 pub(super) const SETTINGS: &[&str] = &["lambda", "noise", "trials"];
 
 pub(super) const FSFP: Method = Method::new("fsfp", SETTINGS, |step| penalised(step, penalty));
 
-pub(super) fn penalty(shake: &Shake) -> Penalty {
-    Penalty::of(shake, shake.calmest())
+pub(super) fn penalty(probe: &Probe) -> Penalty {
+    Penalty::of(probe, probe.fewest_flips())
 }
 
 /// Algorithm 1's first two steps, with all trials at once.
-pub(super) struct Shake {
+pub(super) struct Probe {
     pub(super) probabilities: Tensor<2>,
     pub(super) epsilon: f64,
     /// Trials × rows × classes.
@@ -24,19 +24,19 @@ pub(super) struct Shake {
     /// For each trial.
     pub(super) flips: Tensor<1>,
     /// For what a control leaves to chance.
-    pub(super) chance: Stream,
+    pub(super) stream: Stream,
 }
 
-impl Shake {
+impl Probe {
     pub(super) fn new(
         logits: Tensor<2>,
         probabilities: Tensor<2>,
         noise: Tensor<3>,
         epsilon: f64,
-        chance: Stream,
+        stream: Stream,
     ) -> Self {
         let flips = count_flips(logits, noise.clone());
-        Self { probabilities, epsilon, noise, flips, chance }
+        Self { probabilities, epsilon, noise, flips, stream }
     }
 
     /// The noise of the trial at `index`.
@@ -45,7 +45,7 @@ impl Shake {
     }
 
     /// The noise of the trial with the fewest flips.
-    pub(super) fn calmest(&self) -> Tensor<2> {
+    pub(super) fn fewest_flips(&self) -> Tensor<2> {
         self.trial(self.flips.clone().argmin(0))
     }
 }
@@ -58,9 +58,9 @@ pub(super) struct Penalty {
 
 impl Penalty {
     /// The largest correlation between a class's probabilities and `sigma`, which is a constant.
-    pub(super) fn of(shake: &Shake, sigma: Tensor<2>) -> Self {
+    pub(super) fn of(probe: &Probe, sigma: Tensor<2>) -> Self {
         let (probabilities, [rows, classes]) =
-            (shake.probabilities.clone(), shake.probabilities.dims());
+            (probe.probabilities.clone(), probe.probabilities.dims());
         let products = sigma * probabilities.clone();
         let correlations = products.clone().mean_dim(0);
         let worst = one_hot(correlations.clone().abs().argmax(1), classes);
@@ -72,14 +72,14 @@ impl Penalty {
 }
 
 /// The gradient of the cross-entropy plus λ times `penalty`.
-pub(super) fn penalised(step: &mut Step<'_>, penalty: fn(&Shake) -> Penalty) -> Tensor<1> {
+pub(super) fn penalised(step: &mut Step<'_>, penalty: fn(&Probe) -> Penalty) -> Tensor<1> {
     weighted(step, penalty, |step, gradient, _| gradient * step.recipe.lambda)
 }
 
 /// The same, where `weigh` scales the penalty's gradient, given the norm of the cross-entropy's.
 pub(super) fn weighted(
     step: &mut Step<'_>,
-    penalty: fn(&Shake) -> Penalty,
+    penalty: fn(&Probe) -> Penalty,
     weigh: fn(&mut Step<'_>, Tensor<2>, Tensor<1>) -> Tensor<2>,
 ) -> Tensor<1> {
     let mut pass = step.forward();
@@ -87,18 +87,18 @@ pub(super) fn weighted(
     let stream = step.stream(Purpose::ProbeNoise);
     let noise = normals(stream.key(), recipe.noise, [recipe.trials, rows, classes], &pass.logits);
     let (logits, probabilities) = (pass.logits.clone(), pass.probabilities.clone());
-    let shake =
-        Shake::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));
-    let (penalty, slope_norm) = (penalty(&shake), norm(pass.slope.clone()));
-    let extra = weigh(step, penalty.gradient, slope_norm.clone());
+    let probe =
+        Probe::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));
+    let (penalty, loss_norm) = (penalty(&probe), norm(pass.grad_logits.clone()));
+    let extra = weigh(step, penalty.gradient, loss_norm.clone());
 
-    let calmest = shake.flips.clone().equal(shake.flips.clone().min()).float().sum();
-    step.tally.add_mean("flip_rate", shake.flips.sum(), recipe.trials * rows);
+    let fewest_flips = probe.flips.clone().equal(probe.flips.clone().min()).float().sum();
+    step.tally.add_mean("flip_rate", probe.flips.sum(), recipe.trials * rows);
     step.tally.add_mean("r_flat", penalty.r_flat, 1);
-    step.tally.add_mean("tie_share", calmest.greater_scalar(1).float(), 1);
-    step.tally.add_ratio("gradient_ratio", norm(extra.clone()), slope_norm);
+    step.tally.add_mean("tie_share", fewest_flips.greater_scalar(1).float(), 1);
+    step.tally.add_ratio("gradient_ratio", norm(extra.clone()), loss_norm);
 
-    pass.slope = pass.slope + extra;
+    pass.grad_logits = pass.grad_logits + extra;
     step.backward(pass)
 }
 
@@ -116,14 +116,14 @@ mod tests {
     fn assert_twins_agree(logits: Vec<f32>, noise: Vec<f32>, [trials, rows, classes]: [usize; 3]) {
         let z = upload(&logits, &device()).reshape([rows, classes]);
         let sigma = upload(&noise, &device()).reshape([trials, rows, classes]);
-        let shake =
-            Shake::new(z.clone(), softmax(z, 1), sigma, 0.1, Stream::new(0, Purpose::Control, 0));
-        let twin = penalty(&shake);
+        let probe =
+            Probe::new(z.clone(), softmax(z, 1), sigma, 0.1, Stream::new(0, Purpose::Control, 0));
+        let twin = penalty(&probe);
         let [logits, noise] =
             [logits, noise].map(|it| it.into_iter().map(f64::from).collect::<Vec<_>>());
         let noise = Numbers::decoded(classes, noise);
         let plain = algorithm::Probe::of(&logits, classes, Noise::Given(&noise));
-        let flips: Vec<usize> = values(shake.flips).iter().map(|&it| it as usize).collect();
+        let flips: Vec<usize> = values(probe.flips).iter().map(|&it| it as usize).collect();
         assert_eq!(flips, plain.flips);
         assert_abs_diff_eq!(f64::from(values(twin.r_flat)[0]), plain.r_flat(), epsilon = 1e-6);
         let gradient: Vec<f64> = values(twin.gradient).into_iter().map(f64::from).collect();

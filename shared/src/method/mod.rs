@@ -1,21 +1,21 @@
-//! Training methods. A method turns one step into one gradient; the optimiser is common to all.
+//! Training methods. A method decides a step's gradient, and an optimiser the update.
 //!
-//! To add one, write a file like `sgd.rs` and name it in [`METHODS`].
+//! To add one, write a file like `sam.rs` and name it in `METHODS`.
 
 mod asam;
 mod controls;
+mod definition;
 mod fsfp;
 mod sam;
 mod sgd;
 
 use std::str::FromStr;
 
-use burn::tensor::Tensor;
+pub use definition::Method;
 
 use crate::error::find_by_name;
-use crate::recipe::Recipe;
-use crate::training::Step;
-use crate::{Error, Result};
+use crate::setting::Value;
+use crate::{Error, Result, setting_values};
 
 const METHODS: &[Method] = &[
     sgd::SGD,
@@ -32,47 +32,21 @@ const METHODS: &[Method] = &[
     controls::adaptive::ADAPTIVE,
 ];
 
-/// A way to train.
-#[derive(Clone, Copy, Debug)]
-pub struct Method {
-    name: &'static str,
-    /// The settings that this method reads, beyond the optimiser's.
-    settings: &'static [&'static str],
-    /// Changes the recipe's defaults, given the number of classes.
-    defaults: fn(&mut Recipe, usize),
-    /// The gradient to descend, without weight decay.
-    pub(crate) gradient: fn(&mut Step<'_>) -> Tensor<1>,
-}
-
 impl Method {
-    const fn new(
-        name: &'static str,
-        settings: &'static [&'static str],
-        gradient: fn(&mut Step<'_>) -> Tensor<1>,
-    ) -> Self {
-        Self { name, settings, defaults: |_, _| {}, gradient }
-    }
-
-    /// Every method.
+    /// Every method that flatlab comes with.
     pub fn all() -> &'static [Self] {
         METHODS
     }
 
-    /// The name used in flags and files.
-    pub fn name(self) -> &'static str {
-        self.name
+    /// Whether `setting` is one that other methods read, and this one does not.
+    pub fn ignores(self, setting: &str) -> bool {
+        !self.reads(setting) && METHODS.iter().any(|method| method.reads(setting))
     }
+}
 
-    /// The names of the recipe's settings that this method reads and some others ignore.
-    pub fn settings(self) -> &'static [&'static str] {
-        self.settings
-    }
-
-    /// This method's usual recipe for data with that many classes.
-    pub fn recipe(self, classes: usize) -> Recipe {
-        let mut recipe = Recipe { method: self.name.into(), ..Recipe::default() };
-        (self.defaults)(&mut recipe, classes);
-        recipe
+impl Default for Method {
+    fn default() -> Self {
+        sgd::SGD
     }
 }
 
@@ -83,3 +57,5 @@ impl FromStr for Method {
         find_by_name("method", name, METHODS, Self::name)
     }
 }
+
+setting_values!(name: Method);

@@ -2,10 +2,10 @@
 
 use burn::tensor::Tensor;
 
-use super::Method;
-use crate::training::{Step, norm};
+use super::definition::Method;
+use crate::step::{Step, norm};
 
-pub(super) const SAM: Method = Method::new("sam", &["rho"], gradient);
+pub(super) const SAM: Method = Method::new("sam", &["rho"], gradient).with_passes(2);
 
 /// The gradient at w + ρ g/‖g‖, with one norm over all parameters.
 fn gradient(step: &mut Step<'_>) -> Tensor<1> {

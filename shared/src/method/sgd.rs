@@ -2,8 +2,8 @@
 
 use burn::tensor::Tensor;
 
-use super::Method;
-use crate::training::Step;
+use super::definition::Method;
+use crate::step::Step;
 
 pub(super) const SGD: Method = Method::new("sgd", &[], gradient);
 

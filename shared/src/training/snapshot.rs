@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::tally::TRAIN_LOSS;
 use crate::network::StateDict;
+use crate::step::tally::TRAIN_LOSS;
 
 /// The names below are stored in checkpoints.
-pub(super) const VELOCITY_SUFFIX: &str = ".velocity";
 pub(super) const TALLY_PREFIX: &str = "tally.";
 pub(super) const LOSS_SCALE: &str = "loss_scale";
 
@@ -20,7 +19,7 @@ pub struct Snapshot {
     pub steps: u64,
     /// The model, under torchvision's names.
     pub model: StateDict,
-    /// Everything else: momentum, the loss scale, and the sums of the epoch under way.
+    /// Everything else: the optimiser's and the method's buffers, the loss scale, and the sums of the epoch under way.
     pub state: StateDict,
 }
 

@@ -11,8 +11,11 @@ use super::*;
 use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use crate::method::Method;
 use crate::network::{Architecture, Model};
+use crate::optimiser::{self, Optimiser};
 use crate::random::{Purpose, Stream};
 use crate::recipe::{Precision, Recipe};
+use crate::setting::Limit;
+use crate::step::{Hyperparameter, norm};
 
 fn images(count: usize) -> DeviceImages {
     let mut rng = Stream::new(9, Purpose::Augmentation, 0).rng();
@@ -149,4 +152,69 @@ fn the_adaptive_lambda_waits_out_two_percent_of_the_steps_then_holds_a_twentieth
     }
     let silent = after(start(&Recipe { noise: 0.0, ..recipe("fsfp-adaptive") }, 12), 4);
     assert_eq!((silent.has_diverged(), silent.figures()["lambda"]), (false, 0.0));
+}
+
+const KEPT: Hyperparameter =
+    Hyperparameter { key: "kept", default: 0.0, limit: Limit::NOT_NEGATIVE, help: "" };
+
+/// Momentum, as a method's own state.
+const HEAVY_BALL: Method = Method::new("heavy-ball", &[], |step| {
+    let pass = step.forward();
+    let sum = step.backward(pass) + step.state.take("sum") * KEPT.of(step.recipe);
+    step.state.put("sum", sum.clone());
+    sum
+})
+.with_hyperparameters(&[KEPT])
+.with_state(&["sum"]);
+
+fn heavy_ball(kept: f64, precision: Precision) -> (Recipe, crate::Result<Trainer>) {
+    let mut recipe = Recipe { momentum: 0.0, weight_decay: 0.0, precision, ..recipe("sgd") };
+    recipe.hyperparameters.insert(KEPT.key.into(), kept);
+    let model = block_on(start(&recipe, 12).model()).unwrap();
+    (recipe.clone(), Trainer::with(HEAVY_BALL, optimiser::SGD, &recipe, &model, images(12)))
+}
+
+fn assert_close(found: &Snapshot, expected: &Snapshot) {
+    for (name, array) in &expected.model {
+        approx::assert_abs_diff_eq!(found.model[name].values[..], array.values[..], epsilon = 1e-4);
+    }
+}
+
+#[test]
+fn a_method_that_keeps_its_own_momentum_is_sgd_with_momentum_and_resumes_exactly() {
+    let steps = |count| after(heavy_ball(0.9, Precision::F32).1.unwrap(), count);
+    assert_close(&steps(3), &after(start(&Recipe { weight_decay: 0.0, ..recipe("sgd") }, 12), 3));
+
+    let recipe = heavy_ball(0.9, Precision::F32).0;
+    let resumed = Trainer::resume_with(HEAVY_BALL, optimiser::SGD, &recipe, steps(2), images(12));
+    assert_eq!(after(resumed.unwrap(), 3), steps(5));
+    let refusal = heavy_ball(-1.0, Precision::F32).1.err().unwrap();
+    assert_eq!(refusal.to_string(), "kept must be a finite number, 0 or more, not -1");
+}
+
+#[test]
+fn an_overflowing_step_leaves_a_methods_state_as_it_was() {
+    let (recipe, trainer) = heavy_ball(0.9, Precision::Mixed);
+    let mut before = after(trainer.unwrap(), 1);
+    before.state.get_mut(LOSS_SCALE).unwrap().values[0] = 2f32.powi(24);
+    let resumed =
+        Trainer::resume_with(HEAVY_BALL, optimiser::SGD, &recipe, before.clone(), images(12));
+    let skipped = after(resumed.unwrap(), 1);
+    assert_eq!(skipped.figures()["skipped_steps"], 1.0);
+    assert_eq!(skipped.state["conv1.weight.sum"], before.state["conv1.weight.sum"]);
+}
+
+#[test]
+fn an_optimiser_decides_the_update() {
+    let plain = Optimiser {
+        hyperparameters: &[],
+        state: &[],
+        update: |update| update.weights - update.gradient * update.lr,
+    };
+    let model = block_on(start(&recipe("sam"), 12).model()).unwrap();
+    let trainer = Trainer::with("sam".parse().unwrap(), plain, &recipe("sam"), &model, images(12));
+    let found = after(trainer.unwrap(), 2);
+    let without = Recipe { momentum: 0.0, weight_decay: 0.0, ..recipe("sam") };
+    assert_close(&found, &after(start(&without, 12), 2));
+    assert!(found.state.keys().all(|name| !name.ends_with("velocity")));
 }

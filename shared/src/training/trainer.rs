@@ -6,20 +6,19 @@ use std::ops::Range;
 
 use burn::tensor::{Bool, Int, Tensor, TensorData};
 use flatlab_kernels::transfer::{download, upload};
-use flatlab_kernels::vector::{Rates, descend};
 
-use super::loss_scale::LossScale;
-use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX, VELOCITY_SUFFIX};
-use super::step::Step;
-use super::tally::Tally;
-use crate::Result;
+use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX};
 use crate::data::{DeviceImages, order};
 use crate::method::Method;
 use crate::network::{
     Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
 };
+use crate::optimiser::{self, Optimiser, Update};
 use crate::recipe::{Precision, Recipe};
 use crate::require;
+use crate::step::loss_scale::LossScale;
+use crate::step::{State, Step, Tally};
+use crate::{Error, Result};
 
 /// FSFP holds trials × batch × classes draws at once.
 const MAX_NOISE_DRAWS: u64 = 1 << 28;
@@ -28,6 +27,7 @@ const MAX_NOISE_DRAWS: u64 = 1 << 28;
 pub struct Trainer {
     recipe: Recipe,
     method: Method,
+    optimiser: Optimiser,
     architecture: Architecture,
     blueprint: Blueprint,
     biases: OnceCell<Tensor<1, Bool>>,
@@ -42,17 +42,36 @@ pub struct Trainer {
     steps: u64,
     batches_tracked: u64,
     weights: Tensor<1>,
-    velocity: Tensor<1>,
+    method_state: State,
+    optimiser_state: State,
     statistics: Statistics,
     loss_scale: Option<LossScale>,
     tally: Tally,
 }
 
 impl Trainer {
-    /// Starts training `model` on `images`.
+    /// Starts training `model` on `images`, by the method of flatlab's that `recipe` names.
     pub fn new(recipe: &Recipe, model: &Model, images: DeviceImages) -> Result<Self> {
+        Self::with(recipe.method.parse()?, optimiser::SGD, recipe, model, images)
+    }
+
+    /// The same, by any `method` and `optimiser`.
+    pub fn with(
+        method: Method,
+        optimiser: Optimiser,
+        recipe: &Recipe,
+        model: &Model,
+        images: DeviceImages,
+    ) -> Result<Self> {
         recipe.check()?;
-        let method: Method = recipe.method.parse()?;
+        method
+            .hyperparameters()
+            .iter()
+            .chain(optimiser.hyperparameters)
+            .try_for_each(|it| it.check(recipe))?;
+        if let Some(name) = method.state().iter().find(|it| optimiser.state.contains(it)) {
+            return Err(Error::Invalid(format!("the method and the optimiser both keep `{name}`")));
+        }
         let (architecture, count) = (model.architecture, images.labels().len());
         require!(
             architecture.classes == images.classes(),
@@ -60,11 +79,11 @@ impl Trainer {
             architecture.classes,
             images.classes()
         );
-        recipe.check_leave_out(count)?;
+        order::check_leave_out(recipe, count)?;
         let sizes = [recipe.trials, recipe.batch_size.min(count), architecture.classes];
         let draws: u64 = sizes.iter().map(|&size| size as u64).product();
         require!(
-            draws <= MAX_NOISE_DRAWS || !method.settings().contains(&"trials"),
+            draws <= MAX_NOISE_DRAWS || !method.reads("trials"),
             "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
         );
         let blueprint = Blueprint::of(&architecture);
@@ -78,6 +97,7 @@ impl Trainer {
         Ok(Self {
             recipe: recipe.clone(),
             method,
+            optimiser,
             architecture,
             blueprint,
             biases: OnceCell::new(),
@@ -88,7 +108,8 @@ impl Trainer {
             gap: None,
             steps: 0,
             batches_tracked: model.batches_tracked,
-            velocity: weights.zeros_like(),
+            method_state: State::zeros(method.state(), &weights),
+            optimiser_state: State::zeros(optimiser.state, &weights),
             weights,
             statistics: Statistics::of(model, &device),
             loss_scale: mixed.then(|| LossScale::new(LossScale::INITIAL, &device)),
@@ -98,12 +119,26 @@ impl Trainer {
 
     /// Carries on from `snapshot`, which must come from the same recipe and images.
     pub fn resume(recipe: &Recipe, snapshot: Snapshot, images: DeviceImages) -> Result<Self> {
+        Self::resume_with(recipe.method.parse()?, optimiser::SGD, recipe, snapshot, images)
+    }
+
+    /// The same, for a trainer that began [with](Self::with) this `method` and `optimiser`.
+    pub fn resume_with(
+        method: Method,
+        optimiser: Optimiser,
+        recipe: &Recipe,
+        snapshot: Snapshot,
+        images: DeviceImages,
+    ) -> Result<Self> {
         let Snapshot { steps, model, mut state } = snapshot;
-        let device = images.device();
-        let mut trainer = Self::new(recipe, &Model::from_state_dict(model)?, images)?;
+        let (device, model) = (images.device(), Model::from_state_dict(model)?);
+        let mut trainer = Self::with(method, optimiser, recipe, &model, images)?;
         trainer.steps = steps;
-        let velocity = join(&trainer.blueprint.parameters, VELOCITY_SUFFIX, &mut state)?;
-        trainer.velocity = upload(&velocity, &device);
+        let buffers = [&mut trainer.optimiser_state, &mut trainer.method_state];
+        for (name, buffer) in buffers.into_iter().flat_map(|state| &mut state.buffers) {
+            let values = join(&trainer.blueprint.parameters, &format!(".{name}"), &mut state)?;
+            *buffer = upload(&values, &device);
+        }
         if let Some(loss_scale) = &mut trainer.loss_scale {
             let stored = take(&mut state, LOSS_SCALE, &[LossScale::INITIAL.len()])?;
             *loss_scale = LossScale::new(std::array::from_fn(|index| stored[index]), &device);
@@ -142,10 +177,13 @@ impl Trainer {
         }
         let (images, labels) = self.batch(epoch, batch);
         let mut figures = Tally::default();
+        // Only a step that may overflow can have to be undone.
+        let earlier_state = self.loss_scale.is_some().then(|| self.method_state.clone());
         let mut step = Step {
             recipe: &self.recipe,
             weights: &self.weights,
             tally: &mut figures,
+            state: &mut self.method_state,
             blueprint: &self.blueprint,
             biases: &self.biases,
             loss_scale: self.loss_scale.as_mut(),
@@ -157,7 +195,7 @@ impl Trainer {
         };
         let gradient = (self.method.gradient)(&mut step);
         let statistics = self.statistics.clone().moved_towards(step.batch_statistics);
-        self.update(gradient, statistics, self.recipe.lr_at(epoch));
+        self.update(gradient, statistics, earlier_state, self.recipe.lr_at(epoch));
         self.tally.absorb(figures, self.loss_scale.is_some());
         self.steps += 1;
         self.batches_tracked = self.batches_tracked.saturating_add(1);
@@ -183,20 +221,32 @@ impl Trainer {
         (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range))
     }
 
-    /// `torch.optim.SGD`'s update, which a mask on the device undoes if the step overflowed.
-    fn update(&mut self, gradient: Tensor<1>, statistics: Statistics, lr: f64) {
+    /// Commits a step, unless a mask on the device says that it overflowed.
+    fn update(
+        &mut self,
+        gradient: Tensor<1>,
+        statistics: Statistics,
+        earlier_state: Option<State>,
+        lr: f64,
+    ) {
         let overflowed = self.loss_scale.as_mut().map(LossScale::settle);
         let unless_overflowed = |new: Tensor<1>, old: &Tensor<1>| match &overflowed {
             Some(mask) => new.mask_where(mask.clone().expand(old.dims()), old.clone()),
             None => new,
         };
-        let [lr, momentum, weight_decay] =
-            [lr, self.recipe.momentum, self.recipe.weight_decay].map(|it| it as f32);
-        // Taken out, so that the update finds no other owner and need not copy them.
-        let state = [&mut self.weights, &mut self.velocity].map(|it| replace(it, gradient.clone()));
-        let skip = overflowed.clone().map(|mask| mask.float());
-        [self.weights, self.velocity] =
-            descend(state, gradient, skip, Rates { lr, momentum, weight_decay });
+        self.weights = (self.optimiser.update)(Update {
+            // Taken out, so that the update finds no other owner and need not copy them.
+            weights: replace(&mut self.weights, gradient.clone()),
+            gradient,
+            recipe: &self.recipe,
+            lr,
+            state: &mut self.optimiser_state,
+            skip: overflowed.clone().map(|mask| mask.float()),
+        });
+        for (name, earlier) in earlier_state.into_iter().flat_map(|state| state.buffers) {
+            let kept = unless_overflowed(self.method_state.take(name), &earlier);
+            self.method_state.put(name, kept);
+        }
         self.statistics = Statistics {
             means: unless_overflowed(statistics.means, &self.statistics.means),
             variances: unless_overflowed(statistics.variances, &self.statistics.variances),
@@ -217,9 +267,12 @@ impl Trainer {
     /// Reads the whole state back from the device.
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let model = self.model().await?;
-        let velocity = download(self.velocity.clone()).await?;
-        let mut state: StateDict =
-            split(&self.blueprint.parameters, VELOCITY_SUFFIX, &velocity).collect();
+        let mut state = StateDict::new();
+        for (name, buffer) in self.optimiser_state.buffers.iter().chain(&self.method_state.buffers)
+        {
+            let values = download(buffer.clone()).await?;
+            state.extend(split(&self.blueprint.parameters, &format!(".{name}"), &values));
+        }
         let sums = self.tally.sums.iter();
         let sums = sums
             .map(|(name, sums)| (format!("{TALLY_PREFIX}{name}"), Tensor::cat(sums.to_vec(), 0)));

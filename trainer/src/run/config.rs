@@ -103,7 +103,7 @@ impl Config {
         tracking: Tracking,
         images: usize,
     ) -> Result<()> {
-        recipe.check_leave_out(images)?;
+        flatlab_shared::data::order::check_leave_out(&recipe, images)?;
         if recipe.leave_out.is_some() && tracking.skips_tests() {
             refuse!(
                 "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."

@@ -3,10 +3,10 @@
 
 use burn::tensor::Tensor;
 
-use super::ratio;
-use crate::method::Method;
+use super::ratio::ratio;
+use crate::method::definition::Method;
 use crate::method::fsfp::{penalty, weighted};
-use crate::training::{Step, norm};
+use crate::step::{Step, norm};
 
 pub(in crate::method) const ADAPTIVE: Method =
     Method::new("fsfp-adaptive", &["noise", "trials"], |step| weighted(step, penalty, weigh));
@@ -17,9 +17,9 @@ const SHARE: f64 = 0.05;
 const WARM_UP_PARTS: u64 = 50;
 
 /// Both norms are known before the backward pass, so each step's λ meets the share exactly.
-fn weigh(step: &mut Step<'_>, gradient: Tensor<2>, slope_norm: Tensor<1>) -> Tensor<2> {
+fn weigh(step: &mut Step<'_>, gradient: Tensor<2>, loss_norm: Tensor<1>) -> Tensor<2> {
     let share = if step.number * WARM_UP_PARTS < step.total { 0.0 } else { SHARE };
-    let lambda = ratio(slope_norm * share, norm(gradient.clone()));
+    let lambda = ratio(loss_norm * share, norm(gradient.clone()));
     step.tally.add_mean("lambda", lambda.clone(), 1);
     gradient * lambda.unsqueeze()
 }

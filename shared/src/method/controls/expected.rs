@@ -6,8 +6,8 @@ use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use burn::tensor::{Int, Tensor};
 
-use crate::method::Method;
-use crate::method::fsfp::{Penalty, SETTINGS, Shake, penalised};
+use crate::method::definition::Method;
+use crate::method::fsfp::{Penalty, Probe, SETTINGS, penalised};
 
 pub(in crate::method) const EXPECTED: Method =
     Method::new("fsfp-expected", SETTINGS, |step| penalised(step, penalty));
@@ -17,9 +17,9 @@ const START: f64 = 7.0;
 const STEP: f64 = 0.08;
 const POINTS: i64 = 112;
 
-pub(super) fn penalty(shake: &Shake) -> Penalty {
-    let probabilities = shake.probabilities.clone();
-    let unit = shake.epsilon / probabilities.dims()[0] as f64;
+pub(super) fn penalty(probe: &Probe) -> Penalty {
+    let probabilities = probe.probabilities.clone();
+    let unit = probe.epsilon / probabilities.dims()[0] as f64;
     // Class j's correlation has the spread unit × lengths[j]. The floor keeps a dead class finite.
     let lengths = probabilities.clone().square().sum_dim(0).sqrt().clamp_min(1e-12);
     let widest = lengths.clone().max_dim(1);

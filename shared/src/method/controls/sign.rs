@@ -2,14 +2,14 @@
 
 use rand::RngExt;
 
-use crate::method::Method;
-use crate::method::fsfp::{self, Penalty, SETTINGS, Shake, penalised};
+use crate::method::definition::Method;
+use crate::method::fsfp::{self, Penalty, Probe, SETTINGS, penalised};
 
 pub(in crate::method) const SIGN: Method =
     Method::new("fsfp-sign", SETTINGS, |step| penalised(step, penalty));
 
-pub(super) fn penalty(shake: &Shake) -> Penalty {
-    let Penalty { r_flat, gradient } = fsfp::penalty(shake);
-    let sign = if shake.chance.rng().random() { 1.0 } else { -1.0 };
+pub(super) fn penalty(probe: &Probe) -> Penalty {
+    let Penalty { r_flat, gradient } = fsfp::penalty(probe);
+    let sign = if probe.stream.rng().random() { 1.0 } else { -1.0 };
     Penalty { r_flat, gradient: gradient * sign }
 }

@@ -2,8 +2,8 @@
 
 use burn::tensor::Tensor;
 
-use crate::method::Method;
-use crate::training::Step;
+use crate::method::definition::Method;
+use crate::step::Step;
 
 pub(in crate::method) const SMOOTHING: Method = Method::new("smoothing", &[], gradient);
 
@@ -12,11 +12,11 @@ const SHARE: f64 = 0.1;
 
 fn gradient(step: &mut Step<'_>) -> Tensor<1> {
     let mut pass = step.forward();
-    pass.slope = slope(pass.probabilities.clone(), pass.targets.clone());
+    pass.grad_logits = grad_logits(pass.probabilities.clone(), pass.targets.clone());
     step.backward(pass)
 }
 
-pub(super) fn slope(probabilities: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
+pub(super) fn grad_logits(probabilities: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     let [rows, classes] = targets.dims();
     (probabilities - (targets * (1.0 - SHARE) + SHARE / classes as f64)) / rows as f64
 }

@@ -8,7 +8,7 @@ use flatlab_kernels::test_device::{device, values};
 use flatlab_kernels::transfer::upload;
 
 use super::*;
-use crate::method::fsfp::{self, Penalty, Shake};
+use crate::method::fsfp::{self, Penalty, Probe};
 use crate::probe::expectation::expected_largest;
 use crate::random::{Purpose, Stream};
 
@@ -20,27 +20,27 @@ const TRIALS: [[f32; 9]; 3] = [
     [0.0, 0.05, 0.1, 0.1, 0.0, 0.2, 0.0, 0.0, 0.2],
 ];
 
-fn shake_of(logits: &[f32], classes: usize, noise: &[f32], step: u64) -> Shake {
+fn probe_of(logits: &[f32], classes: usize, noise: &[f32], step: u64) -> Probe {
     let rows = logits.len() / classes;
     let z = upload(logits, &device()).reshape([rows, classes]);
     let noise = upload(noise, &device()).reshape([noise.len() / logits.len(), rows, classes]);
-    Shake::new(z.clone(), softmax(z, 1), noise, 0.1, Stream::new(0, Purpose::Control, step))
+    Probe::new(z.clone(), softmax(z, 1), noise, 0.1, Stream::new(0, Purpose::Control, step))
 }
 
-fn shake(step: u64) -> Shake {
-    shake_of(&LOGITS, 3, TRIALS.as_flattened(), step)
+fn probe(step: u64) -> Probe {
+    probe_of(&LOGITS, 3, TRIALS.as_flattened(), step)
 }
 
 /// FSFP's gradient when `noise` is its only trial.
 fn given(noise: [f32; 9]) -> Vec<f32> {
-    values(fsfp::penalty(&shake_of(&LOGITS, 3, &noise, 0)).gradient)
+    values(fsfp::penalty(&probe_of(&LOGITS, 3, &noise, 0)).gradient)
 }
 
 /// How often, in 150 steps, `control` has each of the `gradients`. It must have one of them.
-fn counts(control: fn(&Shake) -> Penalty, gradients: &[Vec<f32>]) -> Vec<usize> {
+fn counts(control: fn(&Probe) -> Penalty, gradients: &[Vec<f32>]) -> Vec<usize> {
     let mut counts = vec![0; gradients.len()];
     for step in 0..150 {
-        let found = values(control(&shake(step)).gradient);
+        let found = values(control(&probe(step)).gradient);
         let is_it = |it: &Vec<f32>| approx::abs_diff_eq!(it[..], found[..], epsilon = 1e-7);
         counts[gradients.iter().position(is_it).unwrap()] += 1;
     }
@@ -56,8 +56,8 @@ fn random_takes_each_trial_equally_often_whatever_it_flips() {
 
 #[test]
 fn worst_takes_the_trial_with_the_most_flips() {
-    assert_eq!(values(shake(0).flips), [0.0, 2.0, 1.0]);
-    let found = values(worst::penalty(&shake(0)).gradient);
+    assert_eq!(values(probe(0).flips), [0.0, 2.0, 1.0]);
+    let found = values(worst::penalty(&probe(0)).gradient);
     assert_abs_diff_eq!(found[..], given(TRIALS[1])[..], epsilon = 1e-7);
 }
 
@@ -72,7 +72,7 @@ fn sign_has_fsfps_gradient_or_its_opposite_equally_often() {
 
 #[test]
 fn scalar_gives_every_class_the_first_columns_noise() {
-    let found = values(scalar::penalty(&shake(0)).gradient);
+    let found = values(scalar::penalty(&probe(0)).gradient);
     let spread = [0.1, 0.1, 0.1, 0.2, 0.2, 0.2, -0.2, -0.2, -0.2];
     assert_abs_diff_eq!(found[..], given(spread)[..], epsilon = 1e-7);
 }
@@ -80,10 +80,10 @@ fn scalar_gives_every_class_the_first_columns_noise() {
 #[test]
 fn logit_noise_keeps_only_the_norm_of_fsfps_gradient() {
     let draws = |step, count| Stream::new(1, Purpose::ProbeNoise, step).normals(count);
-    let shake = |step| shake_of(&draws(0, 64 * 50), 50, &draws(1, 2 * 64 * 50), step);
+    let probe = |step| probe_of(&draws(0, 64 * 50), 50, &draws(1, 2 * 64 * 50), step);
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-    let original = values(fsfp::penalty(&shake(0)).gradient);
-    let [first, second] = [0, 1].map(|step| values(logit_noise::penalty(&shake(step)).gradient));
+    let original = values(fsfp::penalty(&probe(0)).gradient);
+    let [first, second] = [0, 1].map(|step| values(logit_noise::penalty(&probe(step)).gradient));
     let square = dot(&original, &original);
     assert_relative_eq!(dot(&first, &first), square, epsilon = 0.0, max_relative = 1e-4);
     assert!(first.chunks(50).all(|row| row.iter().sum::<f32>().abs() < 1e-5 * square.sqrt()));
@@ -92,8 +92,8 @@ fn logit_noise_keeps_only_the_norm_of_fsfps_gradient() {
 }
 
 #[test]
-fn expected_has_the_closed_forms_value_and_the_plain_integrals_slope() {
-    let of = |logits: &[f32], classes| expected::penalty(&shake_of(logits, classes, logits, 0));
+fn expected_has_the_closed_forms_value_and_the_plain_integrals_gradient() {
+    let of = |logits: &[f32], classes| expected::penalty(&probe_of(logits, classes, logits, 0));
     let certain = |class: fn(usize) -> usize| -> Vec<f32> {
         (0..12_800).map(|at| if at % 100 == class(at / 100) { 200.0 } else { 0.0 }).collect()
     };
@@ -118,16 +118,17 @@ fn expected_has_the_closed_forms_value_and_the_plain_integrals_slope() {
         }
         expected_largest(&squares.map(|it: f64| 0.1 * it.sqrt() / 3.0))
     };
-    let slopes = (0..9).map(|at| ((plain(at, 1e-3) - plain(at, -1e-3)) / 2e-3) as f32);
-    let slopes: Vec<f32> = slopes.collect();
-    assert_abs_diff_eq!(values(of(&LOGITS, 3).gradient)[..], slopes[..], epsilon = 1e-6);
+    let gradients = (0..9).map(|at| ((plain(at, 1e-3) - plain(at, -1e-3)) / 2e-3) as f32);
+    let gradients: Vec<f32> = gradients.collect();
+    assert_abs_diff_eq!(values(of(&LOGITS, 3).gradient)[..], gradients[..], epsilon = 1e-6);
 }
 
 #[test]
 fn smoothing_pulls_towards_nine_tenths_on_the_label_and_a_tenth_spread_evenly() {
     let rows = |values: &[f32]| -> Tensor<2> { upload(values, &device()).reshape([2, 4]) };
     let probabilities = rows(&[0.025, 0.925, 0.025, 0.025, 1.0, 0.0, 0.0, 0.0]);
-    let slope = smoothing::slope(probabilities, rows(&[0.0, 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]));
+    let grad_logits =
+        smoothing::grad_logits(probabilities, rows(&[0.0, 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]));
     let expected = [0.0, 0.0, 0.0, 0.0, 0.0375, -0.0125, -0.0125, -0.0125];
-    assert_abs_diff_eq!(values(slope)[..], expected[..], epsilon = 1e-7);
+    assert_abs_diff_eq!(values(grad_logits)[..], expected[..], epsilon = 1e-7);
 }

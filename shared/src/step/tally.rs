@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 
 use burn::tensor::Tensor;
 
-pub(super) const TRAIN_LOSS: &str = "train_loss";
+pub(crate) const TRAIN_LOSS: &str = "train_loss";
 
 /// For each named figure, a numerator and a denominator.
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
-    pub(super) sums: BTreeMap<String, [Tensor<1>; 2]>,
+pub struct Tally {
+    pub(crate) sums: BTreeMap<String, [Tensor<1>; 2]>,
 }
 
 impl Tally {
     /// Reports `total` over `count` items; the epoch's figure is the mean over all its items.
-    pub(crate) fn add_mean(&mut self, name: &str, total: Tensor<1>, count: usize) {
+    pub fn add_mean(&mut self, name: &str, total: Tensor<1>, count: usize) {
         let count = total.full_like(count as f32);
         self.add_ratio(name, total, count);
     }
 
     /// The epoch's figure is the sum of the numerators over the sum of the denominators.
-    pub(crate) fn add_ratio(&mut self, name: &str, numerator: Tensor<1>, denominator: Tensor<1>) {
+    pub fn add_ratio(&mut self, name: &str, numerator: Tensor<1>, denominator: Tensor<1>) {
         let sums = match self.sums.remove(name) {
             Some([above, below]) => [above + numerator, below + denominator],
             None => [numerator, denominator],
@@ -29,7 +29,7 @@ impl Tally {
     }
 
     /// Adds one step's figures. Where steps may overflow, one without a finite loss adds nothing.
-    pub(super) fn absorb(&mut self, step: Self, may_overflow: bool) {
+    pub(crate) fn absorb(&mut self, step: Self, may_overflow: bool) {
         let loss = may_overflow.then(|| step.sums[TRAIN_LOSS][0].clone());
         let spoilt = loss.map(|loss| loss.is_finite().bool_not());
         for (name, sums) in step.sums {

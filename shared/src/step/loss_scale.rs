@@ -5,6 +5,7 @@
 
 use burn::tensor::{Bool, Device, Tensor};
 use flatlab_kernels::transfer::upload;
+use flatlab_kernels::vector::norm;
 
 const INITIAL_SCALE: f32 = 1024.0;
 const STEPS_TO_DOUBLE: f32 = 2000.0;
@@ -12,47 +13,47 @@ const STEPS_TO_DOUBLE: f32 = 2000.0;
 const SCALE_LIMIT: f32 = (1 << 24) as f32;
 
 #[derive(Debug)]
-pub(super) struct LossScale {
+pub(crate) struct LossScale {
     scale: Tensor<1>,
     clean_steps: Tensor<1>,
     /// Since the epoch began.
     skipped_steps: Tensor<1>,
     /// The sum of the norms of this step's gradients, which is finite only if each of their values is.
-    witness: Tensor<1>,
+    norm_sum: Tensor<1>,
 }
 
 impl LossScale {
     /// The scale, the steps since it last changed, and the steps skipped.
-    pub(super) const INITIAL: [f32; 3] = [INITIAL_SCALE, 0.0, 0.0];
+    pub(crate) const INITIAL: [f32; 3] = [INITIAL_SCALE, 0.0, 0.0];
 
-    pub(super) fn new(state: [f32; 3], device: &Device) -> Self {
+    pub(crate) fn new(state: [f32; 3], device: &Device) -> Self {
         let [scale, clean_steps, skipped_steps] = state.map(|value| upload(&[value], device));
-        Self { witness: scale.zeros_like(), scale, clean_steps, skipped_steps }
+        Self { norm_sum: scale.zeros_like(), scale, clean_steps, skipped_steps }
     }
 
     /// The values that [`Self::new`] takes.
-    pub(super) fn state(&self) -> Tensor<1> {
+    pub(crate) fn state(&self) -> Tensor<1> {
         Tensor::cat(
             vec![self.scale.clone(), self.clean_steps.clone(), self.skipped_steps.clone()],
             0,
         )
     }
 
-    /// Runs `backward` on the scaled `slope`, and unscales the gradient that it returns.
-    pub(super) fn around(
+    /// Runs `backward` on the scaled `grad_logits`, and unscales the gradient that it returns.
+    pub(crate) fn around(
         &mut self,
-        slope: Tensor<2>,
+        grad_logits: Tensor<2>,
         backward: impl FnOnce(Tensor<2>) -> Tensor<1>,
     ) -> Tensor<1> {
-        let gradient = backward(slope * self.scale.clone().unsqueeze()) / self.scale.clone();
-        self.witness = self.witness.clone() + super::norm(gradient.clone());
+        let gradient = backward(grad_logits * self.scale.clone().unsqueeze()) / self.scale.clone();
+        self.norm_sum = self.norm_sum.clone() + norm(gradient.clone());
         gradient
     }
 
     /// Ends a step and adjusts the scale. True if any of the step's passes overflowed.
-    pub(super) fn settle(&mut self) -> Tensor<1, Bool> {
-        let witness = std::mem::replace(&mut self.witness, self.scale.zeros_like());
-        let overflowed = witness.is_finite().bool_not();
+    pub(crate) fn settle(&mut self) -> Tensor<1, Bool> {
+        let norm_sum = std::mem::replace(&mut self.norm_sum, self.scale.zeros_like());
+        let overflowed = norm_sum.is_finite().bool_not();
         let clean_steps = (self.clean_steps.clone() + 1.0).mask_fill(overflowed.clone(), 0.0);
         let grows = clean_steps.clone().greater_equal_scalar(STEPS_TO_DOUBLE);
         let factor =
@@ -63,7 +64,7 @@ impl LossScale {
         overflowed
     }
 
-    pub(super) fn start_epoch(&mut self) {
+    pub(crate) fn start_epoch(&mut self) {
         self.skipped_steps = self.skipped_steps.zeros_like();
     }
 }
@@ -74,11 +75,11 @@ mod tests {
 
     use super::*;
 
-    fn state_after(start: [f32; 3], slopes: &[f32]) -> Vec<f32> {
+    fn state_after(start: [f32; 3], gradients: &[f32]) -> Vec<f32> {
         let mut loss_scale = LossScale::new(start, &device());
-        for &slope in slopes {
-            let _ =
-                loss_scale.around(upload(&[slope], &device()).unsqueeze(), |it| it.squeeze_dim(0));
+        for &grad_logits in gradients {
+            let _ = loss_scale
+                .around(upload(&[grad_logits], &device()).unsqueeze(), |it| it.squeeze_dim(0));
         }
         let _ = loss_scale.settle();
         values(loss_scale.state())

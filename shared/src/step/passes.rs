@@ -6,37 +6,46 @@ use burn::tensor::activation::log_softmax;
 use burn::tensor::{Bool, Int, Tensor};
 
 use super::loss_scale::LossScale;
+use super::state::State;
 use super::tally::{TRAIN_LOSS, Tally};
 use crate::network::{BatchStatistics, Blueprint, Gates, Norm, Role, Tracked};
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
 
 /// One batch, and the weights as they stand. A method can read these but never change them.
-pub(crate) struct Step<'a> {
-    pub(crate) recipe: &'a Recipe,
-    pub(crate) weights: &'a Tensor<1>,
-    pub(crate) tally: &'a mut Tally,
-    pub(super) blueprint: &'a Blueprint,
-    pub(super) biases: &'a OnceCell<Tensor<1, Bool>>,
-    pub(super) loss_scale: Option<&'a mut LossScale>,
+pub struct Step<'a> {
+    /// The run's settings.
+    pub recipe: &'a Recipe,
+    /// All parameters, as one vector.
+    pub weights: &'a Tensor<1>,
+    /// What is added here appears in the epoch's metrics.
+    pub tally: &'a mut Tally,
+    /// The buffers that the method declares.
+    pub state: &'a mut State,
+    pub(crate) blueprint: &'a Blueprint,
+    pub(crate) biases: &'a OnceCell<Tensor<1, Bool>>,
+    pub(crate) loss_scale: Option<&'a mut LossScale>,
     /// Counted from 0, of the run's `total`.
-    pub(crate) number: u64,
-    pub(crate) total: u64,
-    pub(super) images: Tensor<4>,
+    pub number: u64,
+    /// The steps in the whole run.
+    pub total: u64,
+    pub(crate) images: Tensor<4>,
     /// Batch × 1.
-    pub(super) labels: Tensor<2, Int>,
+    pub(crate) labels: Tensor<2, Int>,
     /// The batch's statistics at the step's own weights.
-    pub(super) batch_statistics: BatchStatistics,
+    pub(crate) batch_statistics: BatchStatistics,
 }
 
 /// A forward pass, ready to be differentiated by [`Step::backward`].
-pub(crate) struct Pass {
-    pub(crate) logits: Tensor<2>,
-    pub(crate) probabilities: Tensor<2>,
+pub struct Pass {
+    /// Batch × classes.
+    pub logits: Tensor<2>,
+    /// Their softmax.
+    pub probabilities: Tensor<2>,
     /// The labels, one-hot.
-    pub(crate) targets: Tensor<2>,
+    pub targets: Tensor<2>,
     /// ∂loss/∂logits. It starts as the mean cross-entropy's, and a method may change it.
-    pub(crate) slope: Tensor<2>,
+    pub grad_logits: Tensor<2>,
     /// The cross-entropy, summed over the batch.
     loss: Tensor<1>,
     tracked: Tracked,
@@ -45,7 +54,7 @@ pub(crate) struct Pass {
 impl Step<'_> {
     /// The pass at the step's own weights. It alone counts towards the running statistics and the
     /// epoch's loss and accuracy, and a method makes it exactly once.
-    pub(crate) fn forward(&mut self) -> Pass {
+    pub fn forward(&mut self) -> Pass {
         let mut statistics = None;
         let pass = self.pass(self.weights, &mut statistics);
         self.batch_statistics = statistics;
@@ -57,7 +66,7 @@ impl Step<'_> {
     }
 
     /// A pass at the weights plus `offset`, which leaves no trace.
-    pub(crate) fn forward_displaced(&self, offset: Tensor<1>) -> Pass {
+    pub fn forward_displaced(&self, offset: Tensor<1>) -> Pass {
         self.pass(&(offset + self.weights.clone()), &mut None)
     }
 
@@ -71,7 +80,7 @@ impl Step<'_> {
         let probabilities = log_probabilities.clone().exp();
         let targets = one_hot(self.labels.clone(), classes);
         Pass {
-            slope: (probabilities.clone() - targets.clone()) / rows as f64,
+            grad_logits: (probabilities.clone() - targets.clone()) / rows as f64,
             // A GPU's whole `sum` uses atomics, so its last bits would vary.
             loss: (log_probabilities * targets.clone()).sum_dim(1).sum_dim(0).reshape([1]).neg(),
             targets,
@@ -81,23 +90,23 @@ impl Step<'_> {
         }
     }
 
-    /// Carries the pass's slope back to the weights: their flat gradient, in f32.
-    pub(crate) fn backward(&mut self, pass: Pass) -> Tensor<1> {
-        let Pass { slope, tracked, .. } = pass;
-        let to_weights = |slope: Tensor<2>| tracked.backward(slope);
+    /// Carries the pass's `grad_logits` back to the weights: their flat gradient, in f32.
+    pub fn backward(&mut self, pass: Pass) -> Tensor<1> {
+        let Pass { grad_logits, tracked, .. } = pass;
+        let to_weights = |grad_logits: Tensor<2>| tracked.backward(grad_logits);
         match &mut self.loss_scale {
-            Some(loss_scale) => loss_scale.around(slope, to_weights),
-            None => to_weights(slope),
+            Some(loss_scale) => loss_scale.around(grad_logits, to_weights),
+            None => to_weights(grad_logits),
         }
     }
 
     /// This step's own random numbers for `purpose`.
-    pub(crate) fn stream(&self, purpose: Purpose) -> Stream {
+    pub fn stream(&self, purpose: Purpose) -> Stream {
         Stream::new(self.recipe.seed, purpose, self.number)
     }
 
     /// Which of the flat weights are biases.
-    pub(crate) fn biases(&self) -> Tensor<1, Bool> {
+    pub fn biases(&self) -> Tensor<1, Bool> {
         let mark = || {
             let mut marks = Vec::with_capacity(self.blueprint.parameter_count());
             for (slot, role) in self.blueprint.parameters.iter().zip(&self.blueprint.roles) {
@@ -112,7 +121,7 @@ impl Step<'_> {
 /// Rows × 1 `indices` as rows of zeros with a single one.
 ///
 /// burn's own `one_hot` checks its indices by reading them back from the device.
-pub(crate) fn one_hot(indices: Tensor<2, Int>, classes: usize) -> Tensor<2> {
+pub fn one_hot(indices: Tensor<2, Int>, classes: usize) -> Tensor<2> {
     let all = Tensor::<1, Int>::arange(0..classes as i64, &indices.device());
     indices.equal(all.unsqueeze()).float()
 }

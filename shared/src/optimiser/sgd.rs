@@ -1,0 +1,20 @@
+//! `torch.optim.SGD`: heavy-ball momentum without dampening, and weight decay added to the gradient.
+
+use burn::tensor::Tensor;
+use flatlab_kernels::vector::{Rates, descend};
+
+use super::definition::{Optimiser, Update};
+
+/// Stochastic gradient descent with momentum.
+pub const SGD: Optimiser = Optimiser { hyperparameters: &[], state: &[VELOCITY], update };
+
+const VELOCITY: &str = "velocity";
+
+fn update(Update { weights, gradient, recipe, lr, state, skip }: Update<'_>) -> Tensor<1> {
+    let [lr, momentum, weight_decay] =
+        [lr, recipe.momentum, recipe.weight_decay].map(|it| it as f32);
+    let rates = Rates { lr, momentum, weight_decay };
+    let [weights, velocity] = descend([weights, state.take(VELOCITY)], gradient, skip, rates);
+    state.put(VELOCITY, velocity);
+    weights
+}
