@@ -1,8 +1,8 @@
 //! Any bytes are loss series or examples, or are refused.
 #![no_main]
 
-use flatlab_results::dynamics_tables::blocks;
-use flatlab_results::files::{Hints, names_runs, read_columns, read_examples};
+use flatlab_results::readers::{Hints, names_runs, read_columns, read_examples};
+use flatlab_results::render::dynamics::blocks;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut hints = Hints::default();

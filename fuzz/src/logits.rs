@@ -1,7 +1,7 @@
 //! Any bytes are logits that the probe can use, or are refused.
 #![no_main]
 
-use flatlab_results::files::{Hints, read_labels, read_logits, read_noise};
+use flatlab_results::readers::{Hints, read_labels, read_logits, read_noise};
 use flatlab_shared::metrics::calibration;
 use flatlab_shared::probe::{Settings, survey};
 

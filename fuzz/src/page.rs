@@ -1,7 +1,7 @@
 //! Any bytes are a result page, with evidence that its viewer can use, or are refused.
 #![no_main]
 
-use flatlab_results::report::{Report, series};
+use flatlab_results::page::{Report, series};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(report) = Report::read(bytes) else { return };

@@ -1,10 +1,31 @@
 //! From users' tables, arrays and run folders to one comparison, and from that to text, charts and a page.
 //!
-//! Nothing here needs burn.
+//! ```text
+//! bytes ─readers─┐
+//!                ├─► runs ─► comparison ─► render, page
+//! stored ─gather─┘
+//! ```
+//!
+//! Nothing here needs burn, and nothing prints. All that touches the file system is behind the
+//! default feature `folders`; the rest also runs in a browser.
 
 pub mod colour;
+pub mod comparison;
 pub mod digits;
-pub mod dynamics_tables;
-pub mod files;
-pub mod report;
-pub mod results;
+pub mod page;
+pub mod readers;
+pub mod render;
+pub mod runs;
+
+#[cfg(feature = "folders")]
+pub mod atomic;
+#[cfg(feature = "folders")]
+pub mod gather;
+#[cfg(feature = "folders")]
+pub mod input;
+#[cfg(feature = "folders")]
+pub mod publish;
+#[cfg(feature = "folders")]
+pub mod refusal;
+#[cfg(feature = "folders")]
+pub mod stored;

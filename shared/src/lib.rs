@@ -18,6 +18,7 @@ pub mod random;
 pub mod recipe;
 pub mod setting;
 pub mod statistics;
+pub mod tracking;
 
 #[cfg(feature = "tensor")]
 pub mod evaluation;

@@ -4,11 +4,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use comfy_table::{CellAlignment, Table};
-pub use flatlab_results::digits::{figure, percent};
 use serde_json::Value;
 
 use crate::failure::FAILED;
+
+pub use flatlab_results::digits::{figure, percent};
 
 /// A command's result, for programs and for people.
 pub struct Report {
@@ -48,23 +48,6 @@ impl Report {
 /// A line on stderr. Unlike `eprintln!`, it does not end a run whose log has filled up or closed.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// A plain table whose first `text_columns` are aligned left, and the rest, its numbers, right.
-pub fn table(
-    header: &[&str],
-    text_columns: usize,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> String {
-    let mut table = Table::new();
-    table.load_preset(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 3));
-        if index >= text_columns {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.trim_fmt()
 }
 
 /// A bar for a share from 0 to 1, padded so that it lines up in any column.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use flatlab_results::publish::Observer;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::console;
@@ -91,5 +92,19 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+/// Shows the work on a page as notes and a progress bar.
+pub struct Stderr;
+
+impl Observer for Stderr {
+    fn note(&self, line: &str) {
+        console::note(line);
+    }
+
+    fn progress(&self, label: &str, total: u64) -> Box<dyn FnMut(u64)> {
+        let mut progress = Progress::new(label, 0, total);
+        Box::new(move |work| progress.advance(work))
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use flatlab_results::render::terminal::table;
 use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
@@ -15,7 +16,6 @@ use flatlab_shared::training::Trainer;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
-use crate::console::table;
 use crate::device::{Compute, Kind, count_launches};
 use crate::progress::Progress;
 

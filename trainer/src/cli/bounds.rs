@@ -4,11 +4,13 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::console::{self, Report, figure, percent, table};
-use flatlab::measuring::{ModelFlags, Split};
+use flatlab::console::{self, Report, figure, percent};
+use flatlab::measuring::ModelFlags;
 use flatlab::progress::Progress;
 use flatlab::run::Source;
-use flatlab::weights;
+use flatlab_results::render::terminal::table;
+use flatlab_results::stored::measures::Split;
+use flatlab_results::stored::weights;
 use flatlab_shared::measure::Landscape;
 use flatlab_shared::measure::bounds::{Bound, Bounds, Inputs, bounds};
 use pollster::block_on;

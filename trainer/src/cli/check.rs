@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use flatlab::bench::{Plan, timing_table};
-use flatlab::console::{Report, percent, table};
+use flatlab::console::{Report, percent};
 use flatlab::data::{DataFlags, class_counts};
 use flatlab::device::{Choice, Compute, DeviceFlags, Kind};
-use flatlab::failure::Stop;
+use flatlab::failure::Interrupted;
 use flatlab::parity;
-use flatlab::run::{self, EpochMetrics, NetworkFlags, TrainFlags};
+use flatlab::run::{self, NetworkFlags, TrainFlags};
+use flatlab_results::render::terminal::table;
+use flatlab_results::stored::metrics::EpochMetrics;
 use flatlab_shared::recipe::Precision;
 use serde::Serialize;
 use serde_json::json;
@@ -130,7 +132,7 @@ impl ShortRun {
         train.training.precision = Some(plan.precision);
         let (last_epoch, error) = match run::train_unkept(&train, plan.seed, compute) {
             Ok(last) => (Some(last), None),
-            Err(error) if matches!(error.downcast_ref(), Some(Stop::Interrupted(_))) => {
+            Err(error) if error.is::<Interrupted>() => {
                 return Err(error);
             }
             Err(error) => (None, Some(format!("{error:#}"))),

@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::atomic;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use flatlab::console::{self, Report};
-use flatlab::results::{self, Format};
+use flatlab::lock;
+use flatlab_results::comparison::Comparison;
+use flatlab_results::render::Format;
+use flatlab_results::{gather, publish};
+
+use super::output::check_distinct;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -21,7 +26,7 @@ pub struct Flags {
     #[arg(long, value_name = "METHOD")]
     baseline: Option<String>,
     /// What to print
-    #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true)]
+    #[arg(long, value_parser = format_parser(), default_value = "table", ignore_case = true)]
     format: Format,
     /// Also write every format into this folder
     #[arg(long, value_name = "DIR")]
@@ -29,17 +34,36 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    let _turn = flags.save.as_deref().map(atomic::take_turn).transpose()?;
-    let comparison = results::compare(&flags.paths, flags.baseline.as_deref())?;
+    let _turn = flags.save.as_deref().map(lock::take_turn).transpose()?;
+    let comparison = gather::compare(&flags.paths, flags.baseline.as_deref())?;
     if let Some(folder) = &flags.save {
-        for (_, name) in results::FILES {
+        for (_, name) in Format::FILES {
             flags
                 .paths
                 .iter()
-                .try_for_each(|path| atomic::check_distinct("--save", &folder.join(name), path))?;
+                .try_for_each(|path| check_distinct("--save", &folder.join(name), path))?;
         }
-        results::save(&comparison, folder)?;
+        publish::save_tables(&comparison, folder)?;
         console::note(format!("saved the tables in {}", folder.display()));
     }
-    flags.format.report(&comparison)
+    report(&comparison, flags.format)
+}
+
+pub(super) fn report(comparison: &Comparison, format: Format) -> Result<Report> {
+    Ok(Report::new(serde_json::to_value(comparison)?, format.text(comparison)))
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let value = |name, help| PossibleValue::new(name).help(help);
+    let formats = [
+        (Format::Table, value("table", "Tables for a terminal")),
+        (Format::Json, value("json", "As --json")),
+        (Format::Csv, value("csv", "The statistics, a row for each method and metric")),
+        (Format::Runs, value("runs", "CSV with a row for each run, which `compare` reads")),
+        (Format::Markdown, value("markdown", "The tables in Markdown").alias("md")),
+        (Format::Latex, value("latex", r"The tables in LaTeX, for \input").alias("tex")),
+    ];
+    PossibleValuesParser::new(formats.clone().map(|it| it.1)).map(move |name| {
+        formats.iter().find(|it| it.1.matches(&name, true)).expect("the name was checked").0
+    })
 }

@@ -1,10 +1,11 @@
 //! `flatlab data`.
 
 use anyhow::Result;
-use flatlab::console::{Report, table};
+use flatlab::console::Report;
 use flatlab::data::download::{self, REMOTES};
 use flatlab::data::{self, DataFlags, class_counts};
-use flatlab::failure::refuse;
+use flatlab_results::refusal::refuse;
+use flatlab_results::render::terminal::table;
 use serde_json::json;
 
 #[derive(clap::Args)]

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flatlab::console::Report;
 use flatlab::device::DeviceFlags;
-use flatlab::failure::{Stop, refuse};
+use flatlab::failure::Interrupted;
 use flatlab::study::Overrides;
+use flatlab_results::refusal::refuse;
 
 use super::study;
 
@@ -42,7 +43,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let overrides = Overrides(settings.map(|(key, value)| (key.into(), value)).collect());
     let page = flags.out.is_none().then(|| PAGE.into());
     match study::run(&study::Flags::of_preset("demo", overrides, page)) {
-        Err(error) if flags.out.is_none() => Err(Stop::unkept(error)),
+        Err(error) if flags.out.is_none() => Err(Interrupted::unkept(error)),
         report => Ok(report?.followed_by(CAVEAT)),
     }
 }

@@ -1,7 +1,8 @@
 //! `flatlab devices`.
 
-use flatlab::console::{Report, table};
+use flatlab::console::Report;
 use flatlab::device::{self, Kind};
+use flatlab_results::render::terminal::table;
 use serde_json::json;
 
 pub fn run() -> Report {

@@ -4,15 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use flatlab::console::{self, Report, percent, table};
-use flatlab::failure::refuse;
-use flatlab::measuring::{ModelFlags, Split};
+use flatlab::console::{self, Report, percent};
+use flatlab::measuring::ModelFlags;
+use flatlab::measuring::flags::split_parser;
+use flatlab::predict;
 use flatlab::run::Source;
-use flatlab::{atomic, predict};
+use flatlab_results::atomic;
+use flatlab_results::refusal::refuse;
+use flatlab_results::render::terminal::table;
+use flatlab_results::stored::measures::Split;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, score};
 use npyz::WriterBuilder;
 use serde_json::json;
+
+use super::output::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -25,7 +31,7 @@ Examples:
 )]
 pub struct Flags {
     /// Which images to measure
-    #[arg(long, value_enum, default_value_t = Split::Test, ignore_case = true)]
+    #[arg(long, value_parser = split_parser(), default_value = "test", ignore_case = true)]
     split: Split,
     /// Save the logits as a float32 array, one row per image
     #[arg(long, value_name = "F.npy")]
@@ -35,10 +41,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    flags
-        .save_logits
-        .iter()
-        .try_for_each(|path| atomic::check_output("--save-logits", path, "npy"))?;
+    flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, "npy"))?;
     let ModelFlags { model: path, data, normalisation, device } = &flags.model;
     let source = Source::read(path)?;
     let compute = device.open()?;

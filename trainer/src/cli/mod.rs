@@ -10,6 +10,8 @@ mod demo;
 mod devices;
 mod dynamics;
 mod eval;
+mod layout;
+mod output;
 mod probe;
 mod report;
 mod rescale;

@@ -4,9 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use flatlab::console::Report;
-use flatlab::{atomic, report};
+use flatlab::progress::Stderr;
+use flatlab::site::bundle::template;
+use flatlab_results::publish;
+use flatlab_results::stored::layout::PAGE;
 use indicatif::HumanBytes;
 use serde_json::json;
+
+use super::output::{check_distinct, check_output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -28,14 +33,14 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Report> {
-    let out = flags.out.clone().unwrap_or(report::PAGE.into());
-    atomic::check_output("--out", &out, "html")?;
-    flags.paths.iter().try_for_each(|path| atomic::check_distinct("--out", &out, path))?;
+    let out = flags.out.clone().unwrap_or(PAGE.into());
+    check_output("--out", &out, "html")?;
+    flags.paths.iter().try_for_each(|path| check_distinct("--out", &out, path))?;
     if flags.out.is_none() {
-        report::check_ours(&out)?;
+        publish::check_ours(&out)?;
     }
-    let results = report::collect(&flags.paths, flags.baseline.as_deref())?;
-    let (bytes, path) = (report::save(&results, &out)?, out.to_string_lossy());
+    let results = publish::collect(&flags.paths, flags.baseline.as_deref(), &Stderr)?;
+    let (bytes, path) = (publish::save_page(&results, &template()?, &out)?, out.to_string_lossy());
     Ok(Report::new(
         json!({ "path": path, "bytes": bytes, "runs": results.runs.len() }),
         format!("Wrote {path} ({}). It opens in a browser, offline.", HumanBytes(bytes as u64)),

@@ -1,10 +1,11 @@
 //! `flatlab rescale`.
 
 use anyhow::Result;
-use flatlab::console::{self, Report, or_overflowed, table};
-use flatlab::failure::refuse;
+use flatlab::console::{self, Report, or_overflowed};
 use flatlab::measuring::Meter;
 use flatlab::measuring::flags::MeasuringFlags;
+use flatlab_results::refusal::refuse;
+use flatlab_results::render::terminal::table;
 use flatlab_shared::measure::{Measure, Rescaling};
 use flatlab_shared::metrics::Logits;
 use serde::Serialize;

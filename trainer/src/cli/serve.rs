@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flatlab::console::Report;
-use flatlab::failure::refuse;
-use flatlab::report::live::{FEED, Live};
+use flatlab::progress::Stderr;
 use flatlab::site::bundle::{self, Files};
 use flatlab::site::server::{INDEX, Server};
+use flatlab_results::atomic;
+use flatlab_results::publish::{FEED, Live};
+use flatlab_results::refusal::refuse;
 use serde_json::json;
 
 const USUAL_PORT: u16 = 8421;
@@ -47,7 +49,9 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     if let Some(folder) = &flags.export {
         return export(&files, folder);
     }
-    let mut live = (!flags.paths.is_empty()).then(|| Live::open(&flags.paths)).transpose()?;
+    let template = bundle::template()?;
+    let follow = || Live::open(&flags.paths, &template, &Stderr);
+    let mut live = (!flags.paths.is_empty()).then(follow).transpose()?;
     let server = match flags.port {
         Some(port) => Server::bind(port)?,
         None => Server::bind(USUAL_PORT).or_else(|_| Server::bind(0))?,
@@ -86,7 +90,7 @@ fn export(files: &Files, folder: &Path) -> Result<Report> {
         let path = folder.join(name);
         let made = fs::create_dir_all(path.parent().unwrap_or(folder));
         made.with_context(|| format!("cannot write {}", path.display()))?;
-        flatlab::atomic::write(&path, &files[name])?;
+        atomic::write(&path, &files[name])?;
     }
     let text = format!(
         "Wrote {} files to {}\nCopy that folder to any web host. Browsers do not run it from disk.",

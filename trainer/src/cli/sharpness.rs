@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::atomic;
-use flatlab::console::{self, Report, figure, or_overflowed, table};
-use flatlab::failure::refuse;
+use flatlab::console::{self, Report, figure, or_overflowed};
 use flatlab::measuring::flags::MeasuringFlags;
-use flatlab::measuring::store::Taken;
 use flatlab::measuring::{picture, plot};
+use flatlab_results::atomic;
+use flatlab_results::refusal::refuse;
+use flatlab_results::render::terminal::table;
+use flatlab_results::stored::measures::Measurement;
 use flatlab_shared::measure::{Curvature, Measure, Outcome, Settings};
 use serde_json::{Value, json};
+
+use super::output::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -64,7 +67,7 @@ impl Flags {
             refuse!("--sweep needs a --measure with a radius: absolute, normalized or adaptive");
         }
         if let Some(path) = &self.plot {
-            atomic::check_output("--plot", path, "svg")?;
+            check_output("--plot", path, "svg")?;
             if self.sweep.is_empty()
                 && !self.measure.iter().any(|it| it.settings().contains(&"span"))
             {
@@ -86,7 +89,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let taken = flags.measuring.model.open()?.take(split, &wanted, flags.again)?;
     let (scores, radius) = (taken[0].scores, flags.measuring.settings().radius);
     let examples = format!("{} {} images", scores.examples, split.name());
-    let entry = |taken: &Taken| {
+    let entry = |taken: &Measurement| {
         let mut entry = json!(taken.outcome);
         entry["examples"] = scores.examples.into();
         entry["settings"] = taken.request.settings.clone().into();
@@ -146,7 +149,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
 }
 
 /// Each figure's name, how it was found, and its value.
-fn rows_of(taken: &Taken, settings: &Settings) -> Vec<[String; 3]> {
+fn rows_of(taken: &Measurement, settings: &Settings) -> Vec<[String; 3]> {
     let how = match &taken.outcome {
         Outcome::Curvature(curvature) => return curvature_rows(curvature),
         Outcome::Sharpness(it) => {

@@ -4,12 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab::console::{self, Report};
-use flatlab::results::{self, Format};
-use flatlab::study::record::Manifest;
+use flatlab::lock;
+use flatlab::progress::Stderr;
+use flatlab::site::bundle::template;
+use flatlab::study::record::write_manifest;
 use flatlab::study::slurm::SlurmFlags;
 use flatlab::study::{self, Overrides, Plan, Shard, estimate, pool};
-use flatlab::{atomic, report};
+use flatlab_results::render::{Format, dynamics, terminal};
+use flatlab_results::stored::layout::PAGE;
+use flatlab_results::{gather, publish};
 use serde_json::json;
+
+use super::compare;
 
 #[derive(Default, clap::Args)]
 #[command(
@@ -67,7 +73,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let (all, remaining) = (plan.share(flags.shard), plan.remaining(flags.shard));
     let jobs = flags.jobs.map(usize::from);
     if flags.slurm.slurm && !flags.dry_run && !remaining.is_empty() {
-        Manifest::write(&plan)?;
+        write_manifest(&plan)?;
         return flags.slurm.submit(&plan, &remaining, jobs);
     }
     let slots = if flags.dry_run || !remaining.is_empty() {
@@ -79,7 +85,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     } else {
         Vec::new()
     };
-    Manifest::write(&plan)?;
+    write_manifest(&plan)?;
     console::note(format!(
         "{} of {} runs to do, in {}",
         remaining.len(),
@@ -88,20 +94,20 @@ pub fn run(flags: &Flags) -> Result<Report> {
     ));
     pool::run(&plan, &remaining, &slots)?;
 
-    let _turn = atomic::take_turn(&plan.out)?;
-    let comparison = results::compare(std::slice::from_ref(&plan.out), None)?;
-    if let Err(cause) = results::save(&comparison, &plan.out) {
+    let _turn = lock::take_turn(&plan.out)?;
+    let comparison = gather::compare(std::slice::from_ref(&plan.out), None)?;
+    if let Err(cause) = publish::save_tables(&comparison, &plan.out) {
         console::note(format!("warning: the tables are not saved: {cause:#}"));
     }
-    let mut tables = Format::Table.report(&comparison)?;
+    let mut tables = compare::report(&comparison, Format::Table)?;
     if plan.runs.iter().any(|it| it.outline.config.recipe.leave_out.is_some()) {
-        let series = report::series_in(std::slice::from_ref(&plan.out), None, None)?;
-        match flatlab_results::dynamics_tables::blocks(&series.into()) {
-            Ok(blocks) => tables = tables.followed_by(results::terminal(&blocks)),
+        let series = gather::series_in(std::slice::from_ref(&plan.out), None, None)?;
+        match dynamics::blocks(&series.into()) {
+            Ok(blocks) => tables = tables.followed_by(terminal::text(&blocks)),
             Err(cause) => console::note(format!("warning: the stability is not shown: {cause}")),
         }
     }
-    let page = flags.page.clone().unwrap_or_else(|| plan.out.join(report::PAGE));
+    let page = flags.page.clone().unwrap_or_else(|| plan.out.join(PAGE));
     match save_page(&plan.out, &page) {
         Ok(()) => {
             console::note(format!("saved {}", page.display()));
@@ -114,6 +120,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
 }
 
 fn save_page(study: &Path, page: &Path) -> Result<()> {
-    report::check_ours(page)?;
-    report::save(&report::collect(&[study.into()], None)?, page).map(drop)
+    publish::check_ours(page)?;
+    publish::save_page(&publish::collect(&[study.into()], None, &Stderr)?, &template()?, page)
+        .map(drop)
 }

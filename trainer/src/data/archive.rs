@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
+use flatlab_results::refusal::{OrRefuse, refuse};
 
 use super::Splits;
 use super::cifar::Layout;
-use crate::failure::{OrRefuse, refuse};
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 

@@ -4,10 +4,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES};
 
 use super::{Splits, pickle};
-use crate::failure::{OrRefuse, refuse};
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use flatlab_results::atomic;
 use md5::{Digest, Md5};
 
 use crate::progress::Progress;
-use crate::{atomic, cache, console};
+use crate::{cache, console, lock};
 
 const ORIGIN: &str = "https://www.cs.toronto.edu/~kriz";
 /// Both archives are under 200 MB.
@@ -58,7 +59,7 @@ impl Remote {
             return Ok(());
         }
         // Runs that start together wait here for the first one's download.
-        let lock = atomic::lock_file(path.parent().expect("the archive is in a folder"))?;
+        let lock = lock::lock_file(path.parent().expect("the archive is in a folder"))?;
         if lock.try_lock().is_err() {
             console::note("waiting for another flatlab process to finish its download");
             lock.lock()?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES, SIDE};
 use image::imageops::FilterType;
 use image::{ImageFormat, ImageReader};
@@ -13,7 +14,6 @@ use walkdir::WalkDir;
 
 use super::locate::visible;
 use super::{Splits, is_hidden};
-use crate::failure::{OrRefuse, refuse};
 use crate::progress::Progress;
 
 fn split_folder(root: &Path, split: &str) -> Option<PathBuf> {

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_results::refusal::{OrRefuse, refuse};
 
 use super::cifar::Layout;
 use super::{Splits, archive, folders, is_hidden};
-use crate::failure::{OrRefuse, refuse};
 
 const EXPECTED: &str = "Expected CIFAR's binary or Python files, or train/ and test/ folders with a \
                         folder of images for each class.";

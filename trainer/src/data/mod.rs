@@ -11,21 +11,12 @@ mod pickle;
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::data::{Images, Normalisation};
 use sha2::{Digest, Sha256};
 
-use crate::failure::{OrRefuse, refuse};
-
 const DEFAULT: &str = "cifar100";
 pub const FASHION: &str = "fashion";
-
-/// Whether `--data` takes `name` for a data set, and not for a path.
-pub fn is_built_in(name: &str) -> bool {
-    name == FASHION || download::find(name).is_some()
-}
-/// [`Dataset::digest`] of the whole of CIFAR-100, by which a copy under any path is known.
-pub const CIFAR100_DIGEST: &str =
-    "229983d817ebe2537823325afe179d664ac50597c5cbf7b454c244cb1acb3dff";
 
 /// The flags that choose data.
 #[derive(Clone, Default, clap::Args)]
@@ -136,4 +127,17 @@ pub fn class_counts(images: &Images) -> Vec<usize> {
 /// Hidden files, and what archivers leave behind.
 fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX"
+}
+
+#[cfg(test)]
+mod tests {
+    use flatlab_results::stored::config::BUILT_IN_DATA;
+
+    use super::*;
+
+    #[test]
+    fn pages_know_every_data_set_that_has_a_name() {
+        let names = download::REMOTES.iter().map(|remote| remote.name).chain([FASHION]);
+        assert!(names.eq(BUILT_IN_DATA));
+    }
 }

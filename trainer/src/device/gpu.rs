@@ -1,15 +1,16 @@
 //! Finding and opening GPUs through wgpu.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, anyhow};
 use burn::cubecl::logging::{LaunchObservation, LaunchObserver};
 use burn::tensor::wgpu::{WgpuBackend, wgpu};
 use burn::tensor::{Device, DeviceKind, Tensor};
+use flatlab_results::refusal::refuse;
 
 use super::{Compute, Kind, Listing};
-use crate::failure::refuse;
 
 const API: (WgpuBackend, wgpu::Backends) = if cfg!(target_os = "macos") {
     (WgpuBackend::Metal, wgpu::Backends::METAL)

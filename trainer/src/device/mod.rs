@@ -12,14 +12,15 @@ use std::sync::Once;
 
 use anyhow::Result;
 use burn::tensor::{Device, FloatDType};
+use flatlab_results::refusal::refuse;
 use flatlab_shared::network::Architecture;
 use flatlab_shared::recipe::Precision;
-pub use gpu::count_launches;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::console;
-use crate::failure::refuse;
+
+pub use gpu::count_launches;
 
 /// GPUs commonly stop at 2 GiB a buffer; no one layer's output is a quarter of a step's.
 const MAX_GPU_ACTIVATIONS: u64 = 1 << 31;

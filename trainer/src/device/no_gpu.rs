@@ -1,9 +1,9 @@
 //! Stands in for `gpu.rs` in a CPU-only build.
 
 use anyhow::Result;
+use flatlab_results::refusal::refuse;
 
 use super::{Compute, Listing};
-use crate::failure::refuse;
 
 pub fn list() -> Vec<Listing> {
     Vec::new()

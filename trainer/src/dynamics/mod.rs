@@ -1,6 +1,4 @@
-//! Around `flatlab_shared::dynamics`: where its series come from, its saved JSON, and its pictures.
+//! The pictures of `flatlab_shared::dynamics`.
 
 pub mod diagram;
 pub mod plot;
-pub mod saved;
-pub mod series;

@@ -1,8 +1,10 @@
 //! The flags that say how a model is measured.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use flatlab_results::stored::measures::Split;
 use flatlab_shared::measure::Settings;
 
-use super::{ModelFlags, Split};
+use super::ModelFlags;
 
 /// Those that a study has too.
 #[derive(Clone, clap::Args)]
@@ -31,7 +33,7 @@ impl DrawFlags {
 #[derive(clap::Args)]
 pub struct MeasuringFlags {
     /// Which images the loss covers
-    #[arg(long, value_enum, default_value_t = Split::Train, ignore_case = true)]
+    #[arg(long, value_parser = split_parser(), default_value = "train", ignore_case = true)]
     pub split: Split,
     #[command(flatten)]
     draws: DrawFlags,
@@ -43,4 +45,11 @@ impl MeasuringFlags {
     pub fn settings(&self) -> Settings {
         self.draws.settings(self.model.device.seed)
     }
+}
+
+/// Reads a `--split`, in any letter case.
+pub fn split_parser() -> impl TypedValueParser<Value = Split> {
+    let named =
+        |name: String| if name.eq_ignore_ascii_case("train") { Split::Train } else { Split::Test };
+    PossibleValuesParser::new([Split::Train, Split::Test].map(Split::name)).map(named)
 }

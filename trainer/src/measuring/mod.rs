@@ -9,31 +9,18 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use flatlab_results::stored::measures::{Measurement, Request, Split};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::measure::{Landscape, Measure, Settings};
 use flatlab_shared::network::Model;
 use pollster::block_on;
-use serde::{Deserialize, Serialize};
-use store::{Request, Store, Taken};
 
+use self::store::Store;
 use crate::console;
 use crate::data::{DataFlags, Dataset};
 use crate::device::{Compute, DeviceFlags};
 use crate::progress::Progress;
 use crate::run::{NormalisationFlags, Source};
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Split {
-    Train,
-    Test,
-}
-
-impl Split {
-    pub fn name(self) -> &'static str {
-        ["train", "test"][self as usize]
-    }
-}
 
 /// The flags of every command that is given a model.
 #[derive(clap::Args)]
@@ -102,7 +89,7 @@ impl Subject {
         split: Split,
         wanted: &[(Measure, Settings)],
         again: bool,
-    ) -> Result<Vec<Taken>> {
+    ) -> Result<Vec<Measurement>> {
         wanted.iter().try_for_each(|(_, settings)| settings.check())?;
         let requests =
             wanted.iter().map(|(measure, settings)| self.store.request(split, *measure, settings));
@@ -128,7 +115,7 @@ impl Subject {
         meter.over(&self.source.model, |landscape| {
             let take = |(((measure, settings), request), saved): (
                 (&(Measure, Settings), Request),
-                Option<Taken>,
+                Option<Measurement>,
             )| {
                 saved.map(Ok).unwrap_or_else(|| {
                     let outcome = meter.take(landscape, *measure, settings)?;

@@ -1,8 +1,9 @@
 //! Loss slices drawn in the terminal. Losses span decades, so both scales are logarithmic.
 
+use flatlab_results::render::terminal::table;
 use flatlab_shared::measure::Slice;
 
-use crate::console::{bar, figure, table};
+use crate::console::{bar, figure};
 
 const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
 

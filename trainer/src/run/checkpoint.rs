@@ -4,12 +4,12 @@
 //! files can always be written again from it.
 
 use anyhow::{Context, Result, ensure};
+use flatlab_results::stored::layout::FORMAT;
+use flatlab_results::stored::metrics::EpochMetrics;
+use flatlab_results::stored::weights;
 use flatlab_shared::network::StateDict;
 use flatlab_shared::training::Snapshot;
 use serde::{Deserialize, Serialize};
-
-use super::{EpochMetrics, FORMAT};
-use crate::weights;
 
 const METADATA_KEY: &str = "flatlab";
 const MODEL_PREFIX: &str = "model.";

@@ -1,18 +1,16 @@
 //! Tracking the top Hessian eigenvalue along a run.
 
 use anyhow::Result;
+use flatlab_results::stored::config::Config;
+use flatlab_results::stored::metrics::CURVATURE_EXAMPLES;
 use flatlab_shared::data::Images;
 use flatlab_shared::measure::Tracker;
 use flatlab_shared::network::Model;
 use flatlab_shared::training::Snapshot;
 
-use super::Config;
 use crate::console;
 use crate::device::Compute;
 use crate::interrupt::Deferral;
-
-/// The key of the number of examples behind an epoch's eigenvalue.
-pub const CURVATURE_EXAMPLES: &str = "curvature_examples";
 
 pub(super) struct Curvature {
     tracker: Tracker,

@@ -3,19 +3,20 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flatlab_results::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, score};
 use flatlab_shared::network::Model;
 use flatlab_shared::recipe::Recipe;
+use flatlab_shared::tracking::Tracking;
 use flatlab_shared::training::{Snapshot, Trainer};
 use serde_json::Number;
 
 use super::checkpoint::History;
-use super::curvature::{CURVATURE_EXAMPLES, Curvature};
+use super::curvature::Curvature;
 use super::folder::Folder;
-use super::{EpochMetrics, Tracking};
 use crate::device::Compute;
-use crate::failure::Stop;
+use crate::failure::Interrupted;
 use crate::interrupt::Deferral;
 use crate::predict;
 use crate::progress::Progress;
@@ -127,7 +128,7 @@ impl Run<'_> {
         let saved = self.folder.write_checkpoint(snapshot, &self.history);
         saved.err().unwrap_or_else(|| {
             let (path, steps) = (self.folder.path().display(), snapshot.steps);
-            Stop::Interrupted(format!("saved {path} after {steps} steps; the same command resumes"))
+            Interrupted(format!("saved {path} after {steps} steps; the same command resumes"))
                 .into()
         })
     }

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use flatlab_results::refusal::refuse;
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe, Schedule};
 
-use super::{NormalisationFlags, Tracking};
+use super::NormalisationFlags;
+use super::tracking::TrackingFlags;
 use crate::data::DataFlags;
-use crate::failure::refuse;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Network")]
@@ -69,7 +70,7 @@ pub struct TrainFlags {
     #[command(flatten)]
     pub training: TrainingFlags,
     #[command(flatten)]
-    pub tracking: Tracking,
+    pub tracking: TrackingFlags,
 }
 
 fn method_help() -> String {
@@ -174,5 +175,19 @@ impl TrainFlags {
             .filter(|(name, given)| *given && !used.contains(name))
             .map(|it| it.0)
             .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flatlab_results::stored::config::FORMAT_1_METHODS;
+
+    use super::*;
+
+    #[test]
+    fn format_1_knows_which_settings_each_of_its_methods_reads() {
+        for (name, settings) in FORMAT_1_METHODS {
+            assert_eq!(name.parse::<Method>().unwrap().settings(), settings, "{name}");
+        }
     }
 }

@@ -5,46 +5,33 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use flatlab_results::atomic;
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::stored::config::Config;
+use flatlab_results::stored::layout::{CONFIG, DIVERGED, FORMAT, METRICS, MODEL, PREDICTIONS};
+use flatlab_results::stored::run::Divergence;
+use flatlab_results::stored::{metrics, predictions, weights};
 use flatlab_shared::metrics::Logits;
 use flatlab_shared::training::Snapshot;
-use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{self, History};
-use super::config::Config;
-use super::{FORMAT, predictions};
-use crate::failure::{OrRefuse, refuse};
-use crate::{atomic, console, weights};
+use crate::{console, lock};
 
-pub const CONFIG: &str = "config.toml";
-pub const MODEL: &str = "model.safetensors";
-pub const METRICS: &str = "metrics.jsonl";
 const CHECKPOINT: &str = "checkpoint.safetensors";
 /// The checkpoint before the latest, until the run ends.
 const SPARE: &str = "checkpoint.spare";
 /// Where a checkpoint that cannot be read is set aside.
 pub const DAMAGED: &str = "checkpoint.damaged";
-const DIVERGED: &str = "diverged.json";
 
 pub struct Folder {
     path: PathBuf,
     _lock: File,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Divergence {
-    epoch: usize,
-}
-
-/// The epoch in which the run in `folder` diverged, if it did.
-pub fn diverged_in(folder: &Path) -> Option<usize> {
-    let mark: Divergence = serde_json::from_slice(&fs::read(folder.join(DIVERGED)).ok()?).ok()?;
-    Some(mark.epoch)
-}
-
 impl Folder {
     /// Creates the folder if need be, and holds it until dropped.
     pub fn lock(path: &Path) -> Result<Self> {
-        let lock = atomic::lock_file(path).or_refuse(|| "--out".into())?;
+        let lock = lock::lock_file(path).or_refuse(|| "--out".into())?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
             Err(TryLockError::WouldBlock) => refuse!(
@@ -63,8 +50,8 @@ impl Folder {
 
     /// The settings of the run that is here already, if one is.
     pub fn config(&self) -> Result<Option<Config>> {
-        let config = Config::read(&self.path.join(CONFIG))?;
-        let stranger = [MODEL, METRICS, CHECKPOINT, predictions::FILE]
+        let config = Config::read(&self.path)?;
+        let stranger = [MODEL, METRICS, CHECKPOINT, PREDICTIONS]
             .into_iter()
             .find(|name| self.path.join(name).exists());
         if let (None, Some(name)) = (&config, stranger) {
@@ -77,7 +64,7 @@ impl Folder {
     }
 
     pub fn write_config(&self, config: &Config) -> Result<()> {
-        self.write(CONFIG, toml::to_string(config)?.as_bytes())
+        self.write(CONFIG, config.encode()?.as_bytes())
     }
 
     pub fn checkpoint(&self) -> Result<Option<(Snapshot, History)>> {
@@ -132,15 +119,11 @@ impl Folder {
     pub fn publish(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
         let tensors = snapshot.model.iter().map(|(name, array)| (name.clone(), array));
         self.write(MODEL, &weights::encode(tensors, ("flatlab_format", FORMAT.to_string()))?)?;
-        let mut lines = String::new();
-        for epoch in &history.epochs {
-            lines += &(serde_json::to_string(epoch)? + "\n");
-        }
-        self.write(METRICS, lines.as_bytes())
+        self.write(METRICS, metrics::encode(&history.epochs)?.as_bytes())
     }
 
     pub fn write_predictions(&self, logits: &Logits, labels: &[u32]) -> Result<()> {
-        self.write(predictions::FILE, &predictions::encode(logits, labels)?)
+        self.write(PREDICTIONS, &predictions::encode(logits, labels)?)
     }
 
     /// Marks the run as diverged, and returns the error that says so.
@@ -155,7 +138,7 @@ impl Folder {
 
     /// Fails if the run diverged before: the same steps would only diverge again.
     pub fn check_not_diverged(&self) -> Result<()> {
-        diverged_in(&self.path).map_or(Ok(()), |epoch| Err(self.divergence(epoch)))
+        Divergence::read(&self.path).map_or(Ok(()), |mark| Err(self.divergence(mark.epoch)))
     }
 
     fn divergence(&self, epoch: usize) -> anyhow::Error {

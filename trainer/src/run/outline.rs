@@ -1,9 +1,9 @@
 //! What a run will be, found without training it.
 
 use anyhow::Result;
+use flatlab_results::stored::config::Config;
 use flatlab_shared::network::Architecture;
 
-use super::config::Config;
 use super::{TrainFlags, start};
 use crate::device::Compute;
 
@@ -37,7 +37,7 @@ impl Outline {
         let mut outline = self.clone();
         let mut recipe = flags.recipe(self.architecture, seed)?;
         recipe.precision = flags.training.precision.unwrap_or(recipe.precision);
-        outline.config.set_training(recipe, flags.tracking, self.train_images)?;
+        outline.config.set_training(recipe, flags.tracking.into(), self.train_images)?;
         Ok(outline)
     }
 

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_results::refusal::refuse;
+use flatlab_results::stored::config::Config;
+use flatlab_results::stored::layout::{CONFIG, MODEL};
+use flatlab_results::stored::weights;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::network::Model;
 
-use super::config::Config;
-use super::folder::{CONFIG, MODEL};
+use crate::console;
 use crate::data::{DataFlags, Dataset};
-use crate::failure::refuse;
-use crate::{console, weights};
+use crate::weights::read_model;
 
 pub struct Source {
     pub model: Model,
@@ -21,9 +23,9 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path) -> Result<Self> {
         if !path.is_dir() {
-            return Ok(Self { model: weights::read_model(path)?, run: None });
+            return Ok(Self { model: read_model(path)?, run: None });
         }
-        let Some(config) = Config::read(&path.join(CONFIG))? else {
+        let Some(config) = Config::read(path)? else {
             refuse!(
                 "{} is not a run folder: it has no {CONFIG}\n  Give a run folder or a weights file.",
                 path.display()
@@ -32,10 +34,7 @@ impl Source {
         if !path.join(MODEL).exists() {
             refuse!("{} has no {MODEL}: the run has not finished an epoch", path.display());
         }
-        Ok(Self {
-            model: weights::read_model(&path.join(MODEL))?,
-            run: Some((path.into(), config)),
-        })
+        Ok(Self { model: read_model(&path.join(MODEL))?, run: Some((path.into(), config)) })
     }
 
     /// Loads the data that `flags` name or, if they name none, the run's own, with its limits.

@@ -3,20 +3,24 @@
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::refusal::refuse;
+use flatlab_results::stored::config::{Config, Environment};
+use flatlab_results::stored::layout::{CONFIG, FORMAT};
+use flatlab_results::stored::metrics::EpochMetrics;
+use flatlab_results::stored::weights;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::network::Model;
 use flatlab_shared::training::Trainer;
 
 use super::checkpoint::History;
-use super::config::{Config, Environment};
 use super::curvature::Curvature;
 use super::epochs::Run;
-use super::folder::{CONFIG, Folder};
-use super::{EpochMetrics, FORMAT, Source, TrainFlags};
+use super::folder::Folder;
+use super::{Source, TrainFlags};
+use crate::console;
 use crate::data::Dataset;
 use crate::device::Compute;
-use crate::failure::{Stop, refuse};
-use crate::{console, weights};
+use crate::failure::Interrupted;
 
 /// Trains the run that `flags` describe in `out`, or finishes it, and returns its last epoch.
 pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Result<EpochMetrics> {
@@ -78,7 +82,7 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
 
 /// Trains in a temporary folder, for the last epoch's metrics alone.
 pub fn train_unkept(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<EpochMetrics> {
-    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(Stop::unkept)
+    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(Interrupted::unkept)
 }
 
 /// The settings, the initial weights and the data.
@@ -119,11 +123,11 @@ pub fn resolve(
         recipe: Default::default(),
         train_images: None,
         tracking: Default::default(),
-        environment: Environment::of(compute),
+        environment: environment(compute),
         resumed: Vec::new(),
     };
     let images = dataset.train.labels().len();
-    config.set_training(flags.recipe(architecture, seed)?, flags.tracking, images)?;
+    config.set_training(flags.recipe(architecture, seed)?, flags.tracking.into(), images)?;
     Ok((config, model, dataset))
 }
 
@@ -156,4 +160,14 @@ fn announce(flags: &TrainFlags, config: &Config, model: &Model, dataset: &Datase
         console::note(format!("warning: --{name} has no effect on {}", recipe.method));
     }
     Ok(())
+}
+
+/// This build, on that device.
+fn environment(compute: &Compute) -> Environment {
+    Environment {
+        version: env!("CARGO_PKG_VERSION").into(),
+        commit: env!("FLATLAB_COMMIT").into(),
+        device: compute.listing.to_string(),
+        threads: rayon::current_num_threads(),
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result};
 use flate2::read::GzDecoder;
-use flatlab_results::report::TEMPLATE;
+use flatlab_results::page::TEMPLATE;
 use flatlab_shared::data::{LESSON_IMAGES, fashion};
 
 use crate::data::fashion::SHEETS;

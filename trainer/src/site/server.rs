@@ -3,9 +3,8 @@
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
+use flatlab_results::refusal::OrRefuse;
 use tiny_http::{Header, Method, Request, Response};
-
-use crate::failure::OrRefuse;
 
 /// What the root stands for.
 pub const INDEX: &str = "index.html";

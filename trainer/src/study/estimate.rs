@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use flatlab_results::report::Predictions;
+use flatlab_results::page::Predictions;
+use flatlab_results::render::terminal::table;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
 use flatlab_shared::statistics::median;
@@ -15,7 +16,7 @@ use serde_json::json;
 use super::plan::{Plan, Planned, Stage};
 use super::pool::Slot;
 use super::settings::parse;
-use crate::console::{Report, table};
+use crate::console::Report;
 use crate::device::{Compute, Kind, host};
 use crate::progress::Progress;
 use crate::run::{self, TrainFlags};

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use flatlab_results::input;
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::stored::config::LEAVE_OUT;
 use flatlab_shared::method::Method;
 use toml::{Table, Value};
 
 use super::flags::StudyFlags;
 use super::settings::{Overrides, Settings, keys_of, parse};
-use crate::failure::{OrRefuse, refuse};
-use crate::run::{LEAVE_OUT, TrainFlags, is_ignored};
-use crate::{console, input};
+use crate::console;
+use crate::run::{TrainFlags, is_ignored};
 
 const PRESETS: &[(&str, &str)] = &[
     ("paper-resnet18", include_str!("../../presets/paper-resnet18.toml")),

@@ -1,8 +1,7 @@
 //! An arm's name is the user's text; its folder's name is safe on any system and in any shell.
 
 use anyhow::Result;
-
-use crate::failure::refuse;
+use flatlab_results::refusal::refuse;
 
 /// File systems stop at 255 bytes. The rest is for the example that is left out.
 const MAX_BYTES: usize = 240;

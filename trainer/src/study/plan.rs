@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::Result;
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::stored::config::{Config, LEAVE_OUT};
+use flatlab_results::stored::layout::{CONFIG, RUNS};
+use flatlab_results::stored::run::StoredRun;
+use flatlab_results::stored::study::{ArmFile, runs_in};
 use flatlab_shared::method::Method;
 
 use super::file::{Choice, Design, Family};
 use super::flags::StudyFlags;
 use super::names;
-use super::record::{ArmFile, RUNS, runs_in};
 use super::settings::{Overrides, Settings, arguments, parse};
 use crate::console;
-use crate::failure::{OrRefuse, refuse};
-use crate::run::{CONFIG, Config, LEAVE_OUT, Outline, Standing, TrainFlags, is_ignored};
+use crate::run::{Outline, TrainFlags, is_ignored};
 
 const MAX_RUNS: usize = 10_000;
 /// The settings that decide the data and the network.
@@ -169,8 +172,8 @@ impl Plan {
         let planned: BTreeSet<&PathBuf> = self.runs.iter().map(|run| &run.folder).collect();
         let mut earlier = BTreeMap::new();
         for folder in runs_in(&self.out.join(RUNS)).into_iter().filter(|it| !planned.contains(it)) {
-            if let Ok(Some(standing)) = Standing::read(&folder) {
-                earlier.extend(identity(&standing.config).ok().map(|it| (it, folder)));
+            if let Ok(Some(stored)) = StoredRun::read(&folder) {
+                earlier.extend(identity(&stored.config).ok().map(|it| (it, folder)));
             }
         }
         for index in 0..self.runs.len() {
@@ -229,12 +232,12 @@ impl Plan {
     /// Refuses a folder that holds a run with other settings.
     fn stage_of(&self, run: &Planned) -> Result<Stage> {
         // A damaged run fails in its turn, and does not stop the others.
-        let Ok(Some(standing)) = Standing::read(&run.folder) else { return Ok(Stage::Trained(0)) };
+        let Ok(Some(stored)) = StoredRun::read(&run.folder) else { return Ok(Stage::Trained(0)) };
         let mut wanted = run.outline.config.clone();
         if !run.settings.contains_key("precision") {
-            wanted.recipe.precision = standing.config.recipe.precision;
+            wanted.recipe.precision = stored.config.recipe.precision;
         }
-        let differences = standing.config.differences(&wanted)?;
+        let differences = stored.config.differences(&wanted)?;
         if !differences.is_empty() {
             refuse!(
                 "{} holds a run with other settings:\n    {}\n  \
@@ -244,12 +247,12 @@ impl Plan {
             );
         }
         let measuring = self.flags.measuring.arguments();
-        Ok(match standing.diverged_in {
+        Ok(match stored.diverged_in {
             Some(_) => Stage::Diverged,
-            None if standing.is_finished() && ArmFile::is_measured(&run.folder, &measuring) => {
+            None if stored.is_finished() && ArmFile::is_measured(&run.folder, &measuring) => {
                 Stage::Done
             }
-            None => Stage::Trained(standing.epochs.len()),
+            None => Stage::Trained(stored.epochs.len()),
         })
     }
 

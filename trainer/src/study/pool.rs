@@ -9,16 +9,17 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flatlab_results::stored::run::StoredRun;
+use flatlab_results::stored::study::ArmFile;
 
 use super::plan::{Plan, Planned};
-use super::record::ArmFile;
 use super::task;
 use crate::console::{self, percent};
 use crate::device::{self, Compute, Kind};
-use crate::failure::{INTERRUPTED, Stop};
+use crate::failure::{INTERRUPTED, Interrupted};
 use crate::interrupt::Deferral;
 use crate::progress::Progress;
-use crate::run::{DAMAGED, Standing, TRAINING_COST, is_ignored};
+use crate::run::{DAMAGED, TRAINING_COST, is_ignored};
 
 const LOG: &str = "log.txt";
 
@@ -174,11 +175,9 @@ pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot]) -> Result<()> {
         }
     });
     if deferral.requested() {
-        return Err(Stop::Interrupted(format!(
-            "saved {}; the same command resumes",
-            plan.out.display()
-        ))
-        .into());
+        return Err(
+            Interrupted(format!("saved {}; the same command resumes", plan.out.display())).into()
+        );
     }
     Ok(())
 }
@@ -222,12 +221,12 @@ impl Child<'_> {
 
 /// How a run ended. If its process died without a word, this records that in its folder.
 fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
-    let standing = Standing::read(&run.folder).ok().flatten();
-    if let Some(epoch) = standing.as_ref().and_then(|it| it.diverged_in) {
+    let stored = StoredRun::read(&run.folder).ok().flatten();
+    if let Some(epoch) = stored.as_ref().and_then(|it| it.diverged_in) {
         return format!("diverged in epoch {epoch}");
     }
     let told = ArmFile::read(&run.folder).ok().flatten().and_then(|it| it.error);
-    let error = match (status, standing.and_then(|it| it.epochs.last()?.test_accuracy)) {
+    let error = match (status, stored.and_then(|it| it.epochs.last()?.test_accuracy)) {
         (Ok(status), Some(accuracy)) if status.success() => {
             let damage = run.folder.join(DAMAGED).exists();
             let damage = damage.then(|| format!(", after a damaged checkpoint (see its {LOG})"));

@@ -8,9 +8,9 @@ use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use flatlab_results::refusal::refuse;
 
 use super::flags::StudyFlags;
-use crate::failure::refuse;
 use crate::run::TrainFlags;
 
 /// One value for each key. A switch is `true` or `false`.

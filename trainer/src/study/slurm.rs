@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use flatlab_results::refusal::refuse;
+use flatlab_results::stored::layout::PAGE;
 use serde_json::json;
 
 use super::plan::{Plan, Planned};
 use super::task;
 use crate::console::{self, Report};
-use crate::failure::refuse;
-use crate::report;
 
 /// Seconds before the time limit at which a task is told to save. Slurm may be up to a minute early.
 const NOTICE: u32 = 60;
@@ -147,7 +147,7 @@ impl SlurmFlags {
             sbatch(&folder, "runs", &script, &options("flatlab", "runs-%A_%a.log", own)?)?;
 
         let words = [program, "compare", text(&out)?, "--save", text(&out)?];
-        let page = out.join(report::PAGE);
+        let page = out.join(PAGE);
         let then = [program, "report", text(&out)?, "--out", text(&page)?];
         let script = format!("#!/bin/bash\n{} && exec {}\n", quoted(words)?, quoted(then)?);
         let own = vec![

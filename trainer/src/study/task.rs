@@ -3,20 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_results::stored::measures::{Measurement, Split, Variant};
+use flatlab_results::stored::run::StoredRun;
+use flatlab_results::stored::study::ArmFile;
 use flatlab_shared::measure::Settings;
 use serde_json::json;
 
 use super::flags::Measuring;
 use super::plan::{Plan, Planned};
-use super::record::ArmFile;
 use crate::console::Report;
 use crate::data::DataFlags;
 use crate::device::{Compute, DeviceFlags};
-use crate::failure::Stop;
-use crate::measuring::store::{Taken, Variant};
-use crate::measuring::{Split, Subject};
-use crate::run::{self, NormalisationFlags, Source, Standing, TrainFlags};
-use crate::{atomic, interrupt, progress};
+use crate::failure::Interrupted;
+use crate::measuring::Subject;
+use crate::run::{self, NormalisationFlags, Source, TrainFlags};
+use crate::{interrupt, lock, progress};
 
 pub const COMMAND: &str = "study-task";
 
@@ -56,13 +57,13 @@ pub fn run(flags: &Flags) -> Result<Report> {
     if flags.watched.is_some() {
         interrupt::when_stdin_closes();
     }
-    let _turn = atomic::take_turn(&flags.out)?;
+    let _turn = lock::take_turn(&flags.out)?;
     let mut file = ArmFile::new(&flags.arm, &flags.family);
     file.write(&flags.out)?;
     match train_and_measure(flags) {
         Ok(measured) => (file.measuring, file.measured) = (flags.measuring.arguments(), measured),
         Err(error) => {
-            if !matches!(error.downcast_ref(), Some(Stop::Interrupted(_))) {
+            if !error.is::<Interrupted>() {
                 file.error = Some(format!("{error:#}"));
                 // If this fails too, the first error is the one to tell.
                 let _ = file.write(&flags.out);
@@ -82,7 +83,7 @@ fn train_and_measure(flags: &Flags) -> Result<Vec<Variant>> {
     relay(&|training| 0.0..training);
     // A finished run needs only its model, so its checkpoint may have been deleted. Training
     // writes damaged metrics again from the checkpoint, and names any other damage.
-    if !Standing::read(&flags.out).ok().flatten().is_some_and(|it| it.is_finished()) {
+    if !StoredRun::read(&flags.out).ok().flatten().is_some_and(|it| it.is_finished()) {
         run::train(&flags.train, flags.device.seed, &compute, &flags.out)?;
     }
 
@@ -101,7 +102,7 @@ fn train_and_measure(flags: &Flags) -> Result<Vec<Variant>> {
         subject = open(&flags.out, Some(images), &compute)?;
     }
     taken.extend(subject.take(Split::Train, &wanted, false)?);
-    Ok(taken.iter().map(Taken::variant).collect())
+    Ok(taken.iter().map(Measurement::variant).collect())
 }
 
 fn open(run: &Path, train_limit: Option<usize>, compute: &Compute) -> Result<Subject> {

@@ -1,7 +1,7 @@
 //! The race so far, as a result page to keep or send.
 
-use flatlab_results::report::series::kept;
-use flatlab_results::report::{Origin, Record, Report, Reproduction};
+use flatlab_results::page::series::kept;
+use flatlab_results::page::{Origin, Record, Report, Reproduction};
 use flatlab_shared::Result;
 use serde::{Deserialize, Serialize};
 

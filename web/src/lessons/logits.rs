@@ -1,10 +1,9 @@
 //! The probe, on a visitor's own file.
 
-use flatlab_results::files::{Hints, read_logits};
-use flatlab_shared::Result;
+use flatlab_results::readers::{Hints, read_logits};
 use flatlab_shared::metrics::calibration;
 use flatlab_shared::probe::{self, Sweep};
-use flatlab_shared::require;
+use flatlab_shared::{Result, require};
 use serde::{Deserialize, Serialize};
 
 /// The largest file that a browser is asked to hold.

@@ -1,7 +1,7 @@
 //! SGD, FSFP and SAM from the same seeds.
 
-use flatlab_results::report::Predictions;
-use flatlab_results::results::{self, Results, Seed, Status};
+use flatlab_results::page::Predictions;
+use flatlab_results::runs::{self, Results, Seed, Status};
 use serde::{Deserialize, Serialize};
 
 use super::points::{Field, Point, Shape};
@@ -118,7 +118,7 @@ impl Picture {
             ]
             .map(|(name, value)| (name.to_owned(), value))
         };
-        let run = |run: &Run| results::Run {
+        let run = |run: &Run| runs::Run {
             method: run.method.clone(),
             family: run.method.clone(),
             seed: Some(Seed::Number(run.seed)),
@@ -134,7 +134,7 @@ impl Picture {
                 .flat_map(|&it| named(it))
                 .filter(|it| it.1.is_finite())
                 .collect(),
-            ..results::Run::default()
+            ..runs::Run::default()
         };
         Results {
             metrics: named(Lap::default()).map(|it| it.0).into(),

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::atomic;
 use flatlab::console::Report;
 use flatlab::dynamics::diagram;
-use flatlab::dynamics::saved::Kind;
-use flatlab::results::terminal;
-use flatlab_results::dynamics_tables as tables;
+use flatlab_results::render::{dynamics, terminal};
+use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Diagram, Window};
 
 use super::save_picture;
+use crate::cli::output::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -63,7 +62,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let extension = flags.plot.as_ref().and_then(|it| it.extension());
     let is_png = extension.is_some_and(|it| it.eq_ignore_ascii_case("png"));
     if let Some(path) = &flags.plot {
-        atomic::check_output("--plot", path, if is_png { "png" } else { "svg" })?;
+        check_output("--plot", path, if is_png { "png" } else { "svg" })?;
     }
     let whole = Window::whole(flags.s);
     let window = Window {
@@ -84,5 +83,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
         )?;
     }
     let report = Report::new(Kind::Bifurcation.json(&found), diagram::text(&found));
-    Ok(report.followed_by(terminal(&[tables::diagram(&found)])))
+    Ok(report.followed_by(terminal::text(&[dynamics::diagram(&found)])))
 }

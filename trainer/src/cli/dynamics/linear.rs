@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use flatlab::console::{self, Report};
 use flatlab::dynamics::plot;
-use flatlab::dynamics::saved::Kind;
-use flatlab::failure::{OrRefuse, refuse};
-use flatlab::input::{self, LayoutFlags};
-use flatlab::results::terminal;
-use flatlab_results::dynamics_tables as tables;
-use flatlab_results::files::{MAX_COLUMN_BYTES, read_examples};
+use flatlab_results::input;
+use flatlab_results::readers::{MAX_COLUMN_BYTES, read_examples};
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::render::{dynamics, terminal};
+use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Examples, Linear, Regression};
 
 use super::PlotFlag;
+use crate::cli::layout::LayoutFlags;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Model {
@@ -95,5 +95,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let lr = |largest: f64| flags.lr.unwrap_or(flags.lr_share * largest);
     let found = Linear::of(&model, lr, flags.steps)?;
     flags.plot.draw(|| plot::linear(&found))?;
-    Ok(Report::new(Kind::Linear.json(&found), terminal(&tables::linear(&found))))
+    Ok(Report::new(Kind::Linear.json(&found), terminal::text(&dynamics::linear(&found))))
 }

@@ -8,8 +8,10 @@ mod stability;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab::atomic;
 use flatlab::console::{self, Report};
+use flatlab_results::atomic;
+
+use super::output::check_output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,7 +45,7 @@ struct PlotFlag {
 
 impl PlotFlag {
     fn check(&self) -> Result<()> {
-        self.plot.iter().try_for_each(|it| atomic::check_output("--plot", it, "svg"))
+        self.plot.iter().try_for_each(|it| check_output("--plot", it, "svg"))
     }
 
     fn draw(&self, svg: impl FnOnce() -> Result<String>) -> Result<()> {

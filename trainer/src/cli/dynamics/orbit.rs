@@ -3,9 +3,8 @@
 use anyhow::Result;
 use flatlab::console::Report;
 use flatlab::dynamics::plot;
-use flatlab::dynamics::saved::Kind;
-use flatlab::results::terminal;
-use flatlab_results::dynamics_tables as tables;
+use flatlab_results::render::{dynamics, terminal};
+use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Map, Orbit};
 
 use super::PlotFlag;
@@ -44,5 +43,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let map = Map { s: flags.s, lr: flags.lr };
     let orbit = Orbit::of(map, flags.start, flags.burn_in, flags.steps)?;
     flags.plot.draw(|| plot::orbit(&orbit))?;
-    Ok(Report::new(Kind::Orbit.json(&orbit), terminal(&[tables::orbit(&orbit)])))
+    Ok(Report::new(Kind::Orbit.json(&orbit), terminal::text(&[dynamics::orbit(&orbit)])))
 }

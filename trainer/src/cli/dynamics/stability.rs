@@ -4,18 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use flatlab::console::Report;
-use flatlab::dynamics::saved::Kind;
-use flatlab::dynamics::{plot, series};
-use flatlab::failure::{OrRefuse, refuse};
-use flatlab::input::{self, LayoutFlags};
-use flatlab::report;
-use flatlab::results::terminal;
-use flatlab_results::dynamics_tables as tables;
-use flatlab_results::files::MAX_COLUMN_BYTES;
+use flatlab::dynamics::plot;
+use flatlab_results::readers::MAX_COLUMN_BYTES;
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::render::{dynamics, terminal};
+use flatlab_results::stored::dynamics::Kind;
+use flatlab_results::{gather, input};
 use flatlab_shared::dynamics::{Dynamics, Risk, Series, Stability};
 use serde_json::{Value, json};
 
 use super::PlotFlag;
+use crate::cli::layout::LayoutFlags;
 
 #[derive(clap::Args)]
 #[command(
@@ -81,7 +80,7 @@ impl Flags {
         let mut all = Dynamics::default();
         for (place, path) in files.iter().enumerate() {
             let bytes = input::read_up_to(path, MAX_COLUMN_BYTES)?;
-            let mut it = series::of_file(path, &bytes, &self.layout.hints(), self.run_up)?;
+            let mut it = gather::series_of_file(path, &bytes, &self.layout.hints(), self.run_up)?;
             it.label_noise = self.label_noise.get(place).copied();
             if let (Some(&train_loss), &Some(examples), &Some(loss_cap)) =
                 (train_loss.get(place), examples, loss_cap)
@@ -94,7 +93,7 @@ impl Flags {
     }
 
     fn of_folders(&self, folders: &[PathBuf]) -> Result<Dynamics> {
-        let mut all = report::series_in(folders, self.baseline.as_deref(), self.run_up)?;
+        let mut all = gather::series_in(folders, self.baseline.as_deref(), self.run_up)?;
         if all.is_empty() {
             refuse!(
                 "{} has no finished run that leaves an example out\n  \
@@ -124,9 +123,9 @@ pub fn run(flags: &Flags) -> Result<Report> {
     }
     let series = all.series;
     series.iter().try_for_each(|it| it.check().or_refuse(|| it.name.clone()))?;
-    let found = tables::stabilities(&series)?;
+    let found = dynamics::stabilities(&series)?;
     flags.plot.draw(|| plot::stability(&series, &found))?;
-    Ok(Report::new(json(&series, &found), terminal(&tables::stability(&series, &found))))
+    Ok(Report::new(json(&series, &found), terminal::text(&dynamics::stability(&series, &found))))
 }
 
 /// The first set's figures stand at the top too, so that those of a lone set need no index.
@@ -139,7 +138,7 @@ fn json(series: &[Series], found: &[Stability]) -> Value {
         set
     };
     let sets: Vec<Value> =
-        series.iter().zip(found).zip(tables::ratios(series, found)).map(set).collect();
+        series.iter().zip(found).zip(dynamics::ratios(series, found)).map(set).collect();
     let mut json = Kind::Stability.json(&sets[0]);
     (json["sets"], json["series"]) = (sets.into(), json!(series));
     json

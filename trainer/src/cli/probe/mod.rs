@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flatlab::console::{self, Report};
 use flatlab::device::DeviceFlags;
-use flatlab::failure::{OrRefuse, refuse};
-use flatlab::input::LayoutFlags;
 use flatlab::progress::Progress;
-use flatlab::{atomic, input};
-use flatlab_results::files::{read_labels, read_logits, read_noise};
+use flatlab_results::readers::{read_labels, read_logits, read_noise};
+use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::{atomic, input};
 use flatlab_shared::metrics::{Calibration, best_temperature, calibration};
 use flatlab_shared::probe::{Row, Settings, Survey, Sweep, survey};
 use serde_json::{Value, json};
+
+use super::layout::LayoutFlags;
+use super::output::{check_distinct, check_output};
 
 #[derive(clap::Args)]
 #[command(
@@ -74,9 +76,9 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     (settings.batch_size, settings.seed) = (flags.batch_size, flags.device.seed);
     settings.check()?;
     if let Some(path) = &flags.save_rows {
-        atomic::check_output("--save-rows", path, "csv")?;
+        check_output("--save-rows", path, "csv")?;
         let mut inputs = flags.labels.iter().chain([&flags.logits]);
-        inputs.try_for_each(|input| atomic::check_distinct("--save-rows", path, input))?;
+        inputs.try_for_each(|input| check_distinct("--save-rows", path, input))?;
     }
     if flags.logits.is_dir() || flags.logits.extension().is_some_and(|it| it == "pt" || it == "pth")
     {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flatlab_results::report::Report;
+use flatlab_results::page::Report;
 use js_sys::Promise;
 use leptos::prelude::*;
 use wasm_bindgen::{JsCast, JsValue};

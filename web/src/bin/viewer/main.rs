@@ -8,7 +8,7 @@ mod picks;
 mod scene;
 mod sections;
 
-use flatlab_results::report::Report;
+use flatlab_results::page::Report;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use flatlab_results::report::{Report, html};
-use flatlab_results::results::tables::label;
-use flatlab_results::results::{Comparison, spreadsheet};
+use flatlab_results::comparison::Comparison;
+use flatlab_results::page::{Report, html};
+use flatlab_results::render::dynamics::stabilities;
+use flatlab_results::render::spreadsheet;
+use flatlab_results::runs::label;
 use flatlab_shared::Result;
-use flatlab_shared::dynamics::{Stability, tables::stabilities};
+use flatlab_shared::dynamics::Stability;
 use flatlab_web::controls::Notice;
 use flatlab_web::download;
 use flatlab_web::link::Link;

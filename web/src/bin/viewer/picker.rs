@@ -1,7 +1,8 @@
 //! The controls that choose the group, the metrics, the baseline and the methods.
 
 use flatlab_results::colour::Colour;
-use flatlab_results::results::tables::{Column, label, parts};
+use flatlab_results::render::{Column, parts};
+use flatlab_results::runs::label;
 use leptos::prelude::*;
 
 use crate::page::State;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flatlab_results::colour::Colour;
-use flatlab_results::report::html::Focus;
-use flatlab_results::report::{Record, Report};
-use flatlab_results::results::tables::{Column, Part, label, parts};
-use flatlab_results::results::{self, Comparison, Group};
+use flatlab_results::comparison::{self, Comparison};
+use flatlab_results::page::html::Focus;
+use flatlab_results::page::{Record, Report};
+use flatlab_results::render::{Column, Part, parts};
+use flatlab_results::runs::{Group, label};
 use flatlab_web::chart::Axis;
 
 use crate::picks::Picks;
@@ -22,7 +23,7 @@ pub struct Arm<'a> {
     pub name: &'a str,
     pub colour: Colour,
     pub runs: Vec<&'a Record>,
-    pub figures: &'a results::Arm,
+    pub figures: &'a comparison::Arm,
 }
 
 pub struct Scene<'a> {
@@ -63,7 +64,7 @@ impl<'a> Scene<'a> {
         for run in report.runs.iter().filter(|run| run.group == *group) {
             runs.entry(&run.method).or_default().push(run);
         }
-        let arm = |&figures: &&'a results::Arm| {
+        let arm = |&figures: &&'a comparison::Arm| {
             let (name, runs) = runs.remove_entry(figures.method.as_str())?;
             Some(Arm { name, colour: colours[name], runs, figures })
         };

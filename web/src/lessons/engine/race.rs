@@ -1,7 +1,7 @@
 //! Trains the `race` lesson's runs in turn, and measures each as it goes.
 
 use burn::tensor::Device;
-use flatlab_results::report::Predictions;
+use flatlab_results::page::Predictions;
 use flatlab_shared::data::{
     DeviceImages, IMAGE_BYTES, Images, LESSON_IMAGES, SIDE, fashion, order,
 };

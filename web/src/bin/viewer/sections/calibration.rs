@@ -1,7 +1,7 @@
 //! Reliability diagrams, and where the examples lie along them.
 
 use flatlab_results::colour::GREY;
-use flatlab_results::report::series::{PooledBin, reliability};
+use flatlab_results::page::series::{PooledBin, reliability};
 use flatlab_web::chart::{Axis, Kind};
 
 use super::{Figure, Section};

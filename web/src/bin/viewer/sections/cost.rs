@@ -1,7 +1,7 @@
 //! What each method gives, against what it takes.
 
-use flatlab_results::results::SECONDS;
-use flatlab_results::results::tables::Column;
+use flatlab_results::render::Column;
+use flatlab_results::runs::SECONDS;
 
 use super::marks::scatter;
 use super::{Figure, Section};

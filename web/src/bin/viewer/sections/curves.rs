@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flatlab_results::results::tables::Column;
+use flatlab_results::render::Column;
 use flatlab_shared::measure::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use flatlab_web::chart::{Axis, Kind};
 use leptos::prelude::*;

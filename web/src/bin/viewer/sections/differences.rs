@@ -2,7 +2,7 @@
 
 use flatlab_results::colour::GREY;
 use flatlab_results::digits::significant;
-use flatlab_results::results::tables::Column;
+use flatlab_results::render::Column;
 use flatlab_web::chart::{Axis, Kind, Mark};
 
 use super::{Figure, Section};

@@ -1,8 +1,9 @@
 //! Each measure against the generalisation gap.
 
+use flatlab_results::comparison::Correlation;
 use flatlab_results::digits::significant;
-use flatlab_results::results::tables::Column;
-use flatlab_results::results::{Correlation, GAP};
+use flatlab_results::render::Column;
+use flatlab_results::runs::GAP;
 
 use super::marks::{scaled, scatter};
 use super::{Figure, Section};

@@ -1,8 +1,8 @@
 //! The ways in which several sections draw a method's runs.
 
 use flatlab_results::colour::Colour;
-use flatlab_results::report::Record;
-use flatlab_results::report::series::spreads;
+use flatlab_results::page::Record;
+use flatlab_results::page::series::spreads;
 use flatlab_web::chart::{Axis, Kind, Mark};
 
 use crate::scene::{Arm, Scene};

@@ -2,7 +2,7 @@
 
 use flatlab_results::colour::Colour;
 use flatlab_results::digits::{figure, percent};
-use flatlab_results::report::{LogitSample, Record};
+use flatlab_results::page::{LogitSample, Record};
 use flatlab_shared::probe::Survey;
 use flatlab_web::bind;
 use flatlab_web::chart::{Axis, Kind};

@@ -1,7 +1,7 @@
 //! Every run as a point.
 
-use flatlab_results::report::Record;
-use flatlab_results::results::tables::Column;
+use flatlab_results::page::Record;
+use flatlab_results::render::Column;
 use flatlab_web::chart::Kind;
 
 use super::marks::within_row;

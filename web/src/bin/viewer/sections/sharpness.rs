@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use flatlab_results::report::series::drawn;
-use flatlab_results::report::{Draws, Record};
+use flatlab_results::page::series::drawn;
+use flatlab_results::page::{Draws, Record};
 use flatlab_web::chart::{Axis, Kind};
 
 use super::marks::{bundles, scaled, within_row};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use flatlab_results::colour::{Colour, GREY};
 use flatlab_results::digits::{figure, significant};
-use flatlab_results::report::series::drawn;
-use flatlab_results::report::{Record, Scan};
+use flatlab_results::page::series::drawn;
+use flatlab_results::page::{Record, Scan};
 use flatlab_web::chart::{Axis, Kind};
 
 use super::marks::{bundles, scaled};

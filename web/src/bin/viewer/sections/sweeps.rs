@@ -1,9 +1,9 @@
 //! Metrics against the settings that were swept.
 
 use flatlab_results::colour::{Colour, GREY};
-use flatlab_results::report::Record;
-use flatlab_results::report::series::{Sweep, spreads, sweeps};
-use flatlab_results::results::tables::Column;
+use flatlab_results::page::Record;
+use flatlab_results::page::series::{Sweep, spreads, sweeps};
+use flatlab_results::render::Column;
 use flatlab_web::chart::{Axis, Kind, Mark};
 
 use super::marks::scaled;

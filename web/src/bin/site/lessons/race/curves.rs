@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flatlab_results::colour::{Colour, GREY};
-use flatlab_results::report::series::spreads;
+use flatlab_results::page::series::spreads;
 use flatlab_web::chart::{Axis, Chart, Kind, Plot};
 use flatlab_web::lessons::race::{Lap, METHODS, Picture, Run};
 use leptos::prelude::*;

@@ -1,7 +1,7 @@
 //! The button that saves the race as a result page. The worker writes it, which keeps that code out
 //! of every visitor's first download.
 
-use flatlab_results::report::TEMPLATE;
+use flatlab_results::page::TEMPLATE;
 use flatlab_web::controls::Notice;
 use flatlab_web::lessons::{Picture, Request, Scene, keepsake, race};
 use flatlab_web::{download, link};

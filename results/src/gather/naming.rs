@@ -1,0 +1,89 @@
+//! Sets runs from anywhere among each other, so that no mean ever spans different settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::discovered::DiscoveredRun;
+use crate::runs::{Run, Status};
+
+/// Runs that differ in these answer different questions, unless one study varies them on purpose.
+const GROUPING: [&str; 5] = ["data", "train-limit", "test-limit", "model", "width"];
+const DIGEST: &str = "data-digest";
+const NOT_SEEDS: &str = "warning: leave-one-out runs are not independent seeds. They share their initial \
+    weights and batches, and pair by the example left out, so their intervals and p-values hold for that one seed.";
+
+pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
+    name_data(discovered);
+    for key in GROUPING {
+        let studies: BTreeSet<usize> = discovered.iter().filter_map(|it| it.study).collect();
+        let varies_in = |study| varies(discovered.iter().filter(|it| it.study == Some(study)), key);
+        if varies(discovered.iter(), key) && !studies.into_iter().any(varies_in) {
+            for DiscoveredRun { run, .. } in discovered.iter_mut() {
+                run.group.extend(run.settings.get(key).map(|it| (key.into(), it.clone())));
+            }
+        }
+    }
+    split_arms(discovered);
+    drop_copies(discovered, notes);
+    if discovered.iter().any(|it| it.left_out.is_some()) {
+        notes.push(NOT_SEEDS.into());
+    }
+}
+
+fn varies<'a>(discovered: impl Iterator<Item = &'a DiscoveredRun>, key: &str) -> bool {
+    discovered.filter_map(|it| it.run.settings.get(key)).collect::<BTreeSet<_>>().len() > 1
+}
+
+/// Equal images get one name wherever they lay, and changed images never share one.
+fn name_data(discovered: &mut [DiscoveredRun]) {
+    let (mut names, mut owners) = (BTreeMap::new(), BTreeMap::new());
+    for DiscoveredRun { run: Run { settings, .. }, .. } in discovered {
+        let Some((digest, path)) = settings.remove(DIGEST).zip(settings.remove("data")) else {
+            continue;
+        };
+        let place =
+            (path.clone(), ["train-limit", "test-limit"].map(|key| settings.get(key).cloned()));
+        let name = names.entry(digest.clone()).or_insert_with(|| {
+            let is_first = *owners.entry(place).or_insert(digest.clone()) == digest;
+            if is_first { path } else { format!("{path} ({digest})") }
+        });
+        settings.insert("data".into(), name.clone());
+    }
+}
+
+/// Where runs of one name differ in a setting, each gets that setting added to its name.
+fn split_arms(discovered: &mut [DiscoveredRun]) {
+    let mut arms = BTreeMap::<_, Vec<&mut DiscoveredRun>>::new();
+    for it in discovered {
+        arms.entry((it.run.group.clone(), it.run.method.clone())).or_default().push(it);
+    }
+    for arm in arms.into_values() {
+        let mut keys: BTreeSet<String> =
+            arm.iter().flat_map(|it| it.run.settings.keys().cloned()).collect();
+        keys.retain(|key| varies(arm.iter().map(|it| &**it), key));
+        for DiscoveredRun { run, .. } in arm {
+            let values =
+                keys.iter().filter_map(|key| Some(format!("-{key}={}", run.settings.get(key)?)));
+            run.method += &values.collect::<String>();
+        }
+    }
+}
+
+/// Equal settings and an equal seed make the same run: of its copies, the furthest along counts.
+fn drop_copies(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
+    let (mut places, mut kept, mut repeats) = (BTreeMap::new(), Vec::<DiscoveredRun>::new(), 0);
+    for it in discovered.drain(..) {
+        let key = (it.run.group.clone(), it.run.method.clone(), it.run.seed.clone());
+        let place = *places.entry(key).or_insert(kept.len());
+        match kept.get_mut(place) {
+            None => kept.push(it),
+            Some(first) if it.run.status < first.run.status => *first = it,
+            Some(_) => repeats += usize::from(it.run.status == Status::Finished),
+        }
+    }
+    if repeats > 0 {
+        notes.push(format!(
+            "Runs that repeat another's settings and seed count once: {repeats} left out."
+        ));
+    }
+    *discovered = kept;
+}

@@ -1,0 +1,21 @@
+//! A result page: the versioned value inside it, and all of it that reads without scripts.
+//!
+//! The value holds runs and their evidence, never statistics. Whoever shows it computes those with
+//! [`Report::compare`], against any baseline.
+
+mod answer;
+mod evidence;
+pub mod html;
+mod predictions;
+mod record;
+mod report;
+pub mod series;
+mod template;
+#[cfg(test)]
+mod tests;
+
+pub use evidence::{Draws, Origin, Reproduction, Scan};
+pub use predictions::{LogitSample, Predictions};
+pub use record::Record;
+pub use report::{MAX_BYTES, Report};
+pub use template::{TEMPLATE, is_page, is_page_or_json};

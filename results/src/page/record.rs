@@ -1,0 +1,80 @@
+//! One run, as a page holds it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Draws, Origin, Scan};
+use super::predictions::Predictions;
+use crate::runs::{Group, Run, Seed, Status};
+
+/// A [`Run`], with the evidence behind its figures.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// See [`Run::group`].
+    pub group: Group,
+    /// See [`Run::method`].
+    pub method: String,
+    /// See [`Run::family`].
+    pub family: String,
+    /// See [`Run::settings`].
+    pub settings: BTreeMap<String, String>,
+    /// See [`Run::seed`].
+    pub seed: Option<Seed>,
+    /// See [`Run::label`].
+    pub run: Option<String>,
+    /// See [`Run::status`].
+    pub status: Status,
+    /// See [`Run::problem`].
+    pub problem: Option<String>,
+    /// See [`Run::metrics`].
+    pub metrics: BTreeMap<String, f64>,
+    /// Where it ran: once, and again for each change while it resumed.
+    pub origins: Vec<Origin>,
+    /// The epochs from one value of a curve to the next, if that is not 1.
+    pub stride: Option<u32>,
+    /// Each figure's values through training.
+    pub curves: BTreeMap<String, Vec<Option<f32>>>,
+    /// What its final model makes of the test split.
+    pub predictions: Predictions,
+    /// Its measures of sharpness.
+    pub draws: Vec<Draws>,
+    /// Its slices of the loss.
+    pub scans: Vec<Scan>,
+}
+
+impl From<Run> for Record {
+    fn from(run: Run) -> Self {
+        let Run { group, method, family, settings, seed, label, status, problem, metrics } = run;
+        let (run, none) = (label, Self::default());
+        Self { group, method, family, settings, seed, run, status, problem, metrics, ..none }
+    }
+}
+
+impl Record {
+    pub(super) fn to_run(&self) -> Run {
+        Run {
+            group: self.group.clone(),
+            method: self.method.clone(),
+            family: self.family.clone(),
+            settings: self.settings.clone(),
+            seed: self.seed.clone(),
+            label: self.run.clone(),
+            status: self.status,
+            problem: self.problem.clone(),
+            metrics: self.metrics.clone(),
+        }
+    }
+
+    /// What tells it from the other runs of its arm, such as `seed 3`.
+    pub fn which(&self) -> String {
+        let seed = self.seed.as_ref().map(|it| format!("seed {it}"));
+        seed.or(self.run.clone()).unwrap_or_default()
+    }
+
+    /// Its figure of that name, if it has finished.
+    pub fn value(&self, metric: &str) -> Option<f64> {
+        self.metrics.get(metric).copied().filter(|_| self.status == Status::Finished)
+    }
+}

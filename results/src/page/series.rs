@@ -1,0 +1,138 @@
+//! The figures behind a page's charts: runs summed up along an axis.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flatlab_shared::measure::{EDGE, TOP_EIGENVALUE};
+use flatlab_shared::statistics::Sample;
+
+use super::record::Record;
+use crate::comparison::Published;
+use crate::runs::group_by;
+
+/// Names and digests, which may happen to read as numbers.
+const NOT_SWEPT: [&str; 2] = ["init", "data"];
+
+/// Several runs' values at one place along an axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    /// The place.
+    pub at: f64,
+    /// Their mean.
+    pub mean: f64,
+    /// The least and the greatest.
+    pub range: [f64; 2],
+}
+
+/// Sums up the `points` that share an x, in rising order of x. Where any of them overflowed there
+/// is no mean, since one without it would flatter the rest.
+pub fn spreads(points: impl IntoIterator<Item = [f64; 2]>) -> Vec<Spread> {
+    let mut points: Vec<[f64; 2]> = points.into_iter().collect();
+    points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    let spread = |points: &[[f64; 2]]| {
+        let values: Vec<f64> = points.iter().map(|it| it[1]).collect();
+        let mean = Sample::of(&values)?.mean;
+        let range = [f64::min, f64::max].map(|end| values.iter().copied().fold(mean, end));
+        let range = if mean.is_finite() { range } else { [f64::NAN; 2] };
+        Some(Spread { at: points[0][0], mean, range })
+    };
+    points.chunk_by(|a, b| a[0] == b[0]).filter_map(spread).collect()
+}
+
+/// A value to keep for drawing: `None` if it overflows.
+pub fn kept(value: f64) -> Option<f32> {
+    Some(value as f32).filter(|it| it.is_finite())
+}
+
+/// A value to draw: NaN if it overflowed.
+pub fn drawn(value: Option<f32>) -> f64 {
+    value.map_or(f64::NAN, f64::from)
+}
+
+impl Record {
+    /// The epochs trained, counted from 1, against the figure of that name. A test score that is
+    /// absent was not taken: one that overflows ends the run.
+    pub fn curve(&self, name: &str) -> Vec<[f64; 2]> {
+        let values = self.curves.get(name).into_iter().flatten();
+        let stride = f64::from(self.stride.unwrap_or(1));
+        let taken = (1..).zip(values).filter(|it| it.1.is_some() || !name.starts_with("test_"));
+        taken.map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
+    }
+
+    /// The curves of [`TOP_EIGENVALUE`] and [`EDGE`], at the epochs at which they were taken.
+    pub fn curvature(&self) -> [Vec<[f64; 2]>; 2] {
+        [TOP_EIGENVALUE, EDGE]
+            .map(|name| self.curve(name).into_iter().filter(|it| it[1].is_finite()).collect())
+    }
+
+    /// A [curve](Self::curve) from the FSFP paper's Table 9, if this run has the settings of its ResNet-18.
+    pub fn papers_curve(&self, name: &str) -> Option<[[f64; 2]; 5]> {
+        Published::progress(&self.settings, name)
+    }
+}
+
+/// One bin of a reliability diagram, over the examples of several runs together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PooledBin {
+    /// Their mean confidence.
+    pub confidence: f64,
+    /// The fraction that are right.
+    pub accuracy: f64,
+    /// Their share of all examples.
+    pub share: f64,
+}
+
+/// The bins that hold any example, in rising order.
+pub fn reliability(runs: &[&Record]) -> Vec<PooledBin> {
+    let mut bins: Vec<_> = runs.iter().flat_map(|run| &run.predictions.reliability).collect();
+    bins.sort_by(|a, b| a.low.total_cmp(&b.low));
+    let all: f64 = bins.iter().map(|bin| bin.examples as f64).sum();
+    let pooled = bins.chunk_by(|a, b| a.low == b.low).map(|same| {
+        let sums = same.iter().fold([0.0; 3], |[count, confidence, accuracy], bin| {
+            let weight = bin.examples as f64;
+            [count + weight, confidence + weight * bin.confidence, accuracy + weight * bin.accuracy]
+        });
+        PooledBin {
+            confidence: sums[1] / sums[0],
+            accuracy: sums[2] / sums[0],
+            share: sums[0] / all,
+        }
+    });
+    pooled.collect()
+}
+
+/// Runs of one method that differ in one numeric setting alone, besides their seeds.
+#[derive(Debug, PartialEq)]
+pub struct Sweep<'a> {
+    /// The method, and any other swept settings that these runs share.
+    pub name: String,
+    /// Each run, with its value of the setting.
+    pub runs: Vec<(f64, &'a Record)>,
+}
+
+/// The sweeps among `runs`, by the setting that they vary.
+pub fn sweeps<'a>(runs: &[&'a Record]) -> BTreeMap<&'a str, Vec<Sweep<'a>>> {
+    let mut sweeps = BTreeMap::<&str, Vec<Sweep<'_>>>::new();
+    let method = |run: &'a Record| run.settings.get("method").unwrap_or(&run.family);
+    for family in group_by(runs.iter().copied(), |&run| method(run)) {
+        let mut keys: BTreeSet<&String> = family.iter().flat_map(|it| it.settings.keys()).collect();
+        keys.retain(|&key| {
+            family.iter().any(|it| it.settings.get(key) != family[0].settings.get(key))
+        });
+        for &key in keys.iter().filter(|it| !NOT_SWEPT.contains(&it.as_str())) {
+            let name = |run: &&'a Record| {
+                let others = keys.iter().filter(|&&it| it != key);
+                let others =
+                    others.filter_map(|&it| Some(format!("-{it}={}", run.settings.get(it)?)));
+                method(run).clone() + &others.collect::<String>()
+            };
+            for line in group_by(family.iter().copied(), name) {
+                let value = |run: &&'a Record| Some((run.settings.get(key)?.parse().ok()?, *run));
+                let runs: Vec<(f64, &Record)> = line.iter().filter_map(value).collect();
+                if runs.iter().any(|it| it.0 != runs[0].0) {
+                    sweeps.entry(key).or_default().push(Sweep { name: name(&line[0]), runs });
+                }
+            }
+        }
+    }
+    sweeps
+}

@@ -1,0 +1,130 @@
+//! From folders and files to the value inside a page.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab_shared::dynamics::Dynamics;
+
+use super::observer::Observer;
+use super::{evidence, logits, reproduce};
+use crate::gather::anonymous;
+use crate::gather::series::{of_runs, series_of_file};
+use crate::gather::sources::{Sources, table_in};
+use crate::input;
+use crate::page::{self, Report, is_page_or_json};
+use crate::readers::{self, Hints, MAX_TABLE_BYTES, is_table};
+use crate::refusal::OrRefuse;
+use crate::runs::Results;
+use crate::stored::dynamics;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Saved,
+    Table,
+    Series,
+    Logits,
+}
+
+impl Kind {
+    fn of(bytes: &[u8]) -> Self {
+        match (is_page_or_json(bytes), is_table(bytes)) {
+            (true, _) => Self::Saved,
+            (_, true) => Self::Table,
+            _ if readers::names_runs(bytes) => Self::Series,
+            _ => Self::Logits,
+        }
+    }
+
+    fn limit(self) -> u64 {
+        [page::MAX_BYTES, MAX_TABLE_BYTES, readers::MAX_COLUMN_BYTES, readers::MAX_BYTES]
+            [self as usize]
+    }
+}
+
+/// All that `paths` hold, with no trace of where they lie.
+pub fn collect(
+    paths: &[PathBuf],
+    baseline: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let (mut sources, mut saved, mut probed) = (Sources::default(), Vec::new(), Vec::new());
+    let (mut names, mut loose) = (BTreeSet::new(), Dynamics::default());
+    for path in paths {
+        if path.is_dir() {
+            sources.read(path)?;
+        } else if sources.is_new(path) {
+            let bytes = input::read_by_kind(path, |opening| Kind::of(opening).limit())?;
+            let name = anonymous::file_name(path, &mut names);
+            match Kind::of(&bytes) {
+                Kind::Table => sources.tables.push((name, table_in(path, &bytes)?)),
+                Kind::Series => {
+                    loose.append(
+                        vec![series_of_file(path, &bytes, &Hints::default(), None)?].into(),
+                    );
+                }
+                Kind::Logits => probed.push(logits::read(path, &name, &bytes, observer)?),
+                Kind::Saved => {
+                    let cannot = || format!("cannot read {}", path.display());
+                    match dynamics::parse(&bytes).or_refuse(cannot)? {
+                        Some(it) => loose.append(it),
+                        None => saved.push((name, Report::read(&bytes).or_refuse(cannot)?)),
+                    }
+                }
+            }
+        }
+    }
+    let mut whole = of_sources(sources, baseline, observer)?;
+    whole.dynamics.append(loose);
+    logits::name_apart(&mut probed);
+    probed.into_iter().for_each(|it| append(&mut whole, it));
+    let is_alone = whole.runs.is_empty() && saved.len() == 1;
+    for (name, mut it) in saved {
+        // Like a table's, its runs are not tested against others, some of which may be the same.
+        let groups = it.runs.iter_mut().map(|run| &mut run.group);
+        for group in groups.chain(it.reproductions.iter_mut().map(|it| &mut it.group)) {
+            if !is_alone {
+                let page = group.entry("page".into()).or_default();
+                *page = if page.is_empty() { name.clone() } else { format!("{page} in {name}") };
+            }
+        }
+        append(&mut whole, it);
+    }
+    whole.baseline = baseline.map(String::from).or(whole.baseline);
+    evidence::thin_out(&mut whole.runs);
+    Ok(whole)
+}
+
+fn of_sources(
+    mut sources: Sources,
+    baseline: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    anonymous::forget_paths(&mut sources);
+    let results: Results = sources.join()?;
+    let mut report = Report::from(results);
+    if sources.discovered.iter().any(|it| it.left_out.is_some()) {
+        // The baseline that is asked for may be among the runs of another file.
+        let usual = |_| report.compare(sources.baseline.as_deref());
+        let comparison = report.compare(baseline.or(sources.baseline.as_deref())).or_else(usual)?;
+        report.dynamics = of_runs(&sources.discovered, &comparison, None).into();
+    }
+    report
+        .runs
+        .iter_mut()
+        .zip(&sources.discovered)
+        .for_each(|(run, discovered)| evidence::add(run, discovered, observer));
+    report.reproductions = reproduce::commands(&sources.discovered, sources.baseline.as_deref())?;
+    report.baseline = sources.baseline;
+    Ok(report)
+}
+
+fn append(whole: &mut Report, mut part: Report) {
+    part.metrics.retain(|it| !whole.metrics.contains(it));
+    whole.baseline = whole.baseline.take().or(part.baseline);
+    whole.metrics.extend(part.metrics);
+    whole.notes.extend(part.notes);
+    whole.reproductions.extend(part.reproductions);
+    whole.runs.extend(part.runs);
+    whole.dynamics.append(part.dynamics);
+}

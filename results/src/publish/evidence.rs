@@ -1,0 +1,85 @@
+//! A run folder's curves, predictions and measures, as a report holds them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flatlab_shared::measure::Outcome;
+
+use super::observer::Observer;
+use crate::gather::discovered::DiscoveredRun;
+use crate::page::series::kept;
+use crate::page::{Draws, Record, Scan};
+use crate::runs::Status;
+use crate::stored::measures::Measurement;
+use crate::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
+use crate::stored::predictions;
+
+/// A chart has no room for more of a run's draws.
+const MAX_DRAWS: usize = 200;
+/// These describe the device or a measurement, not the training.
+const NOT_DRAWN: [&str; 3] = ["device_bytes", "device_reserved_bytes", CURVATURE_EXAMPLES];
+
+pub(crate) fn add(record: &mut Record, discovered: &DiscoveredRun, observer: &dyn Observer) {
+    let Some(stored) = &discovered.stored else { return };
+    record.origins = stored.config.origins();
+    record.curves = curves(&stored.epochs);
+    if record.status == Status::Finished {
+        match predictions::read(&discovered.folder) {
+            Ok(predictions) => record.predictions = predictions.unwrap_or_default(),
+            Err(cause) => observer.note(&format!("warning: {cause:#}")),
+        }
+    }
+    discovered.measurements.iter().for_each(|measurement| add_measure(record, measurement));
+}
+
+fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
+    let mut curves = BTreeMap::<String, Vec<Option<f32>>>::new();
+    for (index, it) in epochs.iter().enumerate() {
+        let training = [("train_loss", it.train_loss), ("train_accuracy", it.train_accuracy)];
+        let scores = training.into_iter().chain(it.test_scores());
+        let diagnostics = it.diagnostics.iter().map(|(name, it)| (name.as_str(), it.as_f64()));
+        let all = scores.map(|(name, it)| (name, Some(it))).chain(diagnostics);
+        for (name, value) in all.filter(|it| !NOT_DRAWN.contains(&it.0)) {
+            let curve = curves.entry(name.into()).or_insert_with(|| vec![None; epochs.len()]);
+            curve[index] = value.and_then(kept);
+        }
+    }
+    curves
+}
+
+fn add_measure(record: &mut Record, Measurement { request, scores, outcome, .. }: &Measurement) {
+    let is_told = |(name, value): &(&String, &serde_json::Value)| {
+        *name != "radius" && !(*name == "seed" && **value == 0)
+    };
+    let settings = request.settings.iter().filter(is_told);
+    let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
+    let taken_on = format!("{} {} images{settings}", scores.examples, request.split.name());
+    match (outcome, request.settings.get("radius").and_then(|it| it.as_f64())) {
+        (Outcome::Sharpness(it), Some(radius)) => {
+            let rises = it.losses.iter().map(|loss| kept((*loss)? - scores.nll));
+            let (value, rises) = (it.value.and_then(kept), rises.take(MAX_DRAWS).collect());
+            record.draws.push(Draws {
+                measure: request.measure.clone(),
+                taken_on,
+                radius,
+                value,
+                rises,
+            });
+        }
+        (Outcome::Slice(it), _) => record.scans.push(Scan {
+            taken_on,
+            offsets: it.offsets.iter().map(|&it| it as f32).collect(),
+            losses: it.losses.iter().map(|it| it.and_then(kept)).collect(),
+        }),
+        _ => {}
+    }
+}
+
+/// Keeps what is bulky, logits and surfaces, for the first run of each arm that has it.
+pub(crate) fn thin_out(runs: &mut [Record]) {
+    let (mut with_logits, mut with_surface) = (BTreeSet::new(), BTreeSet::new());
+    for Record { group, method, predictions, scans, .. } in runs {
+        let arm = (&*group, &*method);
+        predictions.logits.take_if(|_| !with_logits.insert(arm));
+        scans.retain(|it| !it.is_surface() || with_surface.insert((arm, it.taken_on.clone())));
+    }
+}

@@ -1,0 +1,14 @@
+//! From folders and files to a result page, and to the tables that a study saves.
+
+mod collect;
+mod evidence;
+mod live;
+mod logits;
+mod observer;
+mod reproduce;
+mod save;
+
+pub use collect::collect;
+pub use live::{FEED, Live};
+pub use observer::Observer;
+pub use save::{check_ours, save_page, save_tables};

@@ -1,0 +1,131 @@
+//! Files of several named arrays: `.npz` and safetensors.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Cursor, Read};
+
+use flatlab_shared::numbers::{Element, Layout, Numbers};
+use flatlab_shared::{Error, Result, require};
+use safetensors::{Dtype, SafeTensors};
+use zip::{CompressionMethod, ZipArchive};
+
+use super::hints::MAX_BYTES;
+use super::npy;
+
+const MAX_ARRAYS: usize = 10_000;
+
+pub(super) struct Bundle<'a> {
+    /// Each array's name and shape. Those that hold no numbers have no axes.
+    pub(super) arrays: Vec<(String, Vec<u64>)>,
+    container: Container<'a>,
+}
+
+enum Container<'a> {
+    Npz(ZipArchive<Cursor<&'a [u8]>>, &'a [u8]),
+    Safetensors(SafeTensors<'a>),
+}
+
+fn damaged(cause: impl Display) -> Error {
+    Error::Invalid(format!("it is cut off or damaged ({cause})"))
+}
+
+impl<'a> Bundle<'a> {
+    /// `None` if `bytes` are of neither kind.
+    pub(super) fn open(bytes: &'a [u8]) -> Result<Option<Self>> {
+        match bytes {
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::npz(bytes).map(Some),
+            // Eight bytes give the length of a header in JSON; no text has such bytes.
+            [_, _, _, _, _, 0, 0, _, b'{', ..] => Self::safetensors(bytes).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn npz(bytes: &'a [u8]) -> Result<Self> {
+        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        require!(archive.len() <= MAX_ARRAYS, "it holds more than {MAX_ARRAYS} arrays");
+        let mut arrays = Vec::new();
+        for index in 0..archive.len() {
+            let entry = archive.by_index(index).map_err(damaged)?;
+            let name = entry.name().map_err(damaged)?.into_owned();
+            if let Some(name) = name.strip_suffix(".npy") {
+                let header = npy::header(&opening(entry)?);
+                arrays.push((name.into(), header.map(|it| it.0.shape).unwrap_or_default()));
+            }
+        }
+        require!(
+            !arrays.is_empty(),
+            "it is a ZIP archive with no .npy in it, such as a workbook or a PyTorch file\n  \
+             Save the numbers as CSV, or with numpy.save."
+        );
+        Ok(Self { arrays, container: Container::Npz(archive, bytes) })
+    }
+
+    fn safetensors(bytes: &'a [u8]) -> Result<Self> {
+        let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+        let mut arrays: Vec<(String, Vec<u64>)> =
+            file.iter().map(|(name, view)| (name.into(), lengths(view.shape()))).collect();
+        arrays.sort();
+        Ok(Self { arrays, container: Container::Safetensors(file) })
+    }
+
+    pub(super) fn read(&mut self, name: &str) -> Result<Numbers<'a>> {
+        match &mut self.container {
+            Container::Npz(archive, bytes) => read_entry(archive, bytes, name),
+            Container::Safetensors(file) => read_tensor(file, name),
+        }
+    }
+}
+
+fn lengths(shape: &[usize]) -> Vec<u64> {
+    shape.iter().map(|&length| length as u64).collect()
+}
+
+/// Enough of an entry to hold its header.
+fn opening(entry: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    entry.take(npy::MAX_HEADER as u64).read_to_end(&mut bytes).map_err(damaged)?;
+    Ok(bytes)
+}
+
+fn read_entry<'a>(
+    archive: &mut ZipArchive<Cursor<&'a [u8]>>,
+    bytes: &'a [u8],
+    name: &str,
+) -> Result<Numbers<'a>> {
+    let mut entry = archive.by_name(&format!("{name}.npy")).map_err(damaged)?;
+    let size = entry.size();
+    require!(size <= MAX_BYTES, "`{name}` inflates to {size} bytes; the limit is 4 GiB");
+    let mut inflated = opening(&mut entry)?;
+    let (layout, start) = npy::header(&inflated)?;
+    layout.check(size.saturating_sub(start as u64))?;
+    let stored = entry.data_start().filter(|_| entry.compression() == CompressionMethod::Stored);
+    // One byte past the claimed size exposes a false claim, and reading to the end checks the CRC.
+    let mut rest = entry.take((size + 1).saturating_sub(inflated.len() as u64));
+    match stored.and_then(|start| bytes.get(start as usize..)?.get(..size as usize)) {
+        Some(in_place) => {
+            io::copy(&mut rest, &mut io::sink()).map_err(damaged)?;
+            npy::read(Cow::Borrowed(in_place))
+        }
+        None => {
+            rest.read_to_end(&mut inflated).map_err(damaged)?;
+            npy::read(Cow::Owned(inflated))
+        }
+    }
+}
+
+fn read_tensor<'a>(file: &SafeTensors<'a>, name: &str) -> Result<Numbers<'a>> {
+    let view = file.tensor(name).map_err(damaged)?;
+    let size = view.dtype().bitsize() / 8;
+    let element = match view.dtype() {
+        Dtype::F16 | Dtype::F32 | Dtype::F64 => Element::Float(size),
+        Dtype::BF16 => Element::BrainFloat,
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Element::Signed(size),
+        Dtype::BOOL | Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Element::Unsigned(size),
+        other => {
+            return Err(Error::Invalid(format!("`{name}` has type {other}\n  Save it as F32.")));
+        }
+    };
+    let shape = lengths(view.shape());
+    let layout = Layout { shape, element, big_endian: false, column_major: false };
+    Numbers::encoded(Cow::Borrowed(view.data()), layout)
+}

@@ -1,0 +1,46 @@
+//! The formats that a comparison can be written in.
+
+use super::tables::blocks;
+use super::{latex, markdown, spreadsheet, terminal};
+use crate::comparison::Comparison;
+
+/// A way to write a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Tables for a terminal.
+    Table,
+    /// Every figure, as JSON.
+    Json,
+    /// The statistics, with a row for each method and metric.
+    Csv,
+    /// CSV with a row for each run, which [`read_table`](crate::readers::read_table) reads.
+    Runs,
+    /// The tables in Markdown.
+    Markdown,
+    /// The tables in LaTeX, for `\input`.
+    Latex,
+}
+
+impl Format {
+    /// The formats that a study saves, each with its file's name.
+    pub const FILES: [(Self, &str); 5] = [
+        (Self::Json, "results.json"),
+        (Self::Csv, "results.csv"),
+        (Self::Runs, "runs.csv"),
+        (Self::Markdown, "results.md"),
+        (Self::Latex, "results.tex"),
+    ];
+
+    /// `comparison` in this format, without a closing line break.
+    pub fn text(self, comparison: &Comparison) -> String {
+        let text = match self {
+            Self::Table => terminal::text(&blocks(comparison)),
+            Self::Json => serde_json::to_string_pretty(comparison).expect("every key is text"),
+            Self::Csv => spreadsheet::statistics(comparison),
+            Self::Runs => spreadsheet::runs(comparison),
+            Self::Markdown => markdown::text(&blocks(comparison)),
+            Self::Latex => latex::text(&blocks(comparison)),
+        };
+        text.trim_end().into()
+    }
+}

@@ -1,0 +1,218 @@
+//! `config.toml`: every setting of a run, resolved, and where it ran.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_shared::data::Normalisation;
+use flatlab_shared::recipe::Recipe;
+use flatlab_shared::tracking::Tracking;
+use serde::{Deserialize, Serialize};
+
+use super::layout::{CONFIG, FORMAT};
+use crate::input::parse_if_present;
+use crate::page::Origin;
+use crate::refusal::{OrRefuse, refuse};
+
+/// The name of the recipe's `leave_out`, as a flag and as a setting.
+pub const LEAVE_OUT: &str = "leave-out";
+/// The digest of the whole of CIFAR-100, by which a copy under any path is known.
+pub const CIFAR100_DIGEST: &str =
+    "229983d817ebe2537823325afe179d664ac50597c5cbf7b454c244cb1acb3dff";
+/// The names that `data` takes for a data set, and not for a path.
+pub const BUILT_IN_DATA: [&str; 3] = ["cifar100", "cifar10", "fashion"];
+
+/// Format 1 stores these for each of the methods below, whether it reads them or not.
+const METHOD_SETTINGS: [&str; 4] = ["lambda", "noise", "trials", "rho"];
+const FSFP_SETTINGS: &[&str] = &["lambda", "noise", "trials"];
+/// Those methods, each with the settings that it reads. Any other method stores only what it reads.
+pub const FORMAT_1_METHODS: [(&str, &[&str]); 12] = [
+    ("sgd", &[]),
+    ("fsfp", FSFP_SETTINGS),
+    ("sam", &["rho"]),
+    ("asam", &["rho"]),
+    ("fsfp-random", FSFP_SETTINGS),
+    ("fsfp-worst", FSFP_SETTINGS),
+    ("fsfp-sign", FSFP_SETTINGS),
+    ("fsfp-expected", FSFP_SETTINGS),
+    ("logit-noise", FSFP_SETTINGS),
+    ("smoothing", &[]),
+    ("fsfp-scalar", FSFP_SETTINGS),
+    ("fsfp-adaptive", &["noise", "trials"]),
+];
+
+/// Whether a run of `method` stores `key`, but does not read it.
+fn is_unread(method: &str, key: &str) -> bool {
+    let lacks_it = |(name, read): &(&str, &[&str])| *name == method && !read.contains(&key);
+    METHOD_SETTINGS.contains(&key) && FORMAT_1_METHODS.iter().any(lacks_it)
+}
+
+/// All that decides a run's outcome, and where it ran.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Config {
+    /// The [`FORMAT`] that it was written in.
+    pub format: u32,
+    /// A data set's name, or a path.
+    pub data: String,
+    /// The most training images that are used.
+    pub train_limit: Option<usize>,
+    /// The most test images that are used.
+    pub test_limit: Option<usize>,
+    /// SHA-256 of those images and their labels.
+    pub data_digest: String,
+    /// How many classes the data has.
+    pub classes: usize,
+    /// How pixels become inputs.
+    #[serde(flatten)]
+    pub normalisation: Normalisation,
+    /// The network's name.
+    pub model: String,
+    /// The channels of its first stage.
+    pub width: usize,
+    /// The path of the weights that it started from, if they were not drawn from its seed.
+    pub init: Option<String>,
+    /// Their [digest](super::weights::digest).
+    pub init_digest: Option<String>,
+    /// How it is trained.
+    #[serde(flatten)]
+    pub recipe: Recipe,
+    /// In a run that leaves one out, the size of the training split with it.
+    pub train_images: Option<usize>,
+    /// What is measured along the way.
+    #[serde(flatten)]
+    pub tracking: Tracking,
+    /// Where the run began.
+    #[serde(flatten)]
+    pub environment: Environment,
+    /// Each later change of environment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resumed: Vec<Resumption>,
+}
+
+/// What may change when a run resumes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    /// flatlab's version.
+    pub version: String,
+    /// The commit that it was built from.
+    pub commit: String,
+    /// What it trained on.
+    pub device: String,
+    /// The host's threads at work.
+    pub threads: usize,
+}
+
+/// A change of environment, and the epoch at which it came.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Resumption {
+    epoch: usize,
+    #[serde(flatten)]
+    environment: Environment,
+}
+
+/// Keys that may differ between a run and its resumption. Paths may move: their digests count.
+const FREE_KEYS: &[&str] = &["data", "init", "version", "commit", "device", "threads", "resumed"];
+
+impl Config {
+    /// The settings of the run in `folder`, or `None` if it has no such file.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(CONFIG);
+        parse_if_present(&path, Self::parse)
+            .or_refuse(|| format!("cannot read {} as a run's settings", path.display()))
+    }
+
+    /// Reads what [`encode`](Self::encode) writes.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let table: toml::Table = str::from_utf8(bytes)?.parse()?;
+        let format = table.get("format").and_then(|it| it.as_integer()?.try_into().ok());
+        flatlab_shared::check_format(format.unwrap_or(0), FORMAT)?;
+        Ok(table.try_into()?)
+    }
+
+    /// The file's text.
+    pub fn encode(&self) -> Result<String> {
+        Ok(toml::to_string(self)?)
+    }
+
+    /// Takes on `recipe` and `tracking`, for a training split of so many images.
+    pub fn set_training(
+        &mut self,
+        recipe: Recipe,
+        tracking: Tracking,
+        images: usize,
+    ) -> Result<()> {
+        flatlab_shared::data::order::check_leave_out(&recipe, images)?;
+        if recipe.leave_out.is_some() && tracking.skips_tests() {
+            refuse!(
+                "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
+            );
+        }
+        self.train_images = recipe.leave_out.map(|_| images);
+        (self.recipe, self.tracking) = (recipe, tracking.resolved());
+        Ok(())
+    }
+
+    /// One line for each setting in which `wanted` differs from this run.
+    pub fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
+        let (old, new) = (toml::Table::try_from(self)?, toml::Table::try_from(wanted)?);
+        let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+        let show =
+            |value: Option<&toml::Value>| value.map_or("not set".into(), toml::Value::to_string);
+        Ok(keys
+            .filter(|key| !FREE_KEYS.contains(&key.as_str()) && old.get(*key) != new.get(*key))
+            .map(|key| {
+                format!("{key} was {}, and is now {}", show(old.get(key)), show(new.get(key)))
+            })
+            .collect())
+    }
+
+    /// What decides the outcome, but for the seed, as text. Tables tell runs apart by these.
+    pub fn settings(&self) -> Result<BTreeMap<String, String>> {
+        let method = &self.recipe.method;
+        let text = |value: toml::Value| match value {
+            toml::Value::String(text) => text,
+            toml::Value::Float(number) => number.to_string(),
+            other => other.to_string(),
+        };
+        let recipe = toml::Table::try_from(&self.recipe)?.into_iter();
+        let recipe = recipe.filter(|(key, _)| key != "seed" && !is_unread(method, key));
+        let limit = |limit: Option<usize>| limit.map_or("all".into(), |it| it.to_string());
+        let short = |digest: &str| digest.chars().take(12).collect::<String>();
+        let others = [
+            (
+                "data",
+                if self.data_digest == CIFAR100_DIGEST { "cifar100" } else { &self.data }.into(),
+            ),
+            ("data-digest", short(&self.data_digest)),
+            ("train-limit", limit(self.train_limit)),
+            ("test-limit", limit(self.test_limit)),
+            ("mean", format!("{:.4?}", self.normalisation.mean)),
+            ("std", format!("{:.4?}", self.normalisation.std)),
+            ("model", self.model.clone()),
+            ("width", self.width.to_string()),
+            ("init", short(self.init_digest.as_deref().unwrap_or("none"))),
+        ];
+        let others = others.map(|(key, value)| (key.to_owned(), value));
+        Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
+    }
+
+    /// Where the run began, and each place where it resumed.
+    pub(crate) fn origins(&self) -> Vec<Origin> {
+        let later = self.resumed.iter().map(|it| &it.environment);
+        let origin = |it: &Environment| {
+            let Environment { version, commit, device, .. } = it.clone();
+            Origin { version, commit, device, data_digest: self.data_digest.clone() }
+        };
+        [&self.environment].into_iter().chain(later).map(origin).collect()
+    }
+
+    /// This run as it carries on at `epoch`, under the equal settings of `now`.
+    pub fn resumed(mut self, now: Self, epoch: usize) -> Self {
+        let latest = self.resumed.last().map_or(&self.environment, |it| &it.environment);
+        if *latest != now.environment {
+            self.resumed.push(Resumption { epoch, environment: now.environment });
+        }
+        Self { data: now.data, init: now.init, ..self }
+    }
+}

@@ -1,0 +1,168 @@
+//! A run's `measures/` folder: one file for each thing asked of each state of its model.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use flatlab_shared::measure::Outcome;
+use flatlab_shared::metrics::Scores;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::layout::MEASURES;
+use crate::atomic;
+
+const FORMAT: u32 = 1;
+
+/// One of a data set's two parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    /// The images that a model learns from.
+    Train,
+    /// The images that are held out.
+    Test,
+}
+
+impl Split {
+    /// The name used in flags and files.
+    pub fn name(self) -> &'static str {
+        ["train", "test"][self as usize]
+    }
+}
+
+/// All that an outcome depends on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// The measure's name.
+    pub measure: String,
+    /// The images that its loss covers.
+    pub split: Split,
+    /// Only those that the measure reads.
+    pub settings: Map<String, Value>,
+    /// What is measured.
+    #[serde(flatten)]
+    pub subject: Digests,
+}
+
+/// A model and its data, by their SHA-256.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Digests {
+    /// Of the weights and running statistics.
+    pub model_digest: String,
+    /// Of the images and labels.
+    pub data_digest: String,
+}
+
+/// One measure of one model.
+#[derive(Serialize, Deserialize)]
+pub struct Measurement {
+    format: u32,
+    /// What was asked.
+    #[serde(flatten)]
+    pub request: Request,
+    /// Whether the images came from the run's data set, with no training image that it never saw.
+    pub own_data: bool,
+    /// What it was computed on.
+    pub device: String,
+    /// The model's own scores on those images.
+    pub scores: Scores,
+    /// What the measure found.
+    pub outcome: Outcome,
+}
+
+/// How a measure was taken. Only figures with equal variants can stand in one column.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    /// See [`Request::measure`].
+    pub measure: String,
+    /// See [`Request::split`].
+    pub split: Split,
+    /// See [`Request::settings`].
+    pub settings: Map<String, Value>,
+    /// How many images it covers.
+    pub examples: usize,
+}
+
+impl Measurement {
+    /// In the latest format.
+    pub fn new(
+        request: Request,
+        own_data: bool,
+        device: String,
+        scores: Scores,
+        outcome: Outcome,
+    ) -> Self {
+        Self { format: FORMAT, request, own_data, device, scores, outcome }
+    }
+
+    /// That which answers `request`, if the run in `folder` has it.
+    pub fn find(folder: &Path, request: &Request) -> Option<Self> {
+        let bytes = fs::read(path(folder, &request.measure, &json!(request))).ok()?;
+        SavedMeasures::parse([bytes]).measurements.pop().filter(|it| it.request == *request)
+    }
+
+    /// Keeps it with the run in `folder`.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        write(folder, &self.request.measure, &json!(self.request), &json!(self))
+    }
+
+    /// How it was taken.
+    pub fn variant(&self) -> Variant {
+        let Request { measure, split, settings, .. } = self.request.clone();
+        Variant { measure, split, settings, examples: self.scores.examples }
+    }
+}
+
+/// The measures saved with a run, of whichever state of its model.
+pub struct SavedMeasures {
+    /// In the order of their files' names.
+    pub measurements: Vec<Measurement>,
+    /// Whether a later flatlab has saved others, which this one cannot read.
+    pub has_newer: bool,
+}
+
+impl SavedMeasures {
+    /// Those of the run in `folder`.
+    pub fn read(folder: &Path) -> Self {
+        let entries = fs::read_dir(folder.join(MEASURES)).into_iter().flatten().flatten();
+        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        paths.sort();
+        paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
+        Self::parse(paths.iter().flat_map(fs::read))
+    }
+
+    /// Passes over `files` that are damaged, or hold a whole command's output.
+    pub fn parse(files: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        let files = files.into_iter().flat_map(|bytes| serde_json::from_slice::<Value>(&bytes));
+        let (newer, known): (Vec<_>, Vec<_>) =
+            files.partition(|file| file["format"].as_u64() > Some(FORMAT.into()));
+        let measurements = known.into_iter().flat_map(serde_json::from_value).collect();
+        Self { measurements, has_newer: !newer.is_empty() }
+    }
+}
+
+/// Keeps what a whole `command` printed, given these `inputs`, with the run in `folder`.
+pub fn save_output(
+    folder: &Path,
+    command: &str,
+    inputs: Value,
+    subject: &Digests,
+    device: &str,
+    output: &Value,
+) -> Result<()> {
+    let key = json!({ "command": command, "inputs": inputs, "subject": subject });
+    let file = json!({ "format": FORMAT, "request": key, "device": device, "report": output });
+    write(folder, command, &key, &file)
+}
+
+fn path(folder: &Path, name: &str, key: &Value) -> PathBuf {
+    let hash = hex::encode(&Sha256::digest(key.to_string())[..6]);
+    folder.join(MEASURES).join(format!("{name}-{hash}.json"))
+}
+
+fn write(folder: &Path, name: &str, key: &Value, content: &Value) -> Result<()> {
+    fs::create_dir_all(folder.join(MEASURES))?;
+    atomic::write(&path(folder, name, key), format!("{content}\n").as_bytes())
+}
