@@ -41,6 +41,12 @@ impl Logits {
     }
 }
 
+impl From<&Logits> for Numbers<'static> {
+    fn from(logits: &Logits) -> Self {
+        Self::decoded(logits.shape()[1], logits.values().iter().map(|&it| it.into()).collect())
+    }
+}
+
 /// How well some logits predict their labels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scores {

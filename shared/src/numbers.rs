@@ -5,19 +5,20 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 
-use crate::metrics::Logits;
-use crate::require;
-use crate::{Error, Result};
+use crate::{Error, Result, require};
 
 /// How one number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
     /// IEEE 754, of this many bytes.
     Float(usize),
+    /// bfloat16.
     BrainFloat,
     /// x86's `long double`: 80 bits, padded to 16 bytes.
     Extended,
+    /// Two's complement, of this many bytes.
     Signed(usize),
+    /// A whole number from 0, of this many bytes.
     Unsigned(usize),
 }
 
@@ -31,10 +32,14 @@ impl Element {
     }
 }
 
+/// How an array's values lie in its file.
 #[derive(Clone, Debug)]
 pub struct Layout {
+    /// The length of each axis.
     pub shape: Vec<u64>,
+    /// The type of every value.
     pub element: Element,
+    /// Whether a value's highest byte comes first.
     pub big_endian: bool,
     /// Fortran's order: the first index runs fastest.
     pub column_major: bool,
@@ -76,6 +81,7 @@ pub struct Numbers<'a> {
 }
 
 impl<'a> Numbers<'a> {
+    /// Refuses `bytes` that are more or fewer than `layout` needs.
     pub fn encoded(bytes: Cow<'a, [u8]>, layout: Layout) -> Result<Self> {
         layout.check(bytes.len() as u64)?;
         let shape: Vec<usize> = layout.shape.iter().map(|&length| length as usize).collect();
@@ -85,6 +91,7 @@ impl<'a> Numbers<'a> {
         Ok(Self { shape, storage: Storage::Encoded(bytes, layout) })
     }
 
+    /// Row-major `values`, in rows of so many `columns`.
     pub fn decoded(columns: usize, values: Vec<f64>) -> Self {
         Self { shape: vec![values.len() / columns, columns], storage: Storage::Decoded(values) }
     }
@@ -94,6 +101,7 @@ impl<'a> Numbers<'a> {
         &self.shape
     }
 
+    /// The length of the last axis.
     pub fn columns(&self) -> usize {
         self.shape[self.shape.len() - 1]
     }
@@ -103,6 +111,7 @@ impl<'a> Numbers<'a> {
         self.shape[..self.shape.len() - 1].iter().product()
     }
 
+    /// How many values it holds.
     pub fn count(&self) -> usize {
         self.shape.iter().product()
     }
@@ -138,12 +147,6 @@ impl<'a> Numbers<'a> {
             Element::Unsigned(4) => part.decode(|it| u32::from_le_bytes(it).into()),
             Element::Unsigned(_) => part.decode(|it| u64::from_le_bytes(it) as f64),
         }
-    }
-}
-
-impl From<&Logits> for Numbers<'static> {
-    fn from(logits: &Logits) -> Self {
-        Self::decoded(logits.shape()[1], logits.values().iter().map(|&it| it.into()).collect())
     }
 }
 

@@ -3,10 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Map;
-use super::map::has_escaped;
-use crate::Result;
-use crate::require;
+use super::map::{Map, has_escaped};
+use crate::{Result, require};
 
 /// Starts that are followed side by side, so that the processor has independent work.
 const LANES: usize = 20;

@@ -3,9 +3,8 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::Regression;
-use crate::Result;
-use crate::require;
+use super::regression::Regression;
+use crate::{Result, require};
 
 /// An eigenvalue this small beside the largest is rounding.
 const NULL: f64 = 1e-12;

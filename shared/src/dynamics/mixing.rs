@@ -1,6 +1,6 @@
 //! How fast a series forgets its past.
 
-use super::mean;
+use crate::statistics::mean;
 
 const MAX_LAG: usize = 200;
 

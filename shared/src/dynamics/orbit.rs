@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Map, mean};
-use crate::Result;
-use crate::require;
+use super::map::Map;
+use crate::statistics::mean;
+use crate::{Result, require};
 
 const MAX_STEPS: usize = 10_000_000;
 const MAX_PERIOD: usize = 1024;

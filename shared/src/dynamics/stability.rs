@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Generalisation, Risk, mean, mixing};
-use crate::Result;
-use crate::require;
-use crate::statistics::{MAX_VALUE, Sample, Test};
+use super::bound::{Generalisation, Risk};
+use super::mixing;
+use crate::statistics::{MAX_VALUE, Sample, Test, mean};
+use crate::{Result, require};
 
 /// The loss series of runs that each leave out one training example.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

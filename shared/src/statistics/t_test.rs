@@ -3,7 +3,10 @@
 use serde::Serialize;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 
-use super::Sample;
+use super::sample::Sample;
+
+/// A p-value below this is called significant.
+pub const LEVEL: f64 = 0.05;
 
 /// A spread this small beside the values is their rounding.
 const ROUNDING: f64 = 1e-13;
