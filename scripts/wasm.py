@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +84,8 @@ class Program:
 
         def run(*command: str | Path) -> None:
             # From elsewhere, so that no .cargo/config.toml above the checkout changes the result.
-            subprocess.run(command, cwd=tempfile.gettempdir(), env=environment, check=True)
+            if subprocess.run(command, cwd=ROOT.anchor, env=environment).returncode:
+                raise SystemExit(f"{command[0]} failed on the program `{self.name}`")
 
         run(
             "cargo", "fetch", "--locked", "--target", TARGET, "--manifest-path", ROOT / "Cargo.toml"
