@@ -57,10 +57,13 @@ class Program:
 
     def crates(self) -> list[str]:
         """The name, version and features of each. This needs no wasm toolchain."""
-        listing = ["--edges=normal,build", "--prefix=none", "--format={p} {f}", "--color=never"]
-        tree = subprocess.check_output(["cargo", "tree", *self.selection(), *listing], text=True)
-        # In brackets are a checkout's own paths, and the marks of repeats.
-        return sorted({re.sub(r" \(.*\)", "", line).strip() for line in tree.splitlines()})
+        listing = ["--edges=normal,build", "--prefix=none", "--format={p} [{f}]", "--color=never"]
+        done = subprocess.run(["cargo", "tree", *self.selection(), *listing], capture_output=True)
+        if done.returncode:
+            raise SystemExit(done.stderr.decode())
+        # Between the version and the features stands the checkout's own path.
+        crates = re.findall(r"(?m)^(\S+ \S+) .*(\[.*\])", done.stdout.decode())
+        return sorted(set(map(" ".join, crates)))
 
     def settings(self, crates: list[str]) -> str:
         """What the compiler and the tools are told, for these crates and no others."""

@@ -58,13 +58,13 @@ def test_native_code_and_tests_are_no_part_of_the_site(copy):
     assert stale(copy) == set()
 
 
-def test_nor_are_the_trainers_dependencies_and_their_profiles(copy):
+def test_nor_are_the_trainers_dependencies_and_the_native_profile(copy):
     lock = (copy / "Cargo.lock").read_text()
     replace(copy / "trainer/Cargo.toml", r"(?m)^clap_complete\b.*\n", "")
     relock(copy)
     assert (copy / "Cargo.lock").read_text() != lock
-    append(copy, "Cargo.toml", "\n[profile.release.package.ureq]\ncodegen-units = 7\n")
-    append(copy, "Cargo.toml", "\n[profile.bench]\nopt-level = 1\n")
+    native = r"\g<0>burn-flex.codegen-units = 7\n"
+    replace(copy / "Cargo.toml", r"\[profile.release.package\]\n", native)
     assert stale(copy) == set()
 
 
@@ -85,12 +85,15 @@ def test_an_edit_touches_the_parts_that_are_built_from_it(copy, pattern, parts):
 
 
 def test_so_does_an_inherited_setting_of_a_crate(copy):
-    append(copy, "Cargo.toml", "\n[profile.release.package.leptos]\ncodegen-units = 7\n")
+    append(copy, "Cargo.toml", "\n[profile.wasm.package.leptos]\ncodegen-units = 7\n")
     assert stale(copy) == {"lessons", "viewer"}
 
 
 def test_so_does_a_new_dependency(copy):
-    replace(copy / "kernels/Cargo.toml", r"\[dependencies\]\n", r'\g<0>strsim = "0.11"\n')
+    subprocess.run(
+        ["cargo", "new", "--quiet", "--lib", "--vcs=none", "extra"], cwd=copy, check=True
+    )
+    append(copy, "kernels/Cargo.toml", '\n[dependencies.extra]\npath = "../extra"\n')
     relock(copy)
     assert stale(copy) == COMPILED
 
