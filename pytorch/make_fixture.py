@@ -61,7 +61,7 @@ def write_data(folder: Path) -> list[Split]:
     splits: list[Split] = []
     for name, count in [("data_batch_1.bin", 16), ("test_batch.bin", 4)]:
         labels = rng.integers(CLASSES, size=(count, 1))
-        # Each plane has a brightness of its own, so that images differ by more than grain.
+        # Each channel has a brightness of its own, so that images differ by more than grain.
         pixels = rng.integers(128, size=(count, 3, 1024)) + rng.integers(128, size=(count, 3, 1))
         np.hstack([labels, pixels.reshape(count, -1)]).astype(np.uint8).tofile(folder / name)
         images = torch.tensor(pixels / 255).reshape(count, 3, 32, 32)
@@ -188,7 +188,9 @@ def train(case: Case, splits: list[Split], fault: str) -> tuple[dict[str, Tensor
 
 
 def save(tensors: dict[str, Tensor], folder: Path, name: str) -> str:
-    narrow = {key: it.float() if it.is_floating_point() else it for key, it in tensors.items()}
+    narrow = {
+        key: value.float() if value.is_floating_point() else value for key, value in tensors.items()
+    }
     save_file(narrow, folder / f"{name}.safetensors")
     return f"{name}.safetensors"
 

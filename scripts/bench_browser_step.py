@@ -63,16 +63,16 @@ def show(taken: dict[str, list[list[float]]]) -> None:
     ours = taken["flatlab"]
     print(f"{'':40}{'steps':>6}{'ms':>9}{'range':>16}{'flatlab leads by':>18}  losses")
     for name, steps in taken.items():
-        times = [it[0] for it in steps[WARM_UP:]]
-        ratios = [it / own[0] for it, own in zip(times, ours[WARM_UP:], strict=False)]
-        losses = [it[1] for it in steps[:COMPARED]]
+        times = [time for time, _ in steps[WARM_UP:]]
+        ratios = [time / own[0] for time, own in zip(times, ours[WARM_UP:], strict=False)]
+        losses = [loss for _, loss in steps[:COMPARED]]
         print(
             f"{CONTENDERS[name]:40}{len(times):6}{statistics.median(times):9.1f}"
             f"{f'{min(times):.0f} to {max(times):.0f}':>16}{statistics.median(ratios):17.2f}× ",
-            *(f"{it:.5f}" for it in losses),
+            *(f"{loss:.5f}" for loss in losses),
         )
         pairs = zip(losses, ours, strict=False)
-        if not all(math.isclose(it, own[1], rel_tol=2e-4) for it, own in pairs):
+        if not all(math.isclose(loss, own[1], rel_tol=2e-4) for loss, own in pairs):
             raise SystemExit(
                 f"{name} and flatlab met different losses, so their times mean nothing"
             )
@@ -95,7 +95,7 @@ def main() -> None:
         with host(Path(folder)) as url, chromium() as browser:
             print(f"ResNet-8, width {flags.width}, batch {flags.batch_size}, SGD, f32;", end=" ")
             print(f"Chromium {browser.version}, TensorFlow.js {TFJS}. Medians:", flush=True)
-            names = [it for it in CONTENDERS if it != "tfjs-cpu" or flags.slow_steps > 0]
+            names = [name for name in CONTENDERS if name != "tfjs-cpu" or flags.slow_steps > 0]
             pages = {name: browser.new_page() for name in names}
             for name, page in pages.items():
                 page.goto(url)

@@ -30,8 +30,8 @@ def run(command: list[str]) -> tuple[float, int]:
 
 def race(commands: list[list[str]], rounds: int) -> list[tuple[float, int]]:
     """Each command's median time and peak memory. They take turns, so that drift hits all alike."""
-    results = zip(*([run(it) for it in commands] for _ in range(rounds)), strict=True)
-    return [(statistics.median(t for t, _ in it), max(m for _, m in it)) for it in results]
+    results = zip(*([run(command) for command in commands] for _ in range(rounds)), strict=True)
+    return [(statistics.median(t for t, _ in taken), max(m for _, m in taken)) for taken in results]
 
 
 def algorithm_1(path: str) -> None:

@@ -30,8 +30,8 @@ def sizes(binary: str, browser: Browser, url: str) -> None:
         subprocess.run([binary, "serve", "--export", folder], check=True, capture_output=True)
         files = [path for path in Path(folder).rglob("*") if path.is_file()]
         size = {
-            it.relative_to(folder).as_posix(): len(gzip.compress(it.read_bytes(), 6))
-            for it in files
+            file.relative_to(folder).as_posix(): len(gzip.compress(file.read_bytes(), 6))
+            for file in files
         }
     first = sum(size[name] for name in asked | {"icon.svg"})
     print(
@@ -67,7 +67,9 @@ def resident(browser: Browser, page: Page) -> str:
     tab.send("HeapProfiler.collectGarbage")
     processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     statuses = [
-        Path(f"/proc/{it['id']}/status").read_text() for it in processes if it["type"] == "renderer"
+        Path(f"/proc/{process['id']}/status").read_text()
+        for process in processes
+        if process["type"] == "renderer"
     ]
     largest = max(int(text.split("RssAnon:")[1].split()[0]) for text in statuses)
     return f"{largest / 1024:.0f} MiB, {tab.send('Memory.getDOMCounters')['nodes']} DOM nodes"

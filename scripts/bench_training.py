@@ -54,7 +54,7 @@ def steps(flatlab: str) -> None:
         command = bench(flatlab, *flags, f"--pytorch={sys.executable}")
         rounds = [output(command)["results"][0] for _ in range(ROUNDS)]
         ours, theirs, ratios = (
-            [it[key] for it in rounds]
+            [result[key] for result in rounds]
             for key in (
                 "images_per_second",
                 "pytorch_images_per_second",
@@ -63,7 +63,7 @@ def steps(flatlab: str) -> None:
         )
         peak = output([*PEER, "peak", model, str(width)])
         shares = {
-            key: statistics.median(ours) * it / peak["peak"] for key, it in peak["work"].items()
+            key: statistics.median(ours) * work / peak["peak"] for key, work in peak["work"].items()
         }
         print(
             f"{model}: {spread(ours, 1)} images/s, PyTorch {spread(theirs, 1)}: {spread(ratios)}×; "
@@ -75,7 +75,10 @@ def steps(flatlab: str) -> None:
 def methods(flatlab: str) -> None:
     for model, count in [("resnet8", 100), ("resnet18", 12)]:
         results = output(bench(flatlab, f"--model={model}", f"--steps={count}"))["results"]
-        print(model, *(f"{it['method']} {it['cost_relative_to_sgd']:.3f}×" for it in results))
+        print(
+            model,
+            *(f"{result['method']} {result['cost_relative_to_sgd']:.3f}×" for result in results),
+        )
 
 
 def measures(flatlab: str) -> None:

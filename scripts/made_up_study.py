@@ -42,13 +42,13 @@ def predictions(rng: np.random.Generator) -> dict[str, object]:
     logits = rng.normal(0, 3, (SAMPLED_ROWS, CLASSES)).astype("<f4")
     bins = [
         {
-            "low": it / BINS,
-            "high": (it + 1) / BINS,
+            "low": index / BINS,
+            "high": (index + 1) / BINS,
             "examples": int(rng.integers(600, 700)),
-            "confidence": (it + rng.uniform(0.4, 0.6)) / BINS,
-            "accuracy": (it + rng.uniform()) / (BINS + 2),
+            "confidence": (index + rng.uniform(0.4, 0.6)) / BINS,
+            "accuracy": (index + rng.uniform()) / (BINS + 2),
         }
-        for it in range(BINS)
+        for index in range(BINS)
     ]
     values = base64.b64encode(logits.tobytes()).decode()
     sample = {"out_of": TEST_IMAGES, "classes": CLASSES, "values": values}
@@ -82,14 +82,14 @@ def write_measures(run: Path, rng: np.random.Generator) -> list[dict[str, object
 def write(folder: Path, lambdas: list[float], seeds: int = 5, epochs: int = 200) -> Path:
     """SGD, SAM, and FSFP at each of `lambdas`."""
     rng = np.random.default_rng(0)
-    arms = [("sgd", 0.5), *(("fsfp", it) for it in lambdas), ("sam", 0.5)]
+    arms = [("sgd", 0.5), *(("fsfp", weight) for weight in lambdas), ("sam", 0.5)]
     for method, weight in arms:
         arm = f"fsfp-lambda={weight}" if method == "fsfp" and len(lambdas) > 1 else method
         for seed in range(seeds):
             run = folder / "runs" / f"{arm}-seed{seed}"
             run.mkdir(parents=True)
             own = {"method": method, "lambda": weight, "seed": seed, "epochs": epochs}
-            lines = [f"{key} = {json.dumps(it)}" for key, it in (SETTINGS | own).items()]
+            lines = [f"{key} = {json.dumps(value)}" for key, value in (SETTINGS | own).items()]
             (run / "config.toml").write_text("\n".join(lines))
             lines = [epoch_line(epoch, method, rng) for epoch in range(epochs)]
             (run / "metrics.jsonl").write_text("\n".join(lines))

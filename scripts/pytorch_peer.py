@@ -46,7 +46,7 @@ def peak(model: nn.Module) -> dict[str, object]:
 def sharpness(model: nn.Module, count: int, draws: int) -> float:
     """The seconds for the loss, then `draws` perturbed losses, in the faster memory layout."""
     images, labels = torch.randn(count, 3, 32, 32), torch.randint(CLASSES, (count,))
-    weights = [it.clone() for it in model.parameters()]
+    weights = [parameter.clone() for parameter in model.parameters()]
 
     def seconds(layout: torch.memory_format) -> float:
         model.eval().to(memory_format=layout)  # type: ignore[call-overload]
