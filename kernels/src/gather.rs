@@ -51,6 +51,7 @@ pub fn pack_pixels(pixels: &[u8], device: &Device) -> Tensor<1, Int> {
     Tensor::from_data(TensorData::new(words, shape), (device, DType::I32))
 }
 
+/// `picks` as the rows that [`images`] reads.
 pub fn pack_picks(picks: &[Pick], device: &Device) -> Tensor<2, Int> {
     let pack = |it: &Pick| [it.index as i32, it.corner[0], it.corner[1], i32::from(it.mirrored)];
     let words = TensorData::new(picks.iter().flat_map(pack).collect(), [picks.len(), PICK_WORDS]);

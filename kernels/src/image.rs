@@ -2,9 +2,9 @@
 
 /// Every image is this many pixels wide and high.
 pub const SIDE: usize = 32;
-/// Every image has a red, a green and a blue plane.
+/// Every image has a red, a green and a blue channel.
 pub const CHANNELS: usize = 3;
-/// The size of one image: its planes one after another, each row by row, as CIFAR stores them.
+/// The size of one image: its channels one after another, each row by row, as CIFAR stores them.
 pub const IMAGE_BYTES: usize = CHANNELS * SIDE * SIDE;
 
 /// One image as a step sees it.

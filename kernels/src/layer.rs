@@ -12,14 +12,17 @@ pub const NORM_EPSILON: f64 = 1e-5;
 /// A square convolution of one image, padded by half the kernel's size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Geometry {
-    /// The input's.
+    /// The input's rows.
     pub height: usize,
+    /// The input's columns.
     pub width: usize,
-    /// Channels.
+    /// The input's channels.
     pub inputs: usize,
+    /// The output's channels.
     pub outputs: usize,
     /// The kernel's side, which is odd.
     pub size: usize,
+    /// The step between windows, along both axes.
     pub stride: usize,
 }
 
@@ -57,34 +60,39 @@ impl Geometry {
 
 /// Convolution, batch norm, a sum with the shortcut if there is one, then ReLU if asked for.
 #[derive(Clone, Copy, Debug)]
-pub struct Layer {
+pub struct ConvBn {
+    /// The convolution's sizes.
     pub geometry: Geometry,
-    /// Where the kernel, in PyTorch's layout, and the norm's parameters start in the flat weights.
+    /// Where the kernel starts in the flat weights. It has PyTorch's layout.
     pub kernel: usize,
+    /// Where the batch norm's weight starts there.
     pub weight: usize,
+    /// Where its bias does.
     pub bias: usize,
     /// Where its channels start in the flat statistics.
     pub channel: usize,
-    /// Whether it normalises by the batch's own moments, or by constants.
-    pub own_moments: bool,
-    pub rectify: bool,
+    /// Whether it normalises by the batch's own moments, or by the running ones.
+    pub training: bool,
+    /// Whether it ends in a ReLU.
+    pub relu: bool,
     /// Whether the factors of the convolution and its gradients are rounded to f16. Sums are f32.
     pub half: bool,
 }
 
-impl Layer {
-    pub(crate) fn kernel_range(&self) -> Range<usize> {
+impl ConvBn {
+    /// The kernel's place in the flat weights.
+    pub fn kernel_range(&self) -> Range<usize> {
         self.kernel..self.kernel + self.geometry.kernel_length()
     }
 
     /// One place for each output channel, from `start` on.
-    pub(crate) fn channels_from(&self, start: usize) -> Range<usize> {
+    pub fn channels_from(&self, start: usize) -> Range<usize> {
         start..start + self.geometry.outputs
     }
 
     /// What turns a stored variance, which is unbiased, into the one that normalises a batch of
     /// that many `pixels`. `Trainer::new` refuses the batches that would come to one pixel.
     pub(crate) fn variance_factor(&self, pixels: usize) -> f64 {
-        if self.own_moments { 1.0 - 1.0 / pixels as f64 } else { 1.0 }
+        if self.training { 1.0 - 1.0 / pixels as f64 } else { 1.0 }
     }
 }

@@ -1,15 +1,11 @@
 //! The operations in which training spends its time, written for flatlab's own networks.
 //!
-//! Only this crate names a backend, or has `unsafe`. Kernels enter through burn's extension mechanism, so their
-//! callers see ordinary tensors on whatever device they were given. Feature maps are channels-last:
-//! batch × height × width × channels.
-
-// Without burn, the description of a layer has no reader.
-#![cfg_attr(not(feature = "tensor"), allow(dead_code))]
+//! Only this crate names a backend, or has `unsafe`. Kernels enter through burn's extension
+//! mechanism, so their callers see ordinary tensors on whatever device they were given. Feature maps
+//! are channels-last: batch × height × width × channels.
 
 pub mod counter;
 pub mod image;
-pub mod layer;
 pub mod simd;
 
 #[cfg(feature = "tensor")]
@@ -19,13 +15,15 @@ pub mod device;
 #[cfg(feature = "tensor")]
 pub mod gather;
 #[cfg(feature = "tensor")]
+pub mod layer;
+#[cfg(feature = "tensor")]
+pub mod matmul;
+#[cfg(feature = "tensor")]
 mod maybe;
 #[cfg(feature = "tensor")]
 pub mod noise;
 #[cfg(feature = "tensor")]
 pub mod passes;
-#[cfg(feature = "tensor")]
-pub mod product;
 #[cfg(feature = "tensor")]
 #[doc(hidden)]
 pub mod test_device;

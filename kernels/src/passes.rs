@@ -1,5 +1,5 @@
-//! A [`Layer`]'s passes, forward and back. The plain version, in burn's own convolution, batch norm
-//! and automatic differentiation, is in `twin_tests.rs`.
+//! A [`ConvBn`]'s forward and backward passes. The plain version, in burn's own convolution, batch
+//! norm and autodiff, is in `twin_tests.rs`.
 //!
 //! A layer reads its parameters where they lie in the flat weights, and writes its statistics and
 //! gradients straight into flat buffers, so nothing is cut up or joined.
@@ -8,7 +8,7 @@ use burn::backend::tensor::FloatTensor;
 use burn::backend::{Backend, Dispatch, ExtensionType, backend_extension};
 use burn::tensor::Tensor;
 
-use super::layer::Layer;
+use super::layer::ConvBn;
 use crate::maybe::Maybe;
 
 /// What a layer works on. The last three are the whole network's.
@@ -31,7 +31,7 @@ pub(crate) struct Results<B: Backend> {
 /// Gradients of the loss. They go in with `output` and what is known of the other two, and come
 /// out with this layer's share added.
 #[derive(ExtensionType)]
-pub(crate) struct Slopes<B: Backend> {
+pub(crate) struct Gradients<B: Backend> {
     /// On the way out, the shortcut's, if there is one.
     pub(crate) output: FloatTensor<B>,
     #[extension_type]
@@ -39,9 +39,12 @@ pub(crate) struct Slopes<B: Backend> {
     pub(crate) weights: FloatTensor<B>,
 }
 
+/// Which gradients a backward pass returns, besides the weights'.
 #[derive(Clone, Copy, Debug)]
-pub struct Wanted {
+pub struct NeedsGrad {
+    /// The first layer's input needs none.
     pub input: bool,
+    /// Whether the layer had a shortcut.
     pub shortcut: bool,
 }
 
@@ -50,23 +53,23 @@ pub(crate) trait Passes: Backend {
     fn infer(
         #[extension_type] operands: Operands<Self>,
         #[extension_type] shortcut: Maybe<Self>,
-        layer: Layer,
+        layer: ConvBn,
     ) -> FloatTensor<Self>;
 
     fn forward(
         #[extension_type] operands: Operands<Self>,
         #[extension_type] shortcut: Maybe<Self>,
-        layer: Layer,
+        layer: ConvBn,
     ) -> Results<Self>;
 
     fn backward(
         #[extension_type] operands: Operands<Self>,
         convolved: FloatTensor<Self>,
         output: FloatTensor<Self>,
-        #[extension_type] slopes: Slopes<Self>,
-        layer: Layer,
-        wanted: Wanted,
-    ) -> Slopes<Self>;
+        #[extension_type] gradients: Gradients<Self>,
+        layer: ConvBn,
+        needs_grad: NeedsGrad,
+    ) -> Gradients<Self>;
 }
 
 /// Every channel's mean, and its unbiased variance.
@@ -78,7 +81,7 @@ fn operands(input: Tensor<4>, weights: &Tensor<1>, moments: Moments) -> Operands
     Operands { input, weights, means, variances }
 }
 
-impl Layer {
+impl ConvBn {
     /// The output by constant `moments`, with nothing kept for a gradient.
     pub fn infer(
         self,
@@ -91,7 +94,7 @@ impl Layer {
         Tensor::from_dispatch(Dispatch::infer(operands, Maybe::of(shortcut), self))
     }
 
-    /// The output, first. A layer with its own moments writes them into `moments`, of which there
+    /// The output, first. In training, the batch's own are written into `moments`, of which there
     /// must be no clone.
     pub fn forward(
         self,
@@ -99,52 +102,52 @@ impl Layer {
         shortcut: Option<Tensor<4>>,
         weights: &Tensor<1>,
         moments: Moments,
-    ) -> (Tensor<4>, Kept, Moments) {
+    ) -> (Tensor<4>, Saved, Moments) {
         let operands = operands(input.clone(), weights, moments);
         let results = Dispatch::forward(operands, Maybe::of(shortcut), self);
         let [convolved, output]: [Tensor<4>; 2] =
             [results.convolved, results.output].map(Tensor::from_dispatch);
         let moments = [results.means, results.variances].map(Tensor::from_dispatch);
-        let rectified = if self.rectify { &output } else { &convolved }.clone();
-        (output, Kept { layer: self, input, convolved, rectified }, moments)
+        let relu_output = if self.relu { &output } else { &convolved }.clone();
+        (output, Saved { layer: self, input, convolved, relu_output }, moments)
     }
 }
 
 /// What a forward pass leaves for the backward one.
-pub struct Kept {
-    layer: Layer,
+pub struct Saved {
+    layer: ConvBn,
     input: Tensor<4>,
     convolved: Tensor<4>,
     /// The output. Only ReLU's gradient reads it, so without one `convolved` stands in, and the
     /// output's memory is not held.
-    rectified: Tensor<4>,
+    relu_output: Tensor<4>,
 }
 
-impl Kept {
-    /// Carries the output's `slope` back. Fills this layer's parts of the flat `gradient`, which
-    /// must be zero there and have no clone. Returns that, then the slopes of the input and the
-    /// shortcut; the input's includes `so_far`.
+impl Saved {
+    /// The backward pass. It fills this layer's parts of the flat `grad_weights`, which
+    /// must be zero there and have no clone. Returns that, then the gradients of the input and the
+    /// shortcut; the input's includes `accumulated`.
     pub fn backward(
         self,
         (weights, moments): (&Tensor<1>, &Moments),
-        (slope, so_far): (Tensor<4>, Option<Tensor<4>>),
-        gradient: Tensor<1>,
-        wanted: Wanted,
+        (grad_output, accumulated): (Tensor<4>, Option<Tensor<4>>),
+        grad_weights: Tensor<1>,
+        needs_grad: NeedsGrad,
     ) -> (Tensor<1>, [Option<Tensor<4>>; 2]) {
-        let slopes = Slopes {
-            output: slope.into_dispatch(),
-            input: Maybe::of(so_far),
-            weights: gradient.into_dispatch(),
+        let gradients = Gradients {
+            output: grad_output.into_dispatch(),
+            input: Maybe::of(accumulated),
+            weights: grad_weights.into_dispatch(),
         };
-        let slopes = Dispatch::backward(
+        let gradients = Dispatch::backward(
             operands(self.input, weights, moments.clone()),
             self.convolved.into_dispatch(),
-            self.rectified.into_dispatch(),
-            slopes,
+            self.relu_output.into_dispatch(),
+            gradients,
             self.layer,
-            wanted,
+            needs_grad,
         );
-        let shortcut = wanted.shortcut.then(|| Tensor::from_dispatch(slopes.output));
-        (Tensor::from_dispatch(slopes.weights), [slopes.input.into_tensor(), shortcut])
+        let shortcut = needs_grad.shortcut.then(|| Tensor::from_dispatch(gradients.output));
+        (Tensor::from_dispatch(gradients.weights), [gradients.input.into_tensor(), shortcut])
     }
 }

@@ -5,9 +5,9 @@ use burn::tensor::module::{batch_norm, batch_norm_train, conv2d};
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Device, Tensor};
 
-use super::layer::{Geometry, Layer, NORM_EPSILON};
+use super::layer::{ConvBn, Geometry, NORM_EPSILON};
 use super::layer::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
-use super::passes::{Moments, Wanted};
+use super::passes::{Moments, NeedsGrad};
 use crate::counter::Key;
 use crate::test_device::{device, values};
 use crate::transfer::upload;
@@ -43,7 +43,7 @@ pub(crate) fn assert_close(
 #[derive(Clone, Copy, Debug)]
 struct Case {
     batch: usize,
-    layer: Layer,
+    layer: ConvBn,
     has_shortcut: bool,
     /// Added to the input.
     offset: f64,
@@ -54,9 +54,9 @@ struct Given {
     shortcut: Option<Tensor<4>>,
     weights: Tensor<1>,
     moments: Moments,
-    slope: Tensor<4>,
-    /// What other layers have added to the input's slope.
-    so_far: Option<Tensor<4>>,
+    grad_output: Tensor<4>,
+    /// What other layers have added to the input's gradient.
+    accumulated: Option<Tensor<4>>,
 }
 
 impl Case {
@@ -67,14 +67,14 @@ impl Case {
     ) -> Self {
         let geometry = Geometry { height, width, inputs, outputs, size, stride };
         let weight = 3 + geometry.kernel_length();
-        let layer = Layer {
+        let layer = ConvBn {
             geometry,
             kernel: 3,
             weight,
             bias: weight + outputs,
             channel: 5,
-            own_moments: true,
-            rectify: false,
+            training: true,
+            relu: false,
             half: false,
         };
         Self { batch, layer, has_shortcut: false, offset: 0.0 }
@@ -89,8 +89,8 @@ impl Case {
             shortcut: self.has_shortcut.then(|| random(1, after, device)),
             weights: random(2, [self.layer.bias + outputs], device),
             moments: [random(3, [5 + outputs], device), random(4, [5 + outputs], device).abs()],
-            slope: random(5, after, device),
-            so_far: self.has_shortcut.then(|| random(6, before, device) * 0.1),
+            grad_output: random(5, after, device),
+            accumulated: self.has_shortcut.then(|| random(6, before, device) * 0.1),
         }
     }
 
@@ -100,28 +100,33 @@ impl Case {
         output: Tensor<4>,
         moments: Moments,
         gradient: Tensor<1>,
-        slopes: Vec<Tensor<4>>,
+        grad_inputs: Vec<Tensor<4>>,
     ) -> Vec<Vec<f32>> {
         let gradient = values(gradient);
         let (kernel, norm) = gradient.split_at(self.layer.weight);
         let parts = [values(output)].into_iter().chain(moments.map(values));
         parts
             .chain([kernel.to_vec(), norm.to_vec()])
-            .chain(slopes.into_iter().map(values))
+            .chain(grad_inputs.into_iter().map(values))
             .collect()
     }
 
     fn twin(&self) -> Vec<Vec<f32>> {
-        let Given { input, shortcut, weights, moments, slope, so_far } = self.given(&device());
-        let (output, kept, moments) = self.layer.forward(input, shortcut, &weights, moments);
-        let wanted = Wanted { input: true, shortcut: self.has_shortcut };
-        let (gradient, slopes) =
-            kept.backward((&weights, &moments), (slope, so_far), weights.zeros_like(), wanted);
-        self.parts(output, moments, gradient, slopes.into_iter().flatten().collect())
+        let Given { input, shortcut, weights, moments, grad_output, accumulated } =
+            self.given(&device());
+        let (output, saved, moments) = self.layer.forward(input, shortcut, &weights, moments);
+        let needs_grad = NeedsGrad { input: true, shortcut: self.has_shortcut };
+        let (gradient, grad_inputs) = saved.backward(
+            (&weights, &moments),
+            (grad_output, accumulated),
+            weights.zeros_like(),
+            needs_grad,
+        );
+        self.parts(output, moments, gradient, grad_inputs.into_iter().flatten().collect())
     }
 
     fn plain(&self) -> Vec<Vec<f32>> {
-        let Given { input, shortcut, weights, mut moments, slope, so_far } =
+        let Given { input, shortcut, weights, mut moments, grad_output, accumulated } =
             self.given(&Device::flex());
         let (layer, Geometry { inputs, outputs, size, stride, .. }) =
             (self.layer, self.layer.geometry);
@@ -135,7 +140,7 @@ impl Case {
         let options = ConvOptions::new([stride; 2], [size / 2; 2], [1; 2], 1);
         let convolved = conv2d(input.clone().permute(TO_CHANNELS_FIRST), kernel, None, options);
         let channels = layer.channels_from(layer.channel);
-        let normalised = if layer.own_moments {
+        let normalised = if layer.training {
             let count = (self.batch * layer.geometry.output_pixels()) as f64;
             let batch = batch_norm_train(convolved, weight, bias, NORM_EPSILON);
             for (all, own) in
@@ -150,13 +155,13 @@ impl Case {
             batch_norm(convolved, weight, bias, mean, variance, NORM_EPSILON)
         };
         let sum = shortcut.iter().cloned().fold(normalised.permute(TO_CHANNELS_LAST), Tensor::add);
-        let output = if layer.rectify { relu(sum) } else { sum };
+        let output = if layer.relu { relu(sum) } else { sum };
 
-        let gradients = (output.clone() * slope.autodiff()).sum().backward();
-        let mut slopes =
-            vec![so_far.into_iter().fold(input.grad(&gradients).unwrap(), Tensor::add)];
-        slopes.extend(shortcut.map(|it| it.grad(&gradients).unwrap()));
-        self.parts(output, moments, weights.grad(&gradients).unwrap(), slopes)
+        let gradients = (output.clone() * grad_output.autodiff()).sum().backward();
+        let mut grad_inputs =
+            vec![accumulated.into_iter().fold(input.grad(&gradients).unwrap(), Tensor::add)];
+        grad_inputs.extend(shortcut.map(|it| it.grad(&gradients).unwrap()));
+        self.parts(output, moments, weights.grad(&gradients).unwrap(), grad_inputs)
     }
 
     fn assert_agrees(self, tolerance: f32) {
@@ -182,7 +187,7 @@ fn a_layer_and_its_gradients_agree_with_burns_at_every_size() {
 #[test]
 fn so_they_do_to_f16s_precision_with_f16_factors() {
     for mut case in sizes() {
-        case.layer.own_moments = false;
+        case.layer.training = false;
         let exact = case.twin();
         case.layer.half = true;
         case.assert_agrees(3e-3);
@@ -195,10 +200,10 @@ fn so_they_do_with_a_shortcut_relu_or_constant_moments() {
     for (shape, kernel) in [(SHAPES[2], KERNELS[2]), (SHAPES[4], KERNELS[0])] {
         for bits in 0..8 {
             let mut case = Case::new(shape, kernel);
-            [case.has_shortcut, case.layer.rectify, case.layer.own_moments] =
+            [case.has_shortcut, case.layer.relu, case.layer.training] =
                 [1, 2, 4].map(|bit| bits & bit > 0);
             case.assert_agrees(1e-4);
-            if !case.layer.own_moments {
+            if !case.layer.training {
                 let Given { input, shortcut, weights, moments, .. } = case.given(&device());
                 let inferred = values(case.layer.infer(input, shortcut, &weights, moments));
                 assert_close(&[inferred], &case.plain()[..1], 1e-4, case);

@@ -6,8 +6,10 @@ use burn::tensor::Tensor;
 
 use crate::maybe::Maybe;
 
+/// The arguments of `torch.optim.SGD`.
 #[derive(Clone, Copy, Debug)]
-pub struct Rates {
+#[expect(missing_docs, reason = "they have PyTorch's names")]
+pub struct SgdOptions {
     pub lr: f32,
     pub momentum: f32,
     pub weight_decay: f32,
@@ -17,12 +19,12 @@ pub struct Rates {
 pub(crate) trait Vectors: Backend {
     fn euclidean_norm(tensor: FloatTensor<Self>) -> FloatTensor<Self>;
 
-    fn descend(
+    fn sgd_step(
         weights: FloatTensor<Self>,
         velocity: FloatTensor<Self>,
         gradient: FloatTensor<Self>,
         #[extension_type] skip: Maybe<Self>,
-        rates: Rates,
+        options: SgdOptions,
     ) -> (FloatTensor<Self>, FloatTensor<Self>);
 }
 
@@ -32,16 +34,16 @@ pub fn norm<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
 }
 
 /// `torch.optim.SGD`'s update of the weights and their velocity, unless `skip`'s one value is 1.
-pub fn descend(
+pub fn sgd_step(
     state: [Tensor<1>; 2],
     gradient: Tensor<1>,
     skip: Option<Tensor<1>>,
-    rates: Rates,
+    options: SgdOptions,
 ) -> [Tensor<1>; 2] {
     let ([weights, velocity], gradient) =
         (state.map(Tensor::into_dispatch), gradient.into_dispatch());
     let (weights, velocity) =
-        Dispatch::descend(weights, velocity, gradient, Maybe::of(skip), rates);
+        Dispatch::sgd_step(weights, velocity, gradient, Maybe::of(skip), options);
     [weights, velocity].map(Tensor::from_dispatch)
 }
 
@@ -71,7 +73,7 @@ mod tests {
 
     #[test]
     fn the_update_is_that_of_plain_operations_and_can_be_skipped() {
-        let rates = Rates { lr: 0.1, momentum: 0.9, weight_decay: 0.3 };
+        let options = SgdOptions { lr: 0.1, momentum: 0.9, weight_decay: 0.3 };
         for length in LENGTHS {
             let [weights, velocity, gradient] = [0, 1, 2].map(|it| random(it, [length], &device()));
             let faster = gradient.clone() + weights.clone() * 0.3 + velocity.clone() * 0.9;
@@ -80,7 +82,7 @@ mod tests {
             let still = state.clone().map(values);
             for (skip, expected) in [(None, &moved), (Some(0.0), &moved), (Some(1.0), &still)] {
                 let flag = skip.map(|it| upload(&[it], &device()));
-                let found = descend(state.clone(), gradient.clone(), flag, rates).map(values);
+                let found = sgd_step(state.clone(), gradient.clone(), flag, options).map(values);
                 assert_close(&found, expected, 1e-6, (length, skip));
             }
         }

@@ -1,5 +1,7 @@
 //! The crate's one error type.
 
+use std::borrow::Borrow;
+
 /// Why a computation was refused, or failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -43,16 +45,16 @@ pub fn check_format(found: u64, known: u32) -> Result<()> {
 }
 
 /// Finds `name` among `known`, in any letter case and with or without dashes (`ResNet-18`).
-pub(crate) fn find_by_name<T: Copy>(
+pub(crate) fn find_by_name<T: Copy, Name: Borrow<str>>(
     kind: &str,
     name: &str,
     known: &[T],
-    name_of: impl Fn(T) -> &'static str,
+    name_of: impl Fn(T) -> Name,
 ) -> Result<T> {
     let plain = |text: &str| text.to_lowercase().replace(['-', '_'], "");
-    let found = known.iter().find(|&&it| plain(name_of(it)) == plain(name));
+    let found = known.iter().find(|&&it| plain(name_of(it).borrow()) == plain(name));
     found.copied().ok_or_else(|| {
-        let names: Vec<&str> = known.iter().map(|&it| name_of(it)).collect();
+        let names: Vec<Name> = known.iter().map(|&it| name_of(it)).collect();
         Error::Invalid(format!("there is no {kind} `{name}`; choose from {}", names.join(", ")))
     })
 }

@@ -8,7 +8,7 @@ use flatlab_kernels::transfer::{download, upload};
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::metrics::Logits;
-use crate::network::{Blueprint, Gates, Model, Norm, Statistics};
+use crate::network::{Graph, Masking, Model, Norm, Statistics};
 use crate::recipe::Precision;
 
 /// Fixed, so that a run's own evaluation and a later one round alike.
@@ -16,7 +16,7 @@ pub(crate) const BATCH_SIZE: usize = 128;
 
 /// An evaluation under way. The caller drives it, and so can show progress or stop.
 pub struct Evaluation<'a> {
-    blueprint: Blueprint,
+    graph: Graph,
     weights: Tensor<1>,
     statistics: Statistics,
     images: &'a DeviceImages,
@@ -36,7 +36,7 @@ impl<'a> Evaluation<'a> {
         let (device, count) = (images.device(), images.labels().len());
         Self {
             weights: upload(weights, &device),
-            blueprint: Blueprint::of(&model.architecture),
+            graph: model.architecture.graph(),
             statistics: Statistics::of(model, &device),
             images,
             queue: images.queue(&order::in_order(count)),
@@ -50,10 +50,10 @@ impl<'a> Evaluation<'a> {
         let range = self.batches.next()?;
         let images = self.images.batch(&self.queue, range.clone());
         let norm = Norm::Running(&self.statistics);
-        self.logits.push(self.blueprint.forward(
+        self.logits.push(self.graph.forward(
             &self.weights,
             norm,
-            Gates::Free,
+            Masking::Free,
             Precision::F32,
             images,
         ));

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use flatlab_results::refusal::OrRefuse;
-use flatlab_results::stored::weights::{decode, model_of, to_array};
-use flatlab_shared::network::{Model, StateDict};
+use flatlab_results::stored::weights::{decode, to_array};
+use flatlab_shared::network::{Model, StateDict, unwrap_names};
 use pytorch_reader::{DType, PytorchError, PytorchReader};
 use safetensors::Dtype;
 
@@ -22,7 +22,7 @@ pub fn read_model(path: &Path) -> Result<Model> {
             Some("pt" | "pth" | "th" | "bin" | "ckpt" | "tar") => read_pytorch(path)?,
             _ => bail!("expected a run folder, or a file ending in .safetensors, .pt or .pth"),
         };
-        model_of(tensors)
+        Ok(Model::from_state_dict(unwrap_names(tensors)?)?)
     };
     read().or_refuse(|| format!("cannot use {}", path.display()))
 }

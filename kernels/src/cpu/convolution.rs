@@ -8,13 +8,13 @@ use std::sync::Mutex;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::blank::{Blank, build, zeros};
-use super::filters::{Over, from_terms, terms_of};
+use super::filters::{Over, transform_kernel, transform_kernel_backward};
+use super::im2col::Im2col;
 use super::lanes::using;
 use super::lowering::{Layout, Lowering, Products, SLACK, Tiles, row_stride};
 use super::matrix::{Left, Right, multiply, panel_width};
-use super::patches::Patches;
 use super::sums::Sums;
+use super::uninit::{Uninit, build, zeros};
 use super::winograd::Winograd;
 use crate::layer::Geometry;
 
@@ -27,9 +27,9 @@ const PART_BUDGET: usize = 5 << 20;
 const BAND: usize = 100_000;
 
 /// Is given each line of the output, the index at which it starts, and its part's sums.
-pub(super) type Finish<'a> = &'a (dyn Fn(usize, &mut [f32], &mut Sums) + Sync);
+pub(super) type Epilogue<'a> = &'a (dyn Fn(usize, &mut [f32], &mut Sums) + Sync);
 /// Writes a line of the output's gradient, given the index at which it starts.
-pub(super) type Slope<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+pub(super) type GradOutput<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
 
 #[derive(Clone, Copy)]
 pub(super) struct Convolution<'a> {
@@ -41,25 +41,25 @@ pub(super) struct Convolution<'a> {
 
 /// What is wanted of the input's gradient.
 #[derive(Clone, Copy)]
-pub(super) enum ToInput<'a> {
+pub(super) enum GradInput<'a> {
     Nothing,
     /// It, plus these values if there are any.
     Plus(Option<&'a [f32]>),
 }
 
 impl Convolution<'_> {
-    pub(super) fn forward(self, finish: Finish) -> (Vec<f32>, Vec<Sums>) {
-        self.arch.dispatch(Lowered(self, Forward(finish)))
+    pub(super) fn forward(self, epilogue: Epilogue) -> (Vec<f32>, Vec<Sums>) {
+        self.arch.dispatch(Lowered(self, Forward(epilogue)))
     }
 
-    /// Writes the kernel's gradient over `to_kernel`, and returns the input's.
+    /// Writes the kernel's gradient over `grad_kernel`, and returns the input's.
     pub(super) fn backward(
         self,
-        slope: Slope,
-        to_input: ToInput,
-        to_kernel: &mut [f32],
+        grad_output: GradOutput,
+        grad_input: GradInput,
+        grad_kernel: &mut [f32],
     ) -> Vec<f32> {
-        self.arch.dispatch(Lowered(self, Backward { slope, to_input, to_kernel }))
+        self.arch.dispatch(Lowered(self, Backward { grad_output, grad_input, grad_kernel }))
     }
 }
 
@@ -80,7 +80,7 @@ impl<P: Pass> WithSimd for Lowered<'_, P> {
         if Winograd::suits(&convolution.geometry) {
             pass.run(Plan::new(simd, Winograd(convolution.geometry), convolution))
         } else {
-            pass.run(Plan::new(simd, Patches(convolution.geometry), convolution))
+            pass.run(Plan::new(simd, Im2col(convolution.geometry), convolution))
         }
     }
 }
@@ -98,8 +98,8 @@ struct Plan<'a, S, L> {
     tiles_per_line: usize,
     images_per_part: usize,
     lines_per_band: usize,
-    /// Room that finished parts have left for later ones.
-    rooms: Mutex<Vec<[Vec<f32>; 2]>>,
+    /// Workspaces that finished parts have released for later ones.
+    workspaces: Mutex<Vec<[Vec<f32>; 2]>>,
 }
 
 impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
@@ -127,7 +127,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
             tiles_per_line,
             images_per_part,
             lines_per_band: lines.div_ceil(bands),
-            rooms: Mutex::default(),
+            workspaces: Mutex::default(),
         }
     }
 
@@ -152,16 +152,16 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
         row(line) * length..row(line + 1) * length
     }
 
-    /// Two buffers for a band, at that many values for each tile, to be [left](Self::leave) again.
-    fn room(&self, per_tile: [usize; 2]) -> [Vec<f32>; 2] {
-        let left = self.rooms.lock().expect("nothing panics under this lock").pop();
+    /// Two buffers for a band, at that many values for each tile, to be [released](Self::release) again.
+    fn workspace(&self, per_tile: [usize; 2]) -> [Vec<f32>; 2] {
+        let left = self.workspaces.lock().expect("nothing panics under this lock").pop();
         left.unwrap_or_else(|| {
             per_tile.map(|it| zeros(self.lines_per_band * self.tiles_per_line * it))
         })
     }
 
-    fn leave(&self, room: [Vec<f32>; 2]) {
-        self.rooms.lock().expect("nothing panics under this lock").push(room);
+    fn release(&self, workspace: [Vec<f32>; 2]) {
+        self.workspaces.lock().expect("nothing panics under this lock").push(workspace);
     }
 
     /// The terms that one group sums over.
@@ -173,7 +173,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
         row_stride(self.layout.terms * self.geometry.inputs + SLACK)
     }
 
-    fn gather(&self, band: Range<usize>, terms: &mut [f32], spare: &mut Vec<f32>) {
+    fn transform_inputs(&self, band: Range<usize>, terms: &mut [f32], scratch: &mut Vec<f32>) {
         let (stride, pitch) = (self.term_stride(), self.geometry.inputs);
         for (line, values) in band.zip(terms.chunks_mut(self.tiles_per_line * stride)) {
             let image = &self.input[line / self.lines_per_image * self.geometry.input_length()..];
@@ -181,7 +181,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
             using(
                 self.simd,
                 #[inline(always)]
-                || self.lowering.gather(self.simd, image, line, to, spare),
+                || self.lowering.input_transform(self.simd, image, line, to, scratch),
             );
         }
     }
@@ -226,23 +226,23 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
     }
 }
 
-struct Forward<'a>(Finish<'a>);
+struct Forward<'a>(Epilogue<'a>);
 
 impl Pass for Forward<'_> {
     type Output = (Vec<f32>, Vec<Sums>);
 
     fn run<S: Simd, L: Lowering>(self, plan: Plan<S, L>) -> Self::Output {
         let Plan { simd, geometry, layout: Layout { groups, .. }, .. } = plan;
-        let kernel = terms_of(simd, &plan.lowering, plan.kernel, Over::Inputs);
+        let kernel = transform_kernel(simd, &plan.lowering, plan.kernel, Over::Inputs);
         let (depth, stride) = (plan.depth(), plan.term_stride());
         let width = panel_width::<S>(geometry.outputs);
         let columns = groups * geometry.outputs.next_multiple_of(width);
-        let part = |part: usize, output: &mut Blank<'_>| {
-            let [mut terms, mut products] = plan.room([stride, columns]);
-            let (mut spare, mut sums) = (Vec::new(), Sums::new(geometry.outputs));
+        let part = |part: usize, output: &mut Uninit<'_>| {
+            let [mut terms, mut products] = plan.workspace([stride, columns]);
+            let (mut scratch, mut sums) = (Vec::new(), Sums::new(geometry.outputs));
             for band in plan.bands(part) {
                 let tiles = band.len() * plan.tiles_per_line;
-                plan.gather(band.clone(), &mut terms, &mut spare);
+                plan.transform_inputs(band.clone(), &mut terms, &mut scratch);
                 let products = &mut products[..tiles * columns];
                 plan.multiply(products, [groups, tiles * width], false, |panel, group| {
                     let values = &kernel[(panel * groups + group) * depth * width..];
@@ -255,12 +255,12 @@ impl Pass for Forward<'_> {
                     using(
                         simd,
                         #[inline(always)]
-                        || plan.lowering.emit(simd, from, line, &mut spare),
+                        || plan.lowering.output_transform(simd, from, line, &mut scratch),
                     );
                     self.0(span.start, line, &mut sums);
                 }
             }
-            plan.leave([terms, products]);
+            plan.release([terms, products]);
             sums
         };
         let image = geometry.output_pixels() * geometry.outputs;
@@ -269,21 +269,21 @@ impl Pass for Forward<'_> {
 }
 
 struct Backward<'a> {
-    slope: Slope<'a>,
-    to_input: ToInput<'a>,
-    to_kernel: &'a mut [f32],
+    grad_output: GradOutput<'a>,
+    grad_input: GradInput<'a>,
+    grad_kernel: &'a mut [f32],
 }
 
 impl Pass for Backward<'_> {
     type Output = Vec<f32>;
 
     fn run<S: Simd, L: Lowering>(self, plan: Plan<S, L>) -> Vec<f32> {
-        let Self { slope, to_input, to_kernel } = self;
+        let Self { grad_output, grad_input, grad_kernel } = self;
         let Plan { simd, geometry, layout: Layout { terms: count, groups, .. }, .. } = plan;
-        let (kernel, image_length) = match to_input {
-            ToInput::Nothing => (Vec::new(), 0),
-            ToInput::Plus(_) => (
-                terms_of(simd, &plan.lowering, plan.kernel, Over::Outputs),
+        let (kernel, image_length) = match grad_input {
+            GradInput::Nothing => (Vec::new(), 0),
+            GradInput::Plus(_) => (
+                transform_kernel(simd, &plan.lowering, plan.kernel, Over::Outputs),
                 geometry.input_length(),
             ),
         };
@@ -293,37 +293,46 @@ impl Pass for Backward<'_> {
         let stride = row_stride(groups * pitch);
         let input_columns =
             count * geometry.inputs.next_multiple_of(input_width) * image_length.min(1);
-        let part = |part: usize, images: &mut Blank<'_>| {
+        let part = |part: usize, images: &mut Uninit<'_>| {
             // The terms' gradients take the terms' place.
-            let [mut terms, mut slopes] = plan.room([term_stride.max(input_columns), stride]);
+            let [mut terms, mut grad_products] =
+                plan.workspace([term_stride.max(input_columns), stride]);
             let mut sum = zeros(groups * depth * pitch);
-            let (mut line_slope, mut spare, mut image) = (Vec::new(), Vec::new(), &mut [][..]);
+            let (mut grad_line, mut scratch, mut image) = (Vec::new(), Vec::new(), &mut [][..]);
             for (number, band) in plan.bands(part).enumerate() {
                 let tiles = band.len() * plan.tiles_per_line;
-                let rows = slopes.chunks_mut(plan.tiles_per_line * stride);
+                let rows = grad_products.chunks_mut(plan.tiles_per_line * stride);
                 for (span, values) in band.clone().map(|line| plan.span(line)).zip(rows) {
-                    line_slope.resize(span.len(), 0.0);
-                    slope(span.start, &mut line_slope);
+                    grad_line.resize(span.len(), 0.0);
+                    grad_output(span.start, &mut grad_line);
                     let to = Tiles { values, stride, pitch };
                     using(
                         simd,
                         #[inline(always)]
-                        || plan.lowering.absorb(simd, &line_slope, to, &mut spare),
+                        || {
+                            plan.lowering.output_transform_backward(
+                                simd,
+                                &grad_line,
+                                to,
+                                &mut scratch,
+                            )
+                        },
                     );
                 }
-                plan.gather(band.clone(), &mut terms, &mut spare);
+                plan.transform_inputs(band.clone(), &mut terms, &mut scratch);
                 plan.multiply(&mut sum, [groups, depth * width], number > 0, |panel, group| {
                     let left = Left { values: &terms[group * depth..], strides: [1, term_stride] };
-                    let values = &slopes[group * pitch + panel * width..];
+                    let values = &grad_products[group * pitch + panel * width..];
                     (left, Right { values, stride, depth: tiles, width })
                 });
-                let ToInput::Plus(more) = to_input else { continue };
+                let GradInput::Plus(accumulated) = grad_input else { continue };
 
                 let (depth, width) = (geometry.outputs, input_width);
                 let products = &mut terms[..tiles * input_columns];
                 plan.multiply(products, [count, tiles * width], false, |panel, term| {
                     let group = term * groups / count;
-                    let left = Left { values: &slopes[group * pitch..], strides: [stride, 1] };
+                    let left =
+                        Left { values: &grad_products[group * pitch..], strides: [stride, 1] };
                     let values = &kernel[(panel * count + term) * depth * width..];
                     (left, Right { values, stride: width, depth, width })
                 });
@@ -331,25 +340,35 @@ impl Pass for Backward<'_> {
                     let (number, line) = (line / plan.lines_per_image, line % plan.lines_per_image);
                     if line == 0 {
                         image = images.take(image_length);
-                        if let Some(more) = more {
-                            image.copy_from_slice(&more[number * image_length..][..image_length]);
+                        if let Some(accumulated) = accumulated {
+                            image.copy_from_slice(
+                                &accumulated[number * image_length..][..image_length],
+                            );
                         }
                     }
                     let from = plan.products(products, [count, tiles, width], index);
                     using(
                         simd,
                         #[inline(always)]
-                        || plan.lowering.scatter(simd, from, line, image, &mut spare),
+                        || {
+                            plan.lowering.input_transform_backward(
+                                simd,
+                                from,
+                                line,
+                                image,
+                                &mut scratch,
+                            )
+                        },
                     );
                 }
             }
-            plan.leave([terms, slopes]);
+            plan.release([terms, grad_products]);
             sum
         };
         let parts = [plan.parts(), plan.images_per_part * image_length];
-        let (to_input, sums) = build(plan.batch * image_length, parts, part);
-        from_terms(simd, &plan.lowering, &total(sums), to_kernel);
-        to_input
+        let (grad_input, sums) = build(plan.batch * image_length, parts, part);
+        transform_kernel_backward(simd, &plan.lowering, &total(sums), grad_kernel);
+        grad_input
     }
 }
 

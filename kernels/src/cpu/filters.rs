@@ -4,10 +4,10 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::blank::{Blank, build};
 use super::lanes::using;
 use super::lowering::Lowering;
 use super::matrix::panel_width;
+use super::uninit::{Uninit, build};
 
 /// The summed channels that are transposed at once, within the first-level cache.
 const BAND: usize = 16;
@@ -19,7 +19,7 @@ pub(super) enum Over {
     Outputs,
 }
 
-pub(super) fn terms_of<S: Simd>(
+pub(super) fn transform_kernel<S: Simd>(
     simd: S,
     lowering: &impl Lowering,
     kernel: &[f32],
@@ -33,8 +33,8 @@ pub(super) fn terms_of<S: Simd>(
     };
     let width = panel_width::<S>(columns);
     let (panels, share) = (columns.div_ceil(width), lowering.layout().terms * depth * width);
-    let fill = |panel: usize, blank: &mut Blank<'_>| {
-        let (terms, mut by_tap, mut spare) = (blank.take(share), Vec::new(), Vec::new());
+    let fill = |panel: usize, uninit: &mut Uninit<'_>| {
+        let (terms, mut by_tap, mut scratch) = (uninit.take(share), Vec::new(), Vec::new());
         for first in (0..depth).step_by(BAND) {
             let band = BAND.min(depth - first);
             by_tap.resize(taps * band * width, 0.0);
@@ -51,7 +51,7 @@ pub(super) fn terms_of<S: Simd>(
             using(
                 simd,
                 #[inline(always)]
-                || lowering.spread(simd, &by_tap, terms, depth * width, &mut spare),
+                || lowering.kernel_transform(simd, &by_tap, terms, depth * width, &mut scratch),
             );
         }
     };
@@ -59,7 +59,7 @@ pub(super) fn terms_of<S: Simd>(
 }
 
 /// Writes the kernel's gradient, given that of its terms [`Over::Inputs`].
-pub(super) fn from_terms<S: Simd>(
+pub(super) fn transform_kernel_backward<S: Simd>(
     simd: S,
     lowering: &impl Lowering,
     terms: &[f32],
@@ -70,7 +70,7 @@ pub(super) fn from_terms<S: Simd>(
     let width = panel_width::<S>(geometry.outputs);
     let panels = terms.par_chunks(lowering.layout().terms * depth * width);
     panels.zip(kernel.par_chunks_mut(width * depth * taps)).for_each(|(terms, filters)| {
-        let (mut by_tap, mut spare) = (Vec::new(), Vec::new());
+        let (mut by_tap, mut scratch) = (Vec::new(), Vec::new());
         for first in (0..depth).step_by(BAND) {
             let band = BAND.min(depth - first);
             by_tap.resize(taps * band * width, 0.0);
@@ -78,7 +78,15 @@ pub(super) fn from_terms<S: Simd>(
             using(
                 simd,
                 #[inline(always)]
-                || lowering.collect(simd, terms, depth * width, &mut by_tap, &mut spare),
+                || {
+                    lowering.kernel_transform_backward(
+                        simd,
+                        terms,
+                        depth * width,
+                        &mut by_tap,
+                        &mut scratch,
+                    )
+                },
             );
             for (column, filter) in filters.chunks_exact_mut(depth * taps).enumerate() {
                 let channels = filter[first * taps..].chunks_exact_mut(taps).take(band);

@@ -46,49 +46,68 @@ pub(super) struct Tiles<'a> {
     pub(super) pitch: usize,
 }
 
-/// Each method is to be inlined into code for `simd`. `spare` is scratch space.
+/// Each method is to be inlined into code for `simd`. `scratch` is scratch space.
 pub(super) trait Lowering: Sync {
     fn geometry(&self) -> &Geometry;
 
     fn layout(&self) -> Layout;
 
     /// The terms of the tiles in that `line` of an image.
-    fn gather<S: Simd>(&self, simd: S, image: &[f32], line: usize, to: Tiles, spare: &mut Vec<f32>);
+    fn input_transform<S: Simd>(
+        &self,
+        simd: S,
+        image: &[f32],
+        line: usize,
+        to: Tiles,
+        scratch: &mut Vec<f32>,
+    );
 
-    /// The reverse: adds the terms' gradients, one term to a group, to the image's.
-    fn scatter<S: Simd>(
+    /// Adds the terms' gradients, one term to a group, to the image's.
+    fn input_transform_backward<S: Simd>(
         &self,
         simd: S,
         from: Products,
         line: usize,
         image: &mut [f32],
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     );
 
     /// A line of the output, from its products.
-    fn emit<S: Simd>(&self, simd: S, from: Products, line: &mut [f32], spare: &mut Vec<f32>);
+    fn output_transform<S: Simd>(
+        &self,
+        simd: S,
+        from: Products,
+        line: &mut [f32],
+        scratch: &mut Vec<f32>,
+    );
 
-    /// The reverse: the products' gradients, from the line's.
-    fn absorb<S: Simd>(&self, simd: S, line: &[f32], to: Tiles, spare: &mut Vec<f32>);
+    /// The products' gradients, from the line's.
+    fn output_transform_backward<S: Simd>(
+        &self,
+        simd: S,
+        line: &[f32],
+        to: Tiles,
+        scratch: &mut Vec<f32>,
+    );
 
     /// From one row of `length` weights for each tap, one for each term, `stride` apart.
-    fn spread<S: Simd>(
+    fn kernel_transform<S: Simd>(
         &self,
         simd: S,
         taps: &[f32],
         terms: &mut [f32],
         stride: usize,
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     );
 
-    /// The reverse.
-    fn collect<S: Simd>(
+    /// The taps' gradients, from the terms'.
+    fn kernel_transform_backward<S: Simd>(
         &self,
         simd: S,
         terms: &[f32],
         stride: usize,
         taps: &mut [f32],
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     );
 }
 
@@ -97,12 +116,12 @@ pub(super) fn row_stride(length: usize) -> usize {
     length.next_multiple_of(16) | 16
 }
 
-/// `count` rows in `spare`, of `length` values each, and their stride. They may hold anything.
+/// `count` rows in `scratch`, of `length` values each, and their stride. They may hold anything.
 #[inline(always)]
-pub(super) fn strip(spare: &mut Vec<f32>, count: usize, length: usize) -> (&mut [f32], usize) {
+pub(super) fn strip(scratch: &mut Vec<f32>, count: usize, length: usize) -> (&mut [f32], usize) {
     let stride = row_stride(length);
-    if spare.len() < count * stride {
-        spare.resize(count * stride, 0.0);
+    if scratch.len() < count * stride {
+        scratch.resize(count * stride, 0.0);
     }
-    (&mut spare[..count * stride], stride)
+    (&mut scratch[..count * stride], stride)
 }

@@ -3,20 +3,20 @@
 //! Work is divided by the tensors' shapes alone, and partial sums are added in a fixed order, so the
 //! number of threads changes no bit of any result.
 
-mod blank;
+mod conv_bn;
 mod convolution;
 mod filters;
+mod im2col;
 mod lanes;
 mod lowering;
 mod matrix;
 mod noise;
 mod norm;
-mod pass;
 mod passes;
-mod patches;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod uninit;
 mod vector;
 mod winograd;
 
@@ -28,9 +28,9 @@ fn tensor(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
 }
 
 /// A tensor's values in row-major order, copied only if they are not stored so.
-struct Dense(FlexTensor);
+struct Contiguous(FlexTensor);
 
-impl Dense {
+impl Contiguous {
     fn of(tensor: &FlexTensor) -> Self {
         Self(if tensor.as_slice::<f32>().is_some() {
             tensor.clone()
@@ -44,7 +44,7 @@ impl Dense {
     }
 }
 
-impl std::ops::Deref for Dense {
+impl std::ops::Deref for Contiguous {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {

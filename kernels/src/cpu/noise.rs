@@ -1,19 +1,19 @@
-//! The CPU twins of FSFP's shaking.
+//! The CPU twins of FSFP's logit noise.
 
 use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Shape;
 use rayon::prelude::*;
 
-use super::blank::by_pieces;
-use super::{Dense, tensor};
+use super::uninit::by_chunks;
+use super::{Contiguous, tensor};
 use crate::counter::Key;
 use crate::noise::Noise;
 use crate::simd::vectorised;
 
 impl Noise for Flex {
-    fn normals(_beside: FlexTensor, shape: Shape, key: Key, scale: f32) -> FlexTensor {
-        let draws = by_pieces(shape.num_elements(), 4096, |start, piece| {
+    fn normals(_like: FlexTensor, shape: Shape, key: Key, scale: f32) -> FlexTensor {
+        let draws = by_chunks(shape.num_elements(), 4096, |start, piece| {
             let draws = key.normals_at(start..start + piece.len());
             piece.iter_mut().zip(draws).for_each(|(to, draw)| *to = draw * scale);
         });
@@ -21,7 +21,7 @@ impl Noise for Flex {
     }
 
     fn count_flips(logits: FlexTensor, noise: FlexTensor) -> FlexTensor {
-        let [logits, noise] = [&logits, &noise].map(Dense::of);
+        let [logits, noise] = [&logits, &noise].map(Contiguous::of);
         let [trials, _, classes] = noise.dims();
         let top =
             |row: &[f32]| (1..classes).fold(0, |top, at| if row[at] > row[top] { at } else { top });
@@ -36,9 +36,10 @@ impl Noise for Flex {
                     {
                         let (held, mut rivals) = (row[top] + noise[top], 0u32);
                         for (at, (logit, noise)) in (0u32..).zip(row.iter().zip(noise)) {
-                            let shaken = logit + noise;
-                            rivals +=
-                                u32::from((shaken > held) | ((shaken == held) & (at < top as u32)));
+                            let perturbed = logit + noise;
+                            rivals += u32::from(
+                                (perturbed > held) | ((perturbed == held) & (at < top as u32)),
+                            );
                         }
                         flips += f32::from(rivals > 0);
                     }

@@ -4,38 +4,39 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use pulp::Arch;
 
-use super::convolution::ToInput;
-use super::norm::Gate;
-use super::pass::Pass;
-use super::{Dense, tensor, values_mut};
-use crate::layer::Layer;
+use super::conv_bn::Pass;
+use super::convolution::GradInput;
+use super::norm::ReluMask;
+use super::{Contiguous, tensor, values_mut};
+use crate::layer::ConvBn;
 use crate::maybe::Maybe;
-use crate::passes::{Operands, Passes, Results, Slopes, Wanted};
+use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Results};
 
-fn dense(tensor: Maybe<Flex>) -> Option<Dense> {
-    tensor.into_option().as_ref().map(Dense::of)
+fn contiguous(tensor: Maybe<Flex>) -> Option<Contiguous> {
+    tensor.into_option().as_ref().map(Contiguous::of)
 }
 
 impl Passes for Flex {
-    fn infer(operands: Operands<Self>, shortcut: Maybe<Self>, layer: Layer) -> FlexTensor {
+    fn infer(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> FlexTensor {
         let Operands { input, weights, means, variances } = &operands;
-        let [input, weights, means, variances] = [input, weights, means, variances].map(Dense::of);
+        let [input, weights, means, variances] =
+            [input, weights, means, variances].map(Contiguous::of);
         let pass = Pass::new(Arch::new(), layer, &input, &weights);
-        let output = pass.infer(&pass.norm([&means, &variances]), dense(shortcut).as_deref());
+        let output = pass.infer(&pass.norm([&means, &variances]), contiguous(shortcut).as_deref());
         tensor(output, layer.geometry.output_shape(input.dims::<4>()[0]))
     }
 
-    fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: Layer) -> Results<Self> {
+    fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> Results<Self> {
         let Operands { input, weights, mut means, mut variances } = operands;
-        let [input, weights] = [&input, &weights].map(Dense::of);
+        let [input, weights] = [&input, &weights].map(Contiguous::of);
         let pass = Pass::new(Arch::new(), layer, &input, &weights);
-        let convolved = if layer.own_moments {
+        let convolved = if layer.training {
             pass.convolve_and_measure([&mut means, &mut variances].map(values_mut))
         } else {
             pass.convolve()
         };
-        let norm = pass.norm([&Dense::of(&means), &Dense::of(&variances)]);
-        let output = pass.normalise(&norm, &convolved, dense(shortcut).as_deref());
+        let norm = pass.norm([&Contiguous::of(&means), &Contiguous::of(&variances)]);
+        let output = pass.normalise(&norm, &convolved, contiguous(shortcut).as_deref());
         let shape = layer.geometry.output_shape(input.dims::<4>()[0]);
         Results {
             convolved: tensor(convolved, shape),
@@ -49,32 +50,37 @@ impl Passes for Flex {
         operands: Operands<Self>,
         convolved: FlexTensor,
         output: FlexTensor,
-        mut slopes: Slopes<Self>,
-        layer: Layer,
-        wanted: Wanted,
-    ) -> Slopes<Self> {
+        mut gradients: Gradients<Self>,
+        layer: ConvBn,
+        needs_grad: NeedsGrad,
+    ) -> Gradients<Self> {
         let Operands { input, weights, means, variances } = &operands;
-        let [input, weights, means, variances] = [input, weights, means, variances].map(Dense::of);
+        let [input, weights, means, variances] =
+            [input, weights, means, variances].map(Contiguous::of);
         let pass = Pass::new(Arch::new(), layer, &input, &weights);
-        // Unless it is needed, the output's memory is free for the input's slope.
-        let kept = (layer.rectify && wanted.shortcut).then(|| Dense::of(&output));
+        // Unless it is needed, the output's memory is free for the input's gradient.
+        let saved = (layer.relu && needs_grad.shortcut).then(|| Contiguous::of(&output));
         drop(output);
-        let gate = match &kept {
-            Some(output) => Gate::Of(output),
-            None if layer.rectify => Gate::Own,
-            None => Gate::Everywhere,
+        let mask = match &saved {
+            Some(output) => ReluMask::Output(output),
+            None if layer.relu => ReluMask::Recomputed,
+            None => ReluMask::None,
         };
-        let so_far = dense(slopes.input);
-        let to_input = pass.backward(
+        let accumulated = contiguous(gradients.input);
+        let grad_input = pass.backward(
             &pass.norm([&means, &variances]),
-            &Dense::of(&convolved),
-            (values_mut(&mut slopes.output), gate),
-            if wanted.input { ToInput::Plus(so_far.as_deref()) } else { ToInput::Nothing },
-            values_mut(&mut slopes.weights),
+            &Contiguous::of(&convolved),
+            (values_mut(&mut gradients.output), mask),
+            if needs_grad.input {
+                GradInput::Plus(accumulated.as_deref())
+            } else {
+                GradInput::Nothing
+            },
+            values_mut(&mut gradients.weights),
         );
-        Slopes {
-            input: Maybe::new(wanted.input.then(|| tensor(to_input, input.dims::<4>()))),
-            ..slopes
+        Gradients {
+            input: Maybe::new(needs_grad.input.then(|| tensor(grad_input, input.dims::<4>()))),
+            ..gradients
         }
     }
 }

@@ -36,14 +36,14 @@ impl Sums {
     #[inline(always)]
     pub(super) fn next_run(&mut self) -> impl Iterator<Item = (&mut f32, &mut f32)> {
         if self.runs == SHORT {
-            self.settle();
+            self.flush();
         }
         self.runs += 1;
         let [firsts, seconds] = &mut self.short;
         firsts.iter_mut().zip(seconds)
     }
 
-    fn settle(&mut self) {
+    fn flush(&mut self) {
         let channels = self.totals.len();
         for (which, short) in self.short.iter_mut().enumerate() {
             for pixel in short.chunks(channels) {
@@ -82,7 +82,7 @@ impl Sums {
     pub(super) fn total(parts: Vec<Self>) -> Vec<[f64; 2]> {
         let mut totals = vec![[0.0; 2]; parts[0].totals.len()];
         for mut part in parts {
-            part.settle();
+            part.flush();
             for (channel, (total, [sum, squares])) in totals.iter_mut().zip(part.totals).enumerate()
             {
                 *total = [total[0] + sum, total[1] + squares];

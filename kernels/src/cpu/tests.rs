@@ -2,7 +2,7 @@
 
 use pulp::Arch;
 
-use super::convolution::{Convolution, ToInput};
+use super::convolution::{Convolution, GradInput};
 use crate::counter::Key;
 use crate::layer::Geometry;
 use crate::twin_tests::{KERNELS, SHAPES, assert_close};
@@ -19,11 +19,11 @@ fn results(
     let (input, kernel) =
         (draws(0, batch * geometry.input_length()), draws(1, geometry.kernel_length()));
     let convolution = Convolution { arch, geometry, input: &input, kernel: &kernel };
-    let (output, mut to_kernel) = (convolution.forward(&|_, _, _| ()).0, kernel.clone());
-    let slope =
+    let (output, mut grad_kernel) = (convolution.forward(&|_, _, _| ()).0, kernel.clone());
+    let grad_output =
         |start: usize, line: &mut [f32]| line.copy_from_slice(&output[start..][..line.len()]);
-    let to_input = convolution.backward(&slope, ToInput::Plus(None), &mut to_kernel);
-    [output, to_input, to_kernel]
+    let grad_input = convolution.backward(&grad_output, GradInput::Plus(None), &mut grad_kernel);
+    [output, grad_input, grad_kernel]
 }
 
 #[test]

@@ -4,13 +4,13 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use rayon::prelude::*;
 
-use super::{Dense, tensor, values_mut};
+use super::{Contiguous, tensor, values_mut};
 use crate::maybe::Maybe;
 use crate::simd::vectorised;
-use crate::vector::{Rates, Vectors};
+use crate::vector::{SgdOptions, Vectors};
 
 /// The values in one task.
-const SHARE: usize = 1 << 16;
+const CHUNK: usize = 1 << 16;
 
 fn sum_of_squares(values: &[f32]) -> f64 {
     let mut sums = [0.0; 32];
@@ -27,25 +27,27 @@ fn sum_of_squares(values: &[f32]) -> f64 {
 
 impl Vectors for Flex {
     fn euclidean_norm(values: FlexTensor) -> FlexTensor {
-        let sums: Vec<f64> = Dense::of(&values).par_chunks(SHARE).map(sum_of_squares).collect();
+        let sums: Vec<f64> =
+            Contiguous::of(&values).par_chunks(CHUNK).map(sum_of_squares).collect();
         tensor(vec![sums.iter().sum::<f64>().sqrt() as f32], [1])
     }
 
-    fn descend(
+    fn sgd_step(
         mut weights: FlexTensor,
         mut velocity: FlexTensor,
         gradient: FlexTensor,
         skip: Maybe<Self>,
-        rates: Rates,
+        options: SgdOptions,
     ) -> (FlexTensor, FlexTensor) {
-        if skip.into_option().is_some_and(|skip| Dense::of(&skip)[0] == 1.0) {
+        if skip.into_option().is_some_and(|skip| Contiguous::of(&skip)[0] == 1.0) {
             return (weights, velocity);
         }
-        let [a, b] = [&mut weights, &mut velocity].map(|it| values_mut(it).par_chunks_mut(SHARE));
-        a.zip(b).zip(Dense::of(&gradient).par_chunks(SHARE)).for_each(|((a, b), gradient)| {
+        let [a, b] = [&mut weights, &mut velocity].map(|it| values_mut(it).par_chunks_mut(CHUNK));
+        a.zip(b).zip(Contiguous::of(&gradient).par_chunks(CHUNK)).for_each(|((a, b), gradient)| {
             for ((weight, velocity), gradient) in a.iter_mut().zip(b).zip(gradient) {
-                *velocity = gradient + *weight * rates.weight_decay + *velocity * rates.momentum;
-                *weight -= *velocity * rates.lr;
+                *velocity =
+                    gradient + *weight * options.weight_decay + *velocity * options.momentum;
+                *weight -= *velocity * options.lr;
             }
         });
         (weights, velocity)

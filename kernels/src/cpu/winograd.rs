@@ -1,5 +1,5 @@
 //! Winograd's F(4 × 4, 3 × 3), after Lavin and Gray (2016): 36 multiplications make a tile of 4 × 4
-//! pixels, where patches need 144.
+//! pixels, where im2col needs 144.
 //!
 //! Along each axis, a kernel and a window are polynomials. Their product is taken at six points,
 //! and the result is interpolated. Each map below works along one axis, so it is applied twice.
@@ -26,7 +26,7 @@ struct Window;
 struct Interpolation;
 /// Three taps to their terms, and its transpose.
 struct Taps;
-struct Back<M>(M);
+struct Transposed<M>(M);
 
 impl Map<6, 6> for Window {
     #[inline(always)]
@@ -44,7 +44,7 @@ impl Map<6, 6> for Window {
     }
 }
 
-impl Map<6, 6> for Back<Window> {
+impl Map<6, 6> for Transposed<Window> {
     #[inline(always)]
     fn apply<S: Simd>(&self, [v0, v1, v2, v3, v4, v5]: [Lanes<S>; 6]) -> [Lanes<S>; 6] {
         let (even_a, odd_a, even_b, odd_b) = (v1 + v2, v1 - v2, v3 + v4, v3 - v4);
@@ -72,7 +72,7 @@ impl Map<6, 4> for Interpolation {
     }
 }
 
-impl Map<4, 6> for Back<Interpolation> {
+impl Map<4, 6> for Transposed<Interpolation> {
     #[inline(always)]
     fn apply<S: Simd>(&self, [y0, y1, y2, y3]: [Lanes<S>; 4]) -> [Lanes<S>; 6] {
         let (even_a, odd_a) = (y0.plus(A2, y2), y1.plus(A2, y3));
@@ -103,7 +103,7 @@ impl Map<3, 6> for Taps {
     }
 }
 
-impl Map<6, 3> for Back<Taps> {
+impl Map<6, 3> for Transposed<Taps> {
     #[inline(always)]
     fn apply<S: Simd>(&self, [u0, u1, u2, u3, u4, u5]: [Lanes<S>; 6]) -> [Lanes<S>; 3] {
         let (even_a, even_b) = ((u1 + u2) * SCALES[1], (u3 + u4) * SCALES[2]);
@@ -145,16 +145,16 @@ impl Lowering for Winograd {
     }
 
     #[inline(always)]
-    fn gather<S: Simd>(
+    fn input_transform<S: Simd>(
         &self,
         simd: S,
         image: &[f32],
         line: usize,
         to: Tiles,
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     ) {
         let (channels, length) = (self.0.inputs, self.0.width * self.0.inputs);
-        let (strip, stride) = strip(spare, 6, (4 * self.tiles() + 2) * channels);
+        let (strip, stride) = strip(scratch, 6, (4 * self.tiles() + 2) * channels);
         let (present, start) = self.inside(line);
         let from = rows(&image[start..], length).only(present);
         mix(simd, Window, from, rows(&mut strip[channels..], stride), length);
@@ -169,35 +169,41 @@ impl Lowering for Winograd {
     }
 
     #[inline(always)]
-    fn scatter<S: Simd>(
+    fn input_transform_backward<S: Simd>(
         &self,
         simd: S,
         from: Products,
         line: usize,
         image: &mut [f32],
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     ) {
         let (channels, length) = (self.0.inputs, self.0.width * self.0.inputs);
-        let (strip, stride) = strip(spare, 6, (4 * self.tiles() + 2) * channels);
+        let (strip, stride) = strip(scratch, 6, (4 * self.tiles() + 2) * channels);
         for (y, row) in strip.chunks_exact_mut(stride).enumerate() {
             row.fill(0.0);
             for (channel, count, panel) in from.panels(channels) {
                 for tile in 0..self.tiles() {
                     let terms = &panel[6 * y * from.group_stride + tile * from.width..];
                     let to = rows(&mut row[4 * tile * channels + channel..], channels).added_to();
-                    mix(simd, Back(Window), rows(terms, from.group_stride), to, count);
+                    mix(simd, Transposed(Window), rows(terms, from.group_stride), to, count);
                 }
             }
         }
         let (present, start) = self.inside(line);
         let to = rows(&mut image[start..], length).only(present).added_to();
-        mix(simd, Back(Window), rows(&strip[channels..], stride), to, length);
+        mix(simd, Transposed(Window), rows(&strip[channels..], stride), to, length);
     }
 
     #[inline(always)]
-    fn emit<S: Simd>(&self, simd: S, from: Products, line: &mut [f32], spare: &mut Vec<f32>) {
+    fn output_transform<S: Simd>(
+        &self,
+        simd: S,
+        from: Products,
+        line: &mut [f32],
+        scratch: &mut Vec<f32>,
+    ) {
         let (channels, length) = (self.0.outputs, self.0.width * self.0.outputs);
-        let (strip, stride) = strip(spare, 6, 4 * self.tiles() * channels);
+        let (strip, stride) = strip(scratch, 6, 4 * self.tiles() * channels);
         for (y, row) in strip.chunks_exact_mut(stride).enumerate() {
             for (channel, count, panel) in from.panels(channels) {
                 for tile in 0..self.tiles() {
@@ -212,32 +218,38 @@ impl Lowering for Winograd {
     }
 
     #[inline(always)]
-    fn absorb<S: Simd>(&self, simd: S, line: &[f32], to: Tiles, spare: &mut Vec<f32>) {
+    fn output_transform_backward<S: Simd>(
+        &self,
+        simd: S,
+        line: &[f32],
+        to: Tiles,
+        scratch: &mut Vec<f32>,
+    ) {
         let (channels, length) = (self.0.outputs, self.0.width * self.0.outputs);
-        let (strip, stride) = strip(spare, 6, 4 * self.tiles() * channels);
+        let (strip, stride) = strip(scratch, 6, 4 * self.tiles() * channels);
         let from = rows(line, length).only(0..line.len() / length);
-        mix(simd, Back(Interpolation), from, rows(strip, stride), length);
+        mix(simd, Transposed(Interpolation), from, rows(strip, stride), length);
         for (y, row) in strip.chunks_exact_mut(stride).enumerate() {
             row[length..].fill(0.0);
             for tile in 0..self.tiles() {
                 let from = rows(&row[4 * tile * channels..], channels);
                 let to = rows(&mut to.values[tile * to.stride + 6 * y * to.pitch..], to.pitch);
-                mix(simd, Back(Interpolation), from, to, channels);
+                mix(simd, Transposed(Interpolation), from, to, channels);
             }
         }
     }
 
     #[inline(always)]
-    fn spread<S: Simd>(
+    fn kernel_transform<S: Simd>(
         &self,
         simd: S,
         taps: &[f32],
         terms: &mut [f32],
         stride: usize,
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     ) {
         let length = taps.len() / 9;
-        let (strip, pitch) = strip(spare, 6, 3 * length);
+        let (strip, pitch) = strip(scratch, 6, 3 * length);
         mix(simd, Taps, rows(taps, 3 * length), rows(strip, pitch), 3 * length);
         for (row, terms) in strip.chunks_exact(pitch).zip(terms.chunks_mut(6 * stride)) {
             mix(simd, Taps, rows(row, length), rows(terms, stride), length);
@@ -245,19 +257,19 @@ impl Lowering for Winograd {
     }
 
     #[inline(always)]
-    fn collect<S: Simd>(
+    fn kernel_transform_backward<S: Simd>(
         &self,
         simd: S,
         terms: &[f32],
         stride: usize,
         taps: &mut [f32],
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     ) {
         let length = taps.len() / 9;
-        let (strip, pitch) = strip(spare, 6, 3 * length);
+        let (strip, pitch) = strip(scratch, 6, 3 * length);
         for (row, terms) in strip.chunks_exact_mut(pitch).zip(terms.chunks(6 * stride)) {
-            mix(simd, Back(Taps), rows(terms, stride), rows(row, length), length);
+            mix(simd, Transposed(Taps), rows(terms, stride), rows(row, length), length);
         }
-        mix(simd, Back(Taps), rows(strip, pitch), rows(taps, 3 * length), 3 * length);
+        mix(simd, Transposed(Taps), rows(strip, pitch), rows(taps, 3 * length), 3 * length);
     }
 }

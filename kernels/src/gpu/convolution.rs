@@ -8,50 +8,68 @@ use cubecl::ir::{ElemType, FloatKind};
 use cubecl::prelude::*;
 
 use super::operands::{ExtentLaunch, Product, Role};
-use super::tiles::{Tiling, by_fragments, by_threads};
-use super::{blank, buffer, grid, output, teams};
-use crate::layer::{Geometry, Layer};
+use super::tiles::{Tiling, matmul_by_threads, matmul_on_tensor_cores};
+use super::{buffer, empty, grid, output, workgroups};
+use crate::layer::{ConvBn, Geometry};
 use crate::passes::Operands;
 
-/// The kernel's gradient is summed in enough parts to make about this many teams.
-const TEAMS: usize = 512;
-/// The pixels in one part. The most is also bounded by Mesa, which ends loops after 65,535 turns.
-const SHARES: [usize; 2] = [256, 4096];
+/// The kernel's gradient is summed in enough splits to make about this many workgroups.
+const WORKGROUPS: usize = 512;
+/// The pixels in one split. Mesa also bounds the most, as it ends loops after 65,535 iterations.
+const SPLIT_PIXELS: [usize; 2] = [256, 4096];
 
 pub(super) struct Convolution<'a> {
-    pub(super) layer: Layer,
+    pub(super) layer: ConvBn,
     pub(super) operands: &'a Operands<CubeBackend>,
 }
 
 impl Convolution<'_> {
     pub(super) fn forward(&self) -> CubeTensor {
         let input = &self.operands.input;
-        let result = blank(input, self.layer.geometry.output_shape(input.shape()[0]));
+        let result = empty(input, self.layer.geometry.output_shape(input.shape()[0]));
         self.multiply(Role::Output, [input, &self.packed(Role::Output)], None, &result, 0);
         result
     }
 
-    /// The input's gradient, plus `more`.
-    pub(super) fn to_input(&self, slope: &CubeTensor, more: Option<&CubeTensor>) -> CubeTensor {
-        let result = blank(slope, self.operands.input.shape());
-        self.multiply(Role::Input, [slope, &self.packed(Role::Input)], more, &result, 0);
+    /// The input's gradient, plus `accumulated`.
+    pub(super) fn grad_input(
+        &self,
+        grad_output: &CubeTensor,
+        accumulated: Option<&CubeTensor>,
+    ) -> CubeTensor {
+        let result = empty(grad_output, self.operands.input.shape());
+        self.multiply(
+            Role::Input,
+            [grad_output, &self.packed(Role::Input)],
+            accumulated,
+            &result,
+            0,
+        );
         result
     }
 
     /// Fills the kernel's part of the flat `gradient`.
-    pub(super) fn to_kernel(&self, slope: &CubeTensor, gradient: &CubeTensor) {
+    pub(super) fn grad_kernel(&self, grad_output: &CubeTensor, gradient: &CubeTensor) {
         let (geometry, tiling) = (self.layer.geometry, self.tiling(self.layer.geometry.outputs));
         let tiles = (geometry.taps() * geometry.inputs).div_ceil(tiling.rows)
             * geometry.outputs.div_ceil(tiling.columns);
-        let share = (self.pixels() * tiles / TEAMS).clamp(SHARES[0], SHARES[1]);
-        let share = share.next_multiple_of(tiling.depth);
-        let parts = blank(slope, [self.pixels().div_ceil(share), geometry.kernel_length()]);
-        self.multiply(Role::Kernel, [&self.operands.input, slope], None, &parts, share);
-        let (count, dim) = grid(slope, geometry.kernel_length());
+        let split_pixels =
+            (self.pixels() * tiles / WORKGROUPS).clamp(SPLIT_PIXELS[0], SPLIT_PIXELS[1]);
+        let split_pixels = split_pixels.next_multiple_of(tiling.depth);
+        let parts =
+            empty(grad_output, [self.pixels().div_ceil(split_pixels), geometry.kernel_length()]);
+        self.multiply(
+            Role::Kernel,
+            [&self.operands.input, grad_output],
+            None,
+            &parts,
+            split_pixels,
+        );
+        let (count, dim) = grid(grad_output, geometry.kernel_length());
         let (Geometry { inputs, outputs, .. }, at) = (geometry, self.layer.kernel);
         let [parts, gradient] = [&parts, gradient].map(buffer);
         unpack::launch(
-            &slope.client,
+            &grad_output.client,
             count,
             dim,
             parts,
@@ -101,22 +119,26 @@ impl Convolution<'_> {
         &self,
         role: Role,
         [left, right]: [&CubeTensor; 2],
-        more: Option<&CubeTensor>,
+        accumulated: Option<&CubeTensor>,
         result: &CubeTensor,
-        share: usize,
+        split_pixels: usize,
     ) {
         let (geometry, pixels) = (self.layer.geometry, self.pixels());
-        let product = Product { role, geometry, adds: more.is_some() };
-        let (rows, sheets) = match role {
+        let product = Product { role, geometry, adds: accumulated.is_some() };
+        let (rows, splits) = match role {
             Role::Output => (pixels, 1),
             Role::Input => (pixels, geometry.stride * geometry.stride),
-            Role::Kernel => (geometry.taps() * geometry.inputs, pixels.div_ceil(share)),
+            Role::Kernel => (geometry.taps() * geometry.inputs, pixels.div_ceil(split_pixels)),
         };
         let tiling = self.tiling(product.columns());
         let tiles =
-            sheets * rows.div_ceil(tiling.rows) * product.columns().div_ceil(tiling.columns);
-        let (count, dim) = teams(left, tiles, tiling.threads);
-        let launch = if tiling.fragment > 0 { by_fragments::launch } else { by_threads::launch };
+            splits * rows.div_ceil(tiling.rows) * product.columns().div_ceil(tiling.columns);
+        let (count, dim) = workgroups(left, tiles, tiling.threads);
+        let launch = if tiling.fragment > 0 {
+            matmul_on_tensor_cores::launch
+        } else {
+            matmul_by_threads::launch
+        };
         launch(
             &left.client,
             count,
@@ -124,9 +146,9 @@ impl Convolution<'_> {
             product.vector_size(),
             buffer(left),
             buffer(right),
-            buffer(more.unwrap_or(left)),
+            buffer(accumulated.unwrap_or(left)),
             buffer(result),
-            ExtentLaunch::new(pixels, rows, sheets, share),
+            ExtentLaunch::new(pixels, rows, splits, split_pixels),
             product,
             tiling,
             ElemType::Float(if self.layer.half { FloatKind::F16 } else { FloatKind::F32 }),

@@ -44,8 +44,8 @@ fn gather_kernel(
     let y = picks[pick + 2] + i32::cast_from(ABSOLUTE_POS / CHANNELS / SIDE % SIDE);
     let mut byte = 0u32;
     if x >= 0 && x < side && y >= 0 && y < side {
-        let plane = usize::cast_from(picks[pick]) * CHANNELS + channel;
-        let at = plane * SIDE * SIDE + usize::cast_from(y * side + x);
+        let image_channel = usize::cast_from(picks[pick]) * CHANNELS + channel;
+        let at = image_channel * SIDE * SIDE + usize::cast_from(y * side + x);
         byte = (pixels[at / 4] >> u32::cast_from(at % 4 * 8)) & 255;
     }
     batch[ABSOLUTE_POS] = table[channel * 256 + usize::cast_from(byte)];

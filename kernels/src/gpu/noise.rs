@@ -6,16 +6,16 @@ use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{TEAM, blank, buffer, output, team_sum, teams};
+use super::{WORKGROUP_SIZE, buffer, empty, output, workgroup_sum, workgroups};
 use crate::counter::{Key, THREEFRY_PARITY, THREEFRY_ROTATIONS, UNIFORM_STEP};
 use crate::noise::Noise;
 
 impl Noise for CubeBackend {
-    fn normals(beside: CubeTensor, shape: Shape, key: Key, scale: f32) -> CubeTensor {
-        let (draws, count, dim) = output(&beside, shape);
+    fn normals(like: CubeTensor, shape: Shape, key: Key, scale: f32) -> CubeTensor {
+        let (draws, count, dim) = output(&like, shape);
         let [key0, key1] = key.0;
         normals_kernel::launch(
-            &beside.client,
+            &like.client,
             count,
             dim,
             draws.clone().into_tensor_arg(),
@@ -28,8 +28,8 @@ impl Noise for CubeBackend {
 
     fn count_flips(logits: CubeTensor, noise: CubeTensor) -> CubeTensor {
         let [trials, _, classes] = noise.shape().dims();
-        let flips = blank(&logits, [trials]);
-        let (count, dim) = teams(&logits, trials, TEAM);
+        let flips = empty(&logits, [trials]);
+        let (count, dim) = workgroups(&logits, trials, WORKGROUP_SIZE);
         let [logits, noise, target] = [&logits, &noise, &flips].map(buffer);
         flips_kernel::launch(&flips.client, count, dim, logits, noise, target, classes);
         flips
@@ -67,34 +67,35 @@ fn normals_kernel(draws: &mut Tensor<f32>, key0: u32, key1: u32, scale: f32) {
     draws[ABSOLUTE_POS] = radius * select(ABSOLUTE_POS % 2 == 1, angle.sin(), angle.cos()) * scale;
 }
 
-/// One team for each trial.
+/// One workgroup for each trial.
 #[cube(launch)]
 fn flips_kernel(logits: &[f32], noise: &[f32], flips: &mut [f32], classes: usize) {
     if CUBE_POS >= flips.len() {
         terminate!();
     }
     let mut count = 0.0f32;
-    for start in range_stepped(UNIT_POS as usize * classes, logits.len(), TEAM * classes) {
+    for start in range_stepped(UNIT_POS as usize * classes, logits.len(), WORKGROUP_SIZE * classes)
+    {
         let offset = CUBE_POS * logits.len();
         let mut top = start;
-        let mut shaken_top = start;
+        let mut perturbed_top = start;
         let mut highest = logits[start];
-        let mut shaken_highest = highest + noise[offset + start];
+        let mut perturbed_highest = highest + noise[offset + start];
         for at in start + 1..start + classes {
             let logit = logits[at];
-            let shaken = logit + noise[offset + at];
+            let perturbed = logit + noise[offset + at];
             if logit > highest {
                 top = at;
                 highest = logit;
             }
-            if shaken > shaken_highest {
-                shaken_top = at;
-                shaken_highest = shaken;
+            if perturbed > perturbed_highest {
+                perturbed_top = at;
+                perturbed_highest = perturbed;
             }
         }
-        count += select(top == shaken_top, 0.0f32, 1.0f32);
+        count += select(top == perturbed_top, 0.0f32, 1.0f32);
     }
-    let total = team_sum(count);
+    let total = workgroup_sum(count);
     if UNIT_POS == 0 {
         flips[CUBE_POS] = total;
     }

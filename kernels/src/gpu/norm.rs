@@ -1,36 +1,36 @@
 //! The GPU twin of batch norm with the shortcut and ReLU.
 //!
 //! A sum over pixels takes two launches. In the first, a thread keeps to one channel and adds up
-//! every so many pixels, so that neighbours read neighbouring values. In the second, a team adds up
-//! one channel's threads.
+//! every so many pixels, so that neighbours read neighbouring values. In the second, a workgroup
+//! adds up one channel's threads.
 
 use burn::backend::TensorMetadata;
 use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{TEAM, THREADS, blank, buffer, grid, output, strided_sum, teams};
-use crate::layer::{Layer, NORM_EPSILON};
+use super::{THREADS, WORKGROUP_SIZE, buffer, empty, grid, output, strided_sum, workgroups};
+use crate::layer::{ConvBn, NORM_EPSILON};
 use crate::passes::Operands;
 
 /// A thread adds up at least this many pixels.
-const MIN_SHARE: usize = 16;
+const MIN_PIXELS: usize = 16;
 
 /// Where a layer's channels lie in the flat buffers, and how to normalise them.
 #[derive(CubeLaunch, CubeType)]
-struct Place {
+struct NormArgs {
     channels: usize,
     weight: usize,
     bias: usize,
     statistics: usize,
     variance_factor: f32,
     /// 1 over the number of pixels; or 0 for constant moments, which no one input can move.
-    influence: f32,
+    inverse_count: f32,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Norm<'a> {
-    pub(super) layer: Layer,
+    pub(super) layer: ConvBn,
     pub(super) operands: &'a Operands<CubeBackend>,
     pub(super) convolved: &'a CubeTensor,
 }
@@ -40,28 +40,28 @@ impl Norm<'_> {
         self.convolved.shape().num_elements() / self.layer.geometry.outputs
     }
 
-    fn place(&self) -> PlaceLaunch {
-        let Layer { geometry, weight, bias, channel, own_moments, .. } = self.layer;
+    fn args(&self) -> NormArgsLaunch {
+        let ConvBn { geometry, weight, bias, channel, training, .. } = self.layer;
         let factor = self.layer.variance_factor(self.pixels()) as f32;
-        let influence = if own_moments { (self.pixels() as f32).recip() } else { 0.0 };
-        PlaceLaunch::new(geometry.outputs, weight, bias, channel, factor, influence)
+        let inverse_count = if training { (self.pixels() as f32).recip() } else { 0.0 };
+        NormArgsLaunch::new(geometry.outputs, weight, bias, channel, factor, inverse_count)
     }
 
     /// Room for two sums from each thread of a first launch, and its grid.
     fn partial_sums(&self) -> ([CubeTensor; 2], CubeCount, CubeDim) {
         let channels = self.layer.geometry.outputs;
-        let threads = channels * self.pixels().div_ceil(MIN_SHARE).min(THREADS.div_ceil(channels));
+        let threads = channels * self.pixels().div_ceil(MIN_PIXELS).min(THREADS.div_ceil(channels));
         let (count, dim) = grid(self.convolved, threads);
-        ([(); 2].map(|()| blank(self.convolved, [threads])), count, dim)
+        ([(); 2].map(|()| empty(self.convolved, [threads])), count, dim)
     }
 
     /// Writes the batch's moments into the operands'.
     pub(super) fn measure(&self) {
-        let (Self { operands, convolved, .. }, place) = (*self, self.place());
+        let (Self { operands, convolved, .. }, args) = (*self, self.args());
         let ([sums, squares], count, dim) = self.partial_sums();
         let [x, a, b] = [convolved, &sums, &squares].map(buffer);
-        sum_moments::launch(&convolved.client, count, dim, x, a, b, place);
-        let (count, dim) = teams(convolved, self.layer.geometry.outputs, TEAM);
+        sum_moments::launch(&convolved.client, count, dim, x, a, b, args);
+        let (count, dim) = workgroups(convolved, self.layer.geometry.outputs, WORKGROUP_SIZE);
         let [x, a, b, means, variances] =
             [convolved, &sums, &squares, &operands.means, &operands.variances].map(buffer);
         finish_moments::launch(
@@ -73,7 +73,7 @@ impl Norm<'_> {
             b,
             means,
             variances,
-            self.place(),
+            self.args(),
         );
     }
 
@@ -90,73 +90,73 @@ impl Norm<'_> {
             buffer(variances),
             buffer(shortcut.unwrap_or(self.convolved)),
             buffer(&result),
-            self.place(),
+            self.args(),
             shortcut.is_some(),
-            self.layer.rectify,
+            self.layer.relu,
         );
         result
     }
 
-    /// Fills the norm's parts of the flat `gradient`. Returns the slopes before the norm and before ReLU.
+    /// Fills the norm's parts of the flat `gradient`. Returns the gradients before the norm and before ReLU.
     pub(super) fn backward(
         &self,
-        rectified: &CubeTensor,
-        slope: CubeTensor,
+        relu_output: &CubeTensor,
+        grad_output: CubeTensor,
         gradient: &CubeTensor,
     ) -> [CubeTensor; 2] {
         let Operands { weights, means, variances, .. } = self.operands;
-        let (client, rectify) = (&self.convolved.client, self.layer.rectify);
+        let (client, relu) = (&self.convolved.client, self.layer.relu);
         let ([sums, products], count, dim) = self.partial_sums();
-        let gated = blank(&slope, slope.shape());
-        sum_slopes::launch(
+        let masked = empty(&grad_output, grad_output.shape());
+        sum_gradients::launch(
             client,
             count,
             dim,
-            buffer(&slope),
-            buffer(rectified),
+            buffer(&grad_output),
+            buffer(relu_output),
             buffer(self.convolved),
             buffer(means),
-            buffer(&gated),
+            buffer(&masked),
             buffer(&sums),
             buffer(&products),
-            self.place(),
-            rectify,
+            self.args(),
+            relu,
         );
-        let (count, dim) = teams(&slope, self.layer.geometry.outputs, TEAM);
-        let [a, b, spreads, target] = [&sums, &products, variances, gradient].map(buffer);
-        finish_slopes::launch(client, count, dim, a, b, spreads, target, self.place());
-        let (result, count, dim) = output(&slope, slope.shape());
-        through_norm::launch(
+        let (count, dim) = workgroups(&grad_output, self.layer.geometry.outputs, WORKGROUP_SIZE);
+        let [a, b, variance_buffer, target] = [&sums, &products, variances, gradient].map(buffer);
+        finish_gradients::launch(client, count, dim, a, b, variance_buffer, target, self.args());
+        let (result, count, dim) = output(&grad_output, grad_output.shape());
+        norm_backward::launch(
             client,
             count,
             dim,
-            buffer(&gated),
+            buffer(&masked),
             buffer(self.convolved),
             buffer(weights),
             buffer(means),
             buffer(variances),
             buffer(gradient),
             buffer(&result),
-            self.place(),
+            self.args(),
         );
-        [result, gated]
+        [result, masked]
     }
 }
 
 /// 1 / √(variance + ε).
 #[cube]
-fn inverse(variances: &[f32], channel: usize, place: &Place) -> f32 {
-    let variance = variances[place.statistics + channel] * place.variance_factor;
+fn inverse_std(variances: &[f32], channel: usize, args: &NormArgs) -> f32 {
+    let variance = variances[args.statistics + channel] * args.variance_factor;
     1.0f32 / (variance + comptime![NORM_EPSILON as f32]).sqrt()
 }
 
 /// Values are measured from the first pixel, so the squares stay small even if the mean is large.
 #[cube(launch)]
-fn sum_moments(input: &[f32], sums: &mut [f32], squares: &mut [f32], place: &Place) {
+fn sum_moments(input: &[f32], sums: &mut [f32], squares: &mut [f32], args: &NormArgs) {
     if ABSOLUTE_POS >= sums.len() {
         terminate!();
     }
-    let centre = input[ABSOLUTE_POS % place.channels];
+    let centre = input[ABSOLUTE_POS % args.channels];
     let mut sum = 0.0f32;
     let mut square = 0.0f32;
     for at in range_stepped(ABSOLUTE_POS, input.len(), sums.len()) {
@@ -175,17 +175,17 @@ fn finish_moments(
     squares: &[f32],
     means: &mut [f32],
     variances: &mut [f32],
-    place: &Place,
+    args: &NormArgs,
 ) {
-    if CUBE_POS >= place.channels {
+    if CUBE_POS >= args.channels {
         terminate!();
     }
-    let offset = strided_sum(sums, CUBE_POS, place.channels) * place.influence;
-    let square = strided_sum(squares, CUBE_POS, place.channels) * place.influence;
+    let offset = strided_sum(sums, CUBE_POS, args.channels) * args.inverse_count;
+    let square = strided_sum(squares, CUBE_POS, args.channels) * args.inverse_count;
     if UNIT_POS == 0 {
-        means[place.statistics + CUBE_POS] = input[CUBE_POS] + offset;
-        variances[place.statistics + CUBE_POS] =
-            (square - offset * offset).abs() / place.variance_factor;
+        means[args.statistics + CUBE_POS] = input[CUBE_POS] + offset;
+        variances[args.statistics + CUBE_POS] =
+            (square - offset * offset).abs() / args.variance_factor;
     }
 }
 
@@ -197,21 +197,21 @@ fn normalise(
     variances: &[f32],
     shortcut: &[f32],
     result: &mut [f32],
-    place: &Place,
+    args: &NormArgs,
     #[comptime] adds: bool,
-    #[comptime] rectify: bool,
+    #[comptime] relu: bool,
 ) {
     if ABSOLUTE_POS >= input.len() {
         terminate!();
     }
-    let channel = ABSOLUTE_POS % place.channels;
-    let scale = weights[place.weight + channel] * inverse(variances, channel, place);
-    let offset = input[ABSOLUTE_POS] - means[place.statistics + channel];
-    let mut value = offset * scale + weights[place.bias + channel];
+    let channel = ABSOLUTE_POS % args.channels;
+    let scale = weights[args.weight + channel] * inverse_std(variances, channel, args);
+    let offset = input[ABSOLUTE_POS] - means[args.statistics + channel];
+    let mut value = offset * scale + weights[args.bias + channel];
     if adds {
         value += shortcut[ABSOLUTE_POS];
     }
-    if rectify {
+    if relu {
         // Not `max`, which would hide a NaN.
         value = select(value < 0.0f32, 0.0f32, value);
     }
@@ -219,73 +219,73 @@ fn normalise(
 }
 
 #[cube(launch)]
-fn sum_slopes(
-    slopes: &[f32],
-    rectified: &[f32],
+fn sum_gradients(
+    grad_output: &[f32],
+    relu_output: &[f32],
     input: &[f32],
     means: &[f32],
-    gated: &mut [f32],
+    masked: &mut [f32],
     sums: &mut [f32],
     products: &mut [f32],
-    place: &Place,
-    #[comptime] rectify: bool,
+    args: &NormArgs,
+    #[comptime] relu: bool,
 ) {
     if ABSOLUTE_POS >= sums.len() {
         terminate!();
     }
-    let mean = means[place.statistics + ABSOLUTE_POS % place.channels];
+    let mean = means[args.statistics + ABSOLUTE_POS % args.channels];
     let mut sum = 0.0f32;
     let mut product = 0.0f32;
     for at in range_stepped(ABSOLUTE_POS, input.len(), sums.len()) {
-        let mut slope = slopes[at];
-        if rectify {
-            slope = select(rectified[at] > 0.0f32, slope, 0.0f32);
+        let mut grad = grad_output[at];
+        if relu {
+            grad = select(relu_output[at] > 0.0f32, grad, 0.0f32);
         }
-        gated[at] = slope;
-        sum += slope;
-        product += slope * (input[at] - mean);
+        masked[at] = grad;
+        sum += grad;
+        product += grad * (input[at] - mean);
     }
     sums[ABSOLUTE_POS] = sum;
     products[ABSOLUTE_POS] = product;
 }
 
 #[cube(launch)]
-fn finish_slopes(
+fn finish_gradients(
     sums: &[f32],
     products: &[f32],
     variances: &[f32],
     gradient: &mut [f32],
-    place: &Place,
+    args: &NormArgs,
 ) {
-    if CUBE_POS >= place.channels {
+    if CUBE_POS >= args.channels {
         terminate!();
     }
-    let sum = strided_sum(sums, CUBE_POS, place.channels);
-    let product = strided_sum(products, CUBE_POS, place.channels);
+    let sum = strided_sum(sums, CUBE_POS, args.channels);
+    let product = strided_sum(products, CUBE_POS, args.channels);
     if UNIT_POS == 0 {
-        gradient[place.bias + CUBE_POS] += sum;
-        gradient[place.weight + CUBE_POS] += product * inverse(variances, CUBE_POS, place);
+        gradient[args.bias + CUBE_POS] += sum;
+        gradient[args.weight + CUBE_POS] += product * inverse_std(variances, CUBE_POS, args);
     }
 }
 
 #[cube(launch)]
-fn through_norm(
-    slopes: &[f32],
+fn norm_backward(
+    grad_output: &[f32],
     input: &[f32],
     weights: &[f32],
     means: &[f32],
     variances: &[f32],
     gradient: &[f32],
     result: &mut [f32],
-    place: &Place,
+    args: &NormArgs,
 ) {
     if ABSOLUTE_POS >= input.len() {
         terminate!();
     }
-    let channel = ABSOLUTE_POS % place.channels;
-    let inverse = inverse(variances, channel, place);
-    let standard = (input[ABSOLUTE_POS] - means[place.statistics + channel]) * inverse;
-    let pull = gradient[place.bias + channel] + standard * gradient[place.weight + channel];
-    let slope = slopes[ABSOLUTE_POS] - pull * place.influence;
-    result[ABSOLUTE_POS] = weights[place.weight + channel] * inverse * slope;
+    let channel = ABSOLUTE_POS % args.channels;
+    let inverse_std = inverse_std(variances, channel, args);
+    let normalised = (input[ABSOLUTE_POS] - means[args.statistics + channel]) * inverse_std;
+    let correction = gradient[args.bias + channel] + normalised * gradient[args.weight + channel];
+    let grad = grad_output[ABSOLUTE_POS] - correction * args.inverse_count;
+    result[ABSOLUTE_POS] = weights[args.weight + channel] * inverse_std * grad;
 }

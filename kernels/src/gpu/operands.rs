@@ -1,12 +1,12 @@
 //! The matrices of a convolution's three products, as functions of a row and a column.
 //!
-//! | Result | Its rows | Its columns | Summed over | One *sheet* for each |
+//! | Result | Its rows | Its columns | Summed over | One *split* for each |
 //! |---|---|---|---|---|
 //! | Output | output pixels | outputs | taps × inputs | |
 //! | Input's gradient | input pixels | inputs | taps × outputs | place in a stride × stride block |
 //! | Kernel's gradient | taps × inputs | outputs | output pixels | share of the pixels |
 //!
-//! The input pixels of one sheet are reached by the same taps, so a stride wastes no products.
+//! The input pixels of one split are reached by the same taps, so a stride wastes no products.
 
 use cubecl::prelude::*;
 
@@ -45,9 +45,9 @@ pub(super) struct Extent {
     /// Of the output.
     pub(super) pixels: usize,
     pub(super) rows: usize,
-    pub(super) sheets: usize,
-    /// The pixels in a sheet of the kernel's gradient.
-    pub(super) share: usize,
+    pub(super) splits: usize,
+    /// The pixels in a split of the kernel's gradient.
+    pub(super) split_pixels: usize,
 }
 
 /// Marks an element that lies in the padding, or outside its matrix.
@@ -62,19 +62,19 @@ fn reaching(place: usize, #[comptime] geometry: Geometry) -> (usize, usize) {
     (first, (size + stride - 1 - first) / stride)
 }
 
-/// The start and end of what a `sheet` sums over.
+/// The start and end of what a `split` sums over.
 #[cube]
-pub(super) fn steps(sheet: usize, extent: &Extent, #[comptime] product: Product) -> (usize, usize) {
+pub(super) fn steps(split: usize, extent: &Extent, #[comptime] product: Product) -> (usize, usize) {
     let geometry = comptime![product.geometry];
     let mut start = 0usize;
     let mut end = comptime![geometry.taps() * geometry.inputs].runtime();
     if comptime![product.role == Role::Input] {
-        let (_, down) = reaching(sheet / comptime![geometry.stride], geometry);
-        let (_, across) = reaching(sheet % comptime![geometry.stride], geometry);
+        let (_, down) = reaching(split / comptime![geometry.stride], geometry);
+        let (_, across) = reaching(split % comptime![geometry.stride], geometry);
         end = down * across * comptime![geometry.outputs];
     } else if comptime![product.role == Role::Kernel] {
-        start = sheet * extent.share;
-        end = (start + extent.share).min(extent.pixels);
+        start = split * extent.split_pixels;
+        end = (start + extent.split_pixels).min(extent.pixels);
     }
     (start, end)
 }
@@ -101,20 +101,20 @@ fn in_window(pixel: usize, term: usize, extent: &Extent, #[comptime] geometry: G
     select(inside, ((image * height + y) * width + x) * inputs + term % inputs, OUTSIDE)
 }
 
-/// For the input's gradient: the tap of the `number`th group of steps in a `sheet`, down and across.
+/// For the input's gradient: the tap of the `number`th group of steps in a `split`, down and across.
 /// Past the last group, it is below the kernel.
 #[cube]
-fn tap_of(sheet: usize, number: usize, #[comptime] geometry: Geometry) -> (usize, usize) {
+fn tap_of(split: usize, number: usize, #[comptime] geometry: Geometry) -> (usize, usize) {
     let stride = comptime![geometry.stride];
-    let (top, _) = reaching(sheet / stride, geometry);
-    let (left, across) = reaching(sheet % stride, geometry);
+    let (top, _) = reaching(split / stride, geometry);
+    let (left, across) = reaching(split % stride, geometry);
     (top + number / across * stride, left + number % across * stride)
 }
 
 /// Where the left factor's element lies in its buffer.
 #[cube]
 pub(super) fn left_at(
-    sheet: usize,
+    split: usize,
     row: usize,
     step: usize,
     extent: &Extent,
@@ -131,9 +131,9 @@ pub(super) fn left_at(
             (comptime![geometry.output_height()], comptime![geometry.output_width()]);
         let outputs = comptime![geometry.outputs];
         let (image, block_y, block_x) = locate(row, geometry);
-        let (tap_y, tap_x) = tap_of(sheet, step / outputs, geometry);
-        let y = (block_y * stride + sheet / stride + size / 2 - tap_y) / stride;
-        let x = (block_x * stride + sheet % stride + size / 2 - tap_x) / stride;
+        let (tap_y, tap_x) = tap_of(split, step / outputs, geometry);
+        let y = (block_y * stride + split / stride + size / 2 - tap_y) / stride;
+        let x = (block_x * stride + split % stride + size / 2 - tap_x) / stride;
         let inside = row < extent.pixels && tap_y < size && y < height && x < width;
         select(inside, ((image * height + y) * width + x) * outputs + step % outputs, OUTSIDE)
     }
@@ -142,7 +142,7 @@ pub(super) fn left_at(
 /// The same for the right factor. The sum stops at `end`.
 #[cube]
 pub(super) fn right_at(
-    sheet: usize,
+    split: usize,
     step: usize,
     end: usize,
     column: usize,
@@ -152,7 +152,7 @@ pub(super) fn right_at(
     let mut row = step;
     if comptime![product.role == Role::Input] {
         let outputs = comptime![geometry.outputs];
-        let (tap_y, tap_x) = tap_of(sheet, step / outputs, geometry);
+        let (tap_y, tap_x) = tap_of(split, step / outputs, geometry);
         row = (tap_y * comptime![geometry.size] + tap_x) * outputs + step % outputs;
     }
     select(step < end && column < columns, row * columns + column, OUTSIDE)
@@ -161,7 +161,7 @@ pub(super) fn right_at(
 /// The same for the result.
 #[cube]
 pub(super) fn result_at(
-    sheet: usize,
+    split: usize,
     row: usize,
     column: usize,
     extent: &Extent,
@@ -169,12 +169,12 @@ pub(super) fn result_at(
 ) -> usize {
     let (geometry, columns) = (comptime![product.geometry], comptime![product.columns()]);
     let mut inside = row < extent.rows && column < columns;
-    let mut line = sheet * extent.rows + row;
+    let mut line = split * extent.rows + row;
     if comptime![product.role == Role::Input] {
         let (height, width) = (comptime![geometry.height], comptime![geometry.width]);
         let stride = comptime![geometry.stride];
         let (image, block_y, block_x) = locate(row, geometry);
-        let (y, x) = (block_y * stride + sheet / stride, block_x * stride + sheet % stride);
+        let (y, x) = (block_y * stride + split / stride, block_x * stride + split % stride);
         inside = inside && y < height && x < width;
         line = (image * height + y) * width + x;
     }

@@ -5,19 +5,19 @@ use burn_cubecl::tensor::CubeTensor;
 
 use super::convolution::Convolution;
 use super::norm::Norm;
-use crate::layer::Layer;
+use crate::layer::ConvBn;
 use crate::maybe::Maybe;
-use crate::passes::{Operands, Passes, Results, Slopes, Wanted};
+use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Results};
 
 impl Passes for CubeBackend {
-    fn infer(operands: Operands<Self>, shortcut: Maybe<Self>, layer: Layer) -> CubeTensor {
+    fn infer(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> CubeTensor {
         Self::forward(operands, shortcut, layer).output
     }
 
-    fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: Layer) -> Results<Self> {
+    fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> Results<Self> {
         let convolved = Convolution { layer, operands: &operands }.forward();
         let norm = Norm { layer, operands: &operands, convolved: &convolved };
-        if layer.own_moments {
+        if layer.training {
             norm.measure();
         }
         let output = norm.apply(shortcut.into_option().as_ref());
@@ -28,16 +28,17 @@ impl Passes for CubeBackend {
         operands: Operands<Self>,
         convolved: CubeTensor,
         output: CubeTensor,
-        slopes: Slopes<Self>,
-        layer: Layer,
-        wanted: Wanted,
-    ) -> Slopes<Self> {
+        gradients: Gradients<Self>,
+        layer: ConvBn,
+        needs_grad: NeedsGrad,
+    ) -> Gradients<Self> {
         let norm = Norm { layer, operands: &operands, convolved: &convolved };
-        let [slope, gated] = norm.backward(&output, slopes.output, &slopes.weights);
+        let [grad_convolved, masked] = norm.backward(&output, gradients.output, &gradients.weights);
         let convolution = Convolution { layer, operands: &operands };
-        convolution.to_kernel(&slope, &slopes.weights);
-        let so_far = slopes.input.into_option();
-        let input = wanted.input.then(|| convolution.to_input(&slope, so_far.as_ref()));
-        Slopes { output: gated, input: Maybe::new(input), weights: slopes.weights }
+        convolution.grad_kernel(&grad_convolved, &gradients.weights);
+        let accumulated = gradients.input.into_option();
+        let input =
+            needs_grad.input.then(|| convolution.grad_input(&grad_convolved, accumulated.as_ref()));
+        Gradients { output: masked, input: Maybe::new(input), weights: gradients.weights }
     }
 }

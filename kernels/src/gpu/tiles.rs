@@ -1,7 +1,8 @@
-//! A matrix product in which each team makes one tile of the result.
+//! A matrix product in which each workgroup makes one tile of the result.
 //!
-//! The team copies a slab of both factors into shared memory, in f16 if asked, and multiplies
-//! from there: on tensor cores if it has f16 and the card has them, else 4 × 4 values to a thread.
+//! The workgroup copies a tile of both factors into shared memory, in f16 if asked, and
+//! multiplies from there: on tensor cores if it has f16 and the card has them, else 4 × 4 values to
+//! a thread.
 
 use cubecl::client::Client;
 use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
@@ -11,14 +12,14 @@ use cubecl::prelude::*;
 
 use super::operands::{Extent, OUTSIDE, Product, Role, left_at, result_at, right_at, steps};
 
-/// On tensor cores, a team is this many planes (warps), each with two fragments' worth of rows.
-const PLANES: usize = 4;
+/// On tensor cores, a workgroup is this many subgroups (warps), each with two fragments' worth of rows.
+const SUBGROUPS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Tiling {
     pub(super) rows: usize,
     pub(super) columns: usize,
-    /// Of a slab.
+    /// Of a shared-memory tile.
     pub(super) depth: usize,
     pub(super) threads: usize,
     /// The side of a tensor core's matrices, or 0 without.
@@ -43,14 +44,14 @@ impl Tiling {
             };
             client.features().matmul.cmma.contains(&config)
         };
-        // The work is shared out by planes, so their size has to be known.
+        // The work is shared out by subgroups, so their size has to be known.
         let is_usable = half && hardware.plane_size_min == hardware.plane_size_max;
         match [16, 8].into_iter().find(is_offered).filter(|_| is_usable).map(|it| it as usize) {
             Some(fragment) => Self {
-                rows: 2 * PLANES * fragment,
+                rows: 2 * SUBGROUPS * fragment,
                 columns: columns.next_power_of_two().clamp(fragment, 4 * fragment),
                 depth: 2 * fragment,
-                threads: PLANES * hardware.plane_size_max as usize,
+                threads: SUBGROUPS * hardware.plane_size_max as usize,
                 fragment,
                 padding: 8,
             },
@@ -61,7 +62,7 @@ impl Tiling {
         }
     }
 
-    /// The left slab's strides, from row to row and from step to step. It lies as in its buffer.
+    /// The left factor's strides in shared memory, by row and by step. It lies as in its buffer.
     fn left_strides(&self, role: Role) -> [usize; 2] {
         if role == Role::Kernel {
             [1, self.rows + self.padding]
@@ -79,10 +80,10 @@ impl Tiling {
     }
 }
 
-/// The tile that a team makes.
+/// The tile that a workgroup makes.
 #[derive(CubeType)]
 struct Tile {
-    sheet: usize,
+    split: usize,
     row: usize,
     column: usize,
 }
@@ -93,18 +94,18 @@ fn own_tile(extent: &Extent, #[comptime] product: Product, #[comptime] tiling: T
     let across = comptime![product.columns().div_ceil(tiling.columns)];
     let down = extent.rows.div_ceil(rows);
     Tile {
-        sheet: CUBE_POS / across / down,
+        split: CUBE_POS / across / down,
         row: CUBE_POS / across % down * rows,
         column: CUBE_POS % across * columns,
     }
 }
 
-/// Copies the channels at index `at` of a buffer, or zeros, to place `to` in a slab.
+/// Copies the channels at index `at` of a buffer, or zeros, to place `to` in a shared-memory tile.
 #[cube]
 fn copy<F: Float, N: Size>(
     from: &[Vector<f32, N>],
     at: usize,
-    slab: &mut [F],
+    shared: &mut [F],
     to: usize,
     #[comptime] size: usize,
 ) {
@@ -114,18 +115,18 @@ fn copy<F: Float, N: Size>(
     }
     #[unroll]
     for lane in 0..size {
-        slab[to + lane] = F::cast_from(values.extract(lane));
+        shared[to + lane] = F::cast_from(values.extract(lane));
     }
 }
 
-/// Fills both slabs, from that `step` of a sum that stops at `end`.
+/// Fills both shared-memory tiles, from that `step` of a sum that stops at `end`.
 #[cube]
 #[expect(clippy::too_many_arguments, reason = "buffers cannot be grouped in a kernel")]
 fn stage<F: Float, N: Size>(
     left: &[Vector<f32, N>],
     right: &[Vector<f32, N>],
-    left_slab: &mut [F],
-    right_slab: &mut [F],
+    left_shared: &mut [F],
+    right_shared: &mut [F],
     tile: &Tile,
     step: usize,
     end: usize,
@@ -140,9 +141,9 @@ fn stage<F: Float, N: Size>(
         comptime![tiling.left_strides(product.role)[1]],
     );
     let (own, all) = (UNIT_POS as usize * size, comptime![tiling.threads * size]);
-    // Turns are counted from 0 to a constant, so that a driver can unroll them and overlap the reads.
-    for turn in 0..comptime![(rows * depth).div_ceil(all)] {
-        let index = own + turn * all;
+    // The loops run from 0 to a constant, so that a driver can unroll them and overlap the reads.
+    for iteration in 0..comptime![(rows * depth).div_ceil(all)] {
+        let index = own + iteration * all;
         if index < rows * depth {
             let mut row = index / depth;
             let mut offset = index % depth;
@@ -150,19 +151,19 @@ fn stage<F: Float, N: Size>(
                 row = index % rows;
                 offset = index / rows;
             }
-            let at = left_at(tile.sheet, tile.row + row, step + offset, extent, product);
-            copy::<F, N>(left, at, left_slab, row * row_stride + offset * step_stride, size);
+            let at = left_at(tile.split, tile.row + row, step + offset, extent, product);
+            copy::<F, N>(left, at, left_shared, row * row_stride + offset * step_stride, size);
         }
     }
-    for turn in 0..comptime![(depth * columns).div_ceil(all)] {
-        let index = own + turn * all;
+    for iteration in 0..comptime![(depth * columns).div_ceil(all)] {
+        let index = own + iteration * all;
         if index < depth * columns {
             let (offset, column) = (index / columns, index % columns);
-            let at = right_at(tile.sheet, step + offset, end, tile.column + column, product);
+            let at = right_at(tile.split, step + offset, end, tile.column + column, product);
             copy::<F, N>(
                 right,
                 at,
-                right_slab,
+                right_shared,
                 offset * comptime![tiling.right_stride()] + column,
                 size,
             );
@@ -171,21 +172,27 @@ fn stage<F: Float, N: Size>(
 }
 
 #[cube]
-fn write(sum: f32, more: &[f32], result: &mut [f32], at: usize, #[comptime] product: Product) {
+fn write(
+    sum: f32,
+    accumulated: &[f32],
+    result: &mut [f32],
+    at: usize,
+    #[comptime] product: Product,
+) {
     if at != OUTSIDE {
         let mut value = sum;
         if comptime![product.adds] {
-            value += more[at];
+            value += accumulated[at];
         }
         result[at] = value;
     }
 }
 
 #[cube(launch)]
-pub(super) fn by_threads<F: Float, N: Size>(
+pub(super) fn matmul_by_threads<F: Float, N: Size>(
     left: &[Vector<f32, N>],
     right: &[Vector<f32, N>],
-    more: &[f32],
+    accumulated: &[f32],
     result: &mut [f32],
     extent: &Extent,
     #[comptime] product: Product,
@@ -193,7 +200,7 @@ pub(super) fn by_threads<F: Float, N: Size>(
     #[define(F)] _factors: ElemType,
 ) {
     let tile = own_tile(extent, product, tiling);
-    if tile.sheet >= extent.sheets {
+    if tile.split >= extent.splits {
         terminate!();
     }
     let (depth, right_stride) = (comptime![tiling.depth], comptime![tiling.right_stride()]);
@@ -201,8 +208,8 @@ pub(super) fn by_threads<F: Float, N: Size>(
         comptime![tiling.left_strides(product.role)[0]],
         comptime![tiling.left_strides(product.role)[1]],
     );
-    let mut left_slab = Shared::<[F]>::new_slice(comptime![tiling.left_length()]);
-    let mut right_slab = Shared::<[F]>::new_slice(comptime![depth * right_stride]);
+    let mut left_shared = Shared::<[F]>::new_slice(comptime![tiling.left_length()]);
+    let mut right_shared = Shared::<[F]>::new_slice(comptime![depth * right_stride]);
     // A thread's columns are a quarter of the tile apart, so that neighbours write side by side.
     let quarter = comptime![tiling.columns / 4];
     let (row, column) = (UNIT_POS as usize / quarter * 4, UNIT_POS as usize % quarter);
@@ -211,13 +218,13 @@ pub(super) fn by_threads<F: Float, N: Size>(
     for index in 0..16usize {
         sums[index] = 0.0f32;
     }
-    let (start, end) = steps(tile.sheet, extent, product);
+    let (start, end) = steps(tile.split, extent, product);
     for step in range_stepped(start, end, depth) {
         stage::<F, N>(
             left,
             right,
-            &mut left_slab,
-            &mut right_slab,
+            &mut left_shared,
+            &mut right_shared,
             &tile,
             step,
             end,
@@ -230,12 +237,14 @@ pub(super) fn by_threads<F: Float, N: Size>(
             let mut line = Sequence::<f32>::new();
             #[unroll]
             for x in 0..4usize {
-                line.push(f32::cast_from(right_slab[offset * right_stride + column + x * quarter]));
+                line.push(f32::cast_from(
+                    right_shared[offset * right_stride + column + x * quarter],
+                ));
             }
             #[unroll]
             for y in 0..4usize {
                 let factor =
-                    f32::cast_from(left_slab[(row + y) * row_stride + offset * step_stride]);
+                    f32::cast_from(left_shared[(row + y) * row_stride + offset * step_stride]);
                 #[unroll]
                 for x in 0..4usize {
                     sums[y * 4 + x] += factor * line[x];
@@ -247,15 +256,21 @@ pub(super) fn by_threads<F: Float, N: Size>(
     #[unroll]
     for index in 0..16usize {
         let (y, x) = (tile.row + row + index / 4, tile.column + column + index % 4 * quarter);
-        write(sums[index], more, result, result_at(tile.sheet, y, x, extent, product), product);
+        write(
+            sums[index],
+            accumulated,
+            result,
+            result_at(tile.split, y, x, extent, product),
+            product,
+        );
     }
 }
 
 #[cube(launch)]
-pub(super) fn by_fragments<F: Float, N: Size>(
+pub(super) fn matmul_on_tensor_cores<F: Float, N: Size>(
     left: &[Vector<f32, N>],
     right: &[Vector<f32, N>],
-    more: &[f32],
+    accumulated: &[f32],
     result: &mut [f32],
     extent: &Extent,
     #[comptime] product: Product,
@@ -263,7 +278,7 @@ pub(super) fn by_fragments<F: Float, N: Size>(
     #[define(F)] _factors: ElemType,
 ) {
     let tile = own_tile(extent, product, tiling);
-    if tile.sheet >= extent.sheets {
+    if tile.split >= extent.splits {
         terminate!();
     }
     let (depth, right_stride) = (comptime![tiling.depth], comptime![tiling.right_stride()]);
@@ -274,11 +289,13 @@ pub(super) fn by_fragments<F: Float, N: Size>(
     let layout =
         comptime![if step_stride == 1 { MatrixLayout::RowMajor } else { MatrixLayout::ColMajor }];
     let (side, left_length) = (comptime![tiling.fragment], comptime![tiling.left_length()]);
-    let (across, lanes) = (comptime![tiling.columns / side], comptime![tiling.threads / PLANES]);
-    let mut left_slab = Shared::<[F]>::new_aligned_slice(left_length, 32usize);
-    let mut right_slab = Shared::<[F]>::new_aligned_slice(comptime![depth * right_stride], 32usize);
-    let mut tray = Shared::<[f32]>::new_aligned_slice(comptime![PLANES * side * side], 32usize);
-    let plane = PLANE_POS as usize;
+    let (across, lanes) = (comptime![tiling.columns / side], comptime![tiling.threads / SUBGROUPS]);
+    let mut left_shared = Shared::<[F]>::new_aligned_slice(left_length, 32usize);
+    let mut right_shared =
+        Shared::<[F]>::new_aligned_slice(comptime![depth * right_stride], 32usize);
+    let mut staging =
+        Shared::<[f32]>::new_aligned_slice(comptime![SUBGROUPS * side * side], 32usize);
+    let subgroup = PLANE_POS as usize;
     let mut sums = Sequence::<Matrix<f32>>::new();
     #[unroll]
     for _ in 0..2 * across {
@@ -291,13 +308,13 @@ pub(super) fn by_fragments<F: Float, N: Size>(
             0.0f32,
         ));
     }
-    let (start, end) = steps(tile.sheet, extent, product);
+    let (start, end) = steps(tile.split, extent, product);
     for step in range_stepped(start, end, depth) {
         stage::<F, N>(
             left,
             right,
-            &mut left_slab,
-            &mut right_slab,
+            &mut left_shared,
+            &mut right_shared,
             &tile,
             step,
             end,
@@ -311,7 +328,7 @@ pub(super) fn by_fragments<F: Float, N: Size>(
             let mut lefts = Sequence::<Matrix<F>>::new();
             #[unroll]
             for y in 0..2usize {
-                let at = ((2 * plane + y) * row_stride + half * step_stride) * side;
+                let at = ((2 * subgroup + y) * row_stride + half * step_stride) * side;
                 let stride = comptime![row_stride.max(step_stride) as u32];
                 lefts.push(Matrix::<F>::from_slice(
                     MatrixIdent::A,
@@ -319,13 +336,13 @@ pub(super) fn by_fragments<F: Float, N: Size>(
                     side,
                     side,
                     layout,
-                    &left_slab[at..left_length],
+                    &left_shared[at..left_length],
                     stride,
                 ));
             }
             #[unroll]
             for x in 0..across {
-                let slab = &right_slab[(half * right_stride + x) * side..depth * right_stride];
+                let shared = &right_shared[(half * right_stride + x) * side..depth * right_stride];
                 let stride = comptime![right_stride as u32];
                 let right = Matrix::<F>::from_slice(
                     MatrixIdent::B,
@@ -333,7 +350,7 @@ pub(super) fn by_fragments<F: Float, N: Size>(
                     side,
                     side,
                     MatrixLayout::RowMajor,
-                    slab,
+                    shared,
                     stride,
                 );
                 #[unroll]
@@ -345,25 +362,25 @@ pub(super) fn by_fragments<F: Float, N: Size>(
         }
         sync_cube();
     }
-    // A fragment's layout in the registers is the driver's secret, so each leaves through the tray.
-    let (area, place) = (comptime![side * side], plane * side * side);
+    // A fragment's layout in the registers is unspecified, so each leaves through a staging buffer.
+    let (area, place) = (comptime![side * side], subgroup * side * side);
     #[unroll]
     for index in 0..2 * across {
         cmma::store(
-            &mut tray[place..place + area],
+            &mut staging[place..place + area],
             &sums[index],
             comptime![side as u32],
             MatrixLayout::RowMajor,
         );
         sync_cube();
         for at in range_stepped(UNIT_POS_PLANE as usize, area, lanes) {
-            let y = tile.row + (2 * plane + index / across) * side + at / side;
+            let y = tile.row + (2 * subgroup + index / across) * side + at / side;
             let x = tile.column + index % across * side + at % side;
             write(
-                tray[place + at],
-                more,
+                staging[place + at],
+                accumulated,
                 result,
-                result_at(tile.sheet, y, x, extent, product),
+                result_at(tile.split, y, x, extent, product),
                 product,
             );
         }

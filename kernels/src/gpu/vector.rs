@@ -5,39 +5,39 @@ use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{TEAM, THREADS, blank, buffer, output, team_sum, teams};
+use super::{THREADS, WORKGROUP_SIZE, buffer, empty, output, workgroup_sum, workgroups};
 use crate::maybe::Maybe;
-use crate::vector::{Rates, Vectors};
+use crate::vector::{SgdOptions, Vectors};
 
-/// Up to this many values, one team sums them all.
-const ONE_TEAM: usize = 1 << 14;
+/// Up to this many values, one workgroup sums them all.
+const ONE_WORKGROUP: usize = 1 << 14;
 
-/// For each of that many teams, the norm of its share of the `values`.
+/// For each of that many workgroups, the norm of its share of the `values`.
 fn norms(values: &CubeTensor, count: usize) -> CubeTensor {
-    let norms = blank(values, [count]);
-    let (count, dim) = teams(values, count, TEAM);
+    let norms = empty(values, [count]);
+    let (count, dim) = workgroups(values, count, WORKGROUP_SIZE);
     norms_kernel::launch(&values.client, count, dim, buffer(values), buffer(&norms));
     norms
 }
 
 impl Vectors for CubeBackend {
     fn euclidean_norm(values: CubeTensor) -> CubeTensor {
-        match values.shape().num_elements().div_ceil(ONE_TEAM) {
+        match values.shape().num_elements().div_ceil(ONE_WORKGROUP) {
             0 | 1 => norms(&values, 1),
-            count => norms(&norms(&values, count.min(THREADS / TEAM)), 1),
+            count => norms(&norms(&values, count.min(THREADS / WORKGROUP_SIZE)), 1),
         }
     }
 
-    fn descend(
+    fn sgd_step(
         weights: CubeTensor,
         velocity: CubeTensor,
         gradient: CubeTensor,
         skip: Maybe<Self>,
-        rates: Rates,
+        options: SgdOptions,
     ) -> (CubeTensor, CubeTensor) {
         let (new_weights, count, dim) = output(&weights, weights.shape());
-        let (new_velocity, skip) = (blank(&weights, weights.shape()), skip.into_option());
-        descend_kernel::launch(
+        let (new_velocity, skip) = (empty(&weights, weights.shape()), skip.into_option());
+        sgd_kernel::launch(
             &weights.client,
             count,
             dim,
@@ -47,9 +47,9 @@ impl Vectors for CubeBackend {
             buffer(skip.as_ref().unwrap_or(&gradient)),
             buffer(&new_weights),
             buffer(&new_velocity),
-            rates.lr,
-            rates.momentum,
-            rates.weight_decay,
+            options.lr,
+            options.momentum,
+            options.weight_decay,
             skip.is_some(),
         );
         (new_weights, new_velocity)
@@ -62,17 +62,21 @@ fn norms_kernel(values: &[f32], norms: &mut [f32]) {
         terminate!();
     }
     let mut squares = 0.0f32;
-    for at in range_stepped(CUBE_POS * TEAM + UNIT_POS as usize, values.len(), norms.len() * TEAM) {
+    for at in range_stepped(
+        CUBE_POS * WORKGROUP_SIZE + UNIT_POS as usize,
+        values.len(),
+        norms.len() * WORKGROUP_SIZE,
+    ) {
         squares += values[at] * values[at];
     }
-    let total = team_sum(squares);
+    let total = workgroup_sum(squares);
     if UNIT_POS == 0 {
         norms[CUBE_POS] = total.sqrt();
     }
 }
 
 #[cube(launch)]
-fn descend_kernel(
+fn sgd_kernel(
     weights: &[f32],
     velocity: &[f32],
     gradient: &[f32],

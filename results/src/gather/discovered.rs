@@ -135,5 +135,5 @@ fn set_apart_if_leaving_out(DiscoveredRun { run, left_out, seed, .. }: &mut Disc
 /// That of the run's final weights, unless they are missing or damaged.
 fn model_digest(folder: &Path) -> Option<String> {
     let tensors = weights::decode(&fs::read(folder.join(MODEL)).ok()?).ok()?;
-    Some(weights::digest(&weights::model_of(tensors).ok()?))
+    Some(weights::digest(&tensors))
 }

@@ -3,42 +3,19 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
-use flatlab_shared::network::{Array, Model, StateDict};
+use flatlab_shared::network::{Array, StateDict};
 use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use sha2::{Digest, Sha256};
 
-/// The first tensor of a ResNet, and of a VGG. What stands before it in a name is a wrapper's prefix.
-const STEMS: [&str; 2] = ["conv1.weight", "features.0.weight"];
-
-/// SHA-256 of the model's values, whatever file they came from.
-pub fn digest(model: &Model) -> String {
+/// SHA-256 of a model's values, given its `tensors` as a run saves them.
+pub fn digest(tensors: &StateDict) -> String {
     let mut hash = Sha256::new();
-    for array in model.to_state_dict().values() {
+    for array in tensors.values() {
         hash.update(bytemuck::cast_slice(&array.values));
     }
     hex::encode(hash.finalize())
-}
-
-/// The network among `tensors`, whatever wrapper they were saved in.
-pub fn model_of(tensors: StateDict) -> Result<Model> {
-    Ok(Model::from_state_dict(unwrap_names(tensors)?)?)
-}
-
-/// Keeps the tensors under the network's prefix (`module.`, `state_dict.`, …), without that prefix.
-fn unwrap_names(tensors: StateDict) -> Result<StateDict> {
-    let stem = STEMS.into_iter().find(|stem| tensors.keys().any(|name| name.ends_with(stem)));
-    let prefixes = tensors.keys().filter_map(|name| name.strip_suffix(stem?));
-    let prefix = match prefixes.filter(|prefix| !prefix.contains("layer")).collect::<Vec<_>>()[..] {
-        [] => String::new(),
-        [prefix] => prefix.to_owned(),
-        ref several => bail!(
-            "it holds several networks, under {several:?}\n  Save the one that you mean alone."
-        ),
-    };
-    let strip = |(name, array): (String, Array)| Some((name.strip_prefix(&prefix)?.into(), array));
-    Ok(tensors.into_iter().filter_map(strip).collect())
 }
 
 /// The tensors of a safetensors file.

@@ -1,9 +1,11 @@
-//! Cuts up the Fashion-MNIST sheets, which `trainer/assets/fashion/README.md` describes.
+//! Cuts up the Fashion-MNIST sprite sheets, which `trainer/assets/fashion/README.md` describes.
 
+use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{GrayImage, ImageError, ImageFormat, imageops};
 
-use super::{IMAGE_BYTES, Images, Normalisation, SIDE};
+use super::images::Images;
+use super::normalisation::Normalisation;
 use crate::{Error, Result};
 
 const TILE: u32 = 28;
@@ -31,7 +33,7 @@ pub fn top(png: &[u8], count: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Each tile gets a black border and three equal planes, so that it has a CIFAR image's shape.
+/// Each tile gets a black border and three equal channels, so that it has a CIFAR image's shape.
 pub fn cut(png: &[u8]) -> Result<Images> {
     let sheet = decode(png)?;
     let count = sheet.height() / TILE * CLASSES;
@@ -40,9 +42,9 @@ pub fn cut(png: &[u8]) -> Result<Images> {
     for index in 0..count {
         let tile =
             imageops::crop_imm(&sheet, index % CLASSES * TILE, index / CLASSES * TILE, TILE, TILE);
-        let mut plane = GrayImage::new(SIDE as u32, SIDE as u32);
-        imageops::replace(&mut plane, &*tile, border, border);
-        pixels.extend(plane.repeat(3));
+        let mut channel = GrayImage::new(SIDE as u32, SIDE as u32);
+        imageops::replace(&mut channel, &*tile, border, border);
+        pixels.extend(channel.repeat(3));
     }
     Images::new(pixels, (0..count).map(|index| index % CLASSES).collect(), CLASSES as usize)
 }

@@ -1,8 +1,12 @@
 //! A split of a data set, on the host.
 
-use super::{IMAGE_BYTES, MAX_IMAGES};
+use flatlab_kernels::image::IMAGE_BYTES;
+
 use crate::Result;
 use crate::require;
+
+/// The most images in one split. Kernels address its bytes with 32 bits.
+pub const MAX_IMAGES: usize = 500_000;
 
 /// One or more labelled images.
 #[derive(Clone, Debug, PartialEq, Eq)]

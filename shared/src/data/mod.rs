@@ -9,12 +9,10 @@ pub mod order;
 mod resident;
 
 pub use flatlab_kernels::image::{CHANNELS, IMAGE_BYTES, SIDE};
-pub use images::Images;
+pub use images::{Images, MAX_IMAGES};
 pub use normalisation::Normalisation;
 #[cfg(feature = "tensor")]
 pub use resident::DeviceImages;
 
-/// The most images in one split. Kernels address its bytes with 32 bits.
-pub const MAX_IMAGES: usize = 500_000;
 /// The Fashion-MNIST images that the lessons use: for training, and for testing.
 pub const LESSON_IMAGES: [usize; 2] = [400, 200];

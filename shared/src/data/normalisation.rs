@@ -1,8 +1,9 @@
 //! From bytes to a network's inputs.
 
+use flatlab_kernels::image::{CHANNELS, SIDE};
 use serde::{Deserialize, Serialize};
 
-use super::{CHANNELS, Images, SIDE};
+use super::images::Images;
 use crate::Result;
 use crate::require;
 
@@ -20,9 +21,9 @@ impl Normalisation {
     pub fn of(images: &Images) -> Self {
         // Integer sums are exact, so the order of the images cannot matter.
         let mut sums = [(0u128, 0u128); CHANNELS];
-        for (plane, pixels) in images.pixels().chunks_exact(SIDE * SIDE).enumerate() {
+        for (index, pixels) in images.pixels().chunks_exact(SIDE * SIDE).enumerate() {
             let values = pixels.iter().map(|&pixel| u32::from(pixel));
-            let (sum, squares) = &mut sums[plane % CHANNELS];
+            let (sum, squares) = &mut sums[index % CHANNELS];
             *sum += u128::from(values.clone().sum::<u32>());
             *squares += u128::from(values.map(|value| value * value).sum::<u32>());
         }
@@ -67,8 +68,8 @@ mod tests {
 
     #[test]
     fn constants_come_from_the_data_channel_by_channel() {
-        let planes = [0u8, 51, 102, 255, 51, 204].map(|byte| [byte; SIDE * SIDE]);
-        let found = Normalisation::of(&Images::new(planes.concat(), vec![0, 1], 2).unwrap());
+        let channels = [0u8, 51, 102, 255, 51, 204].map(|byte| [byte; SIDE * SIDE]);
+        let found = Normalisation::of(&Images::new(channels.concat(), vec![0, 1], 2).unwrap());
         assert_eq!(found.mean, [0.5, 0.2, 0.6]);
         assert_eq!(found.std, [0.5, 1.0, 0.2]);
     }

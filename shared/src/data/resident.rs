@@ -7,7 +7,8 @@ use flatlab_kernels::gather;
 use flatlab_kernels::image::Pick;
 use flatlab_kernels::transfer::upload;
 
-use super::{Images, Normalisation};
+use super::images::Images;
+use super::normalisation::Normalisation;
 
 /// Images on a device, still one byte per value. Clones share the pixels.
 #[derive(Clone, Debug)]
@@ -54,10 +55,12 @@ impl DeviceImages {
         &self.labels
     }
 
+    /// How many classes the data set has.
     pub fn classes(&self) -> usize {
         self.classes
     }
 
+    /// Where the images are.
     pub fn device(&self) -> Device {
         match &self.inputs {
             Inputs::Bytes { table, .. } => table.device(),

@@ -1,4 +1,4 @@
-//! The loss as a function of the weights: its value, its gradient and its Hessian's products.
+//! A model's objective: its loss over some images, with the gradient and the Hessian's products.
 
 use std::ops::Range;
 
@@ -6,21 +6,19 @@ use burn::tensor::activation::softmax;
 use burn::tensor::{Int, Tensor, TensorData};
 use flatlab_kernels::transfer::{download, upload};
 
-use super::vector::{length, moved};
+use super::objective::{GRADIENT_COST, Objective, PRODUCT_COST, Pending};
+use super::vector::{add_scaled, l2_norm};
 use crate::Result;
 use crate::data::{DeviceImages, order};
 use crate::evaluation::{BATCH_SIZE, Evaluation};
 use crate::metrics::{Logits, Scores, score};
 use crate::network::{
-    BatchStatistics, Blueprint, Gates, Model, Norm, Pattern, Statistics, Tracked,
+    ActivationMasks, BatchStatistics, Graph, Masking, Model, Norm, Slot, Statistics, Tracked,
 };
 use crate::recipe::Precision;
 use crate::require;
 use crate::step::one_hot;
 
-/// About how many evaluations a gradient costs, and a product with the Hessian.
-pub(super) const GRADIENT_COST: usize = 3;
-pub(super) const PRODUCT_COST: usize = 1 + 2 * GRADIENT_COST;
 /// A difference of gradients spans this share of the weights' norm each way: far above f32's
 /// rounding, and far below where the product of several layers bends.
 const DIFFERENCE: f64 = 1e-4;
@@ -32,7 +30,7 @@ const TRIAL_IMAGES: usize = 16;
 /// A model's mean cross-entropy over some images, around its weights.
 pub struct Landscape<'a> {
     pub(super) model: &'a Model,
-    pub(super) blueprint: Blueprint,
+    graph: Graph,
     pub(super) images: &'a DeviceImages,
     statistics: Statistics,
     /// In training mode, the size of the batches that normalise themselves.
@@ -65,7 +63,7 @@ impl<'a> Landscape<'a> {
         let labels = images.labels().iter().map(|&label| label as i32).collect();
         Ok(Self {
             model,
-            blueprint: Blueprint::of(&model.architecture),
+            graph: model.architecture.graph(),
             images,
             statistics: Statistics::of(model, &images.device()),
             training_batch: None,
@@ -92,63 +90,47 @@ impl<'a> Landscape<'a> {
         self.scores
     }
 
-    pub(super) fn weights(&self) -> &'a [f32] {
-        &self.model.weights
-    }
-
     pub(super) async fn logits_at(&self, weights: &[f32]) -> Result<Logits> {
         evaluate(Evaluation::at(weights, self.model, self.images), self.progress).await
     }
 
     /// `None` if it overflows.
-    pub(super) async fn loss_at(&self, weights: &[f32]) -> Result<Option<f64>> {
-        self.loss_of(&self.logits_at(weights).await?)
-    }
-
     fn loss_of(&self, logits: &Logits) -> Result<Option<f64>> {
         Ok(is_finite(logits).then_some(score(logits, self.images.labels())?.nll))
     }
 
     /// The loss and its gradient.
-    pub(super) async fn gradient_at(&self, weights: &[f32]) -> Result<(Option<f64>, Vec<f32>)> {
+    async fn gradient(&self, weights: &[f32]) -> Result<(Option<f64>, Vec<f32>)> {
         let weights = self.upload(weights);
         let (mut sum, mut logits) = (weights.zeros_like(), Vec::new());
         for rows in self.batches() {
-            let pass = self.track(&weights, Gates::Free, rows.clone());
+            let pass = self.track(&weights, Masking::Free, rows.clone());
             logits.push(pass.logits());
-            let slope = softmax(pass.logits(), 1) - self.targets(rows.clone());
-            sum = sum + pass.backward(slope);
+            let grad_logits = softmax(pass.logits(), 1) - self.targets(rows.clone());
+            sum = sum + pass.backward(grad_logits);
             (self.progress)(GRADIENT_COST * rows.len());
         }
         let logits = Logits::new(download(Tensor::cat(logits, 0)).await?, self.images.classes())?;
         Ok((self.loss_of(&logits)?, download(sum / self.scores.examples as f64).await?))
     }
 
-    /// The Hessian at the model's weights, times `direction`.
-    ///
     /// burn has no second derivatives, so this is a central difference of gradients, with two
-    /// sources of error taken out: the gates are frozen, and the softmax is replaced by its tangent.
-    pub(super) async fn hessian_times(&self, direction: &[f32]) -> Result<Vec<f32>> {
-        let step = self.step_along(direction).await?;
-        let ends = [step, -step].map(|step| self.upload(&moved(self.weights(), step, direction)));
-        let centre = self.upload(self.weights());
+    /// sources of error taken out: the activation masks are frozen, and the softmax is replaced by its tangent.
+    async fn hessian_product(&self, weights: &[f32], direction: &[f32]) -> Result<Vec<f32>> {
+        let step = self.step_along(weights, direction).await?;
+        let ends = [step, -step].map(|step| self.upload(&add_scaled(weights, step, direction)));
+        let centre = self.upload(weights);
         let mut sum = ends[0].zeros_like();
         for rows in self.batches() {
-            let mut pattern = Pattern::default();
-            let logits = self.blueprint.forward(
-                &centre,
-                self.norm(&mut None),
-                Gates::Recorded(&mut pattern),
-                Precision::F32,
-                self.images.batch(&self.queue, rows.clone()),
-            );
-            let chances = softmax(logits.clone(), 1);
-            let slope = chances.clone() - self.targets(rows.clone());
+            let mut masks = ActivationMasks::default();
+            let logits = self.forward(&centre, Masking::Record(&mut masks), rows.clone());
+            let probabilities = softmax(logits.clone(), 1);
+            let grad_logits = probabilities.clone() - self.targets(rows.clone());
             let [ahead, behind] = ends.each_ref().map(|weights| {
-                let pass = self.track(weights, Gates::Frozen(&pattern, 0), rows.clone());
+                let pass = self.track(weights, Masking::Frozen(&masks), rows.clone());
                 let shift = pass.logits() - logits.clone();
-                let mean = (chances.clone() * shift.clone()).sum_dim(1);
-                pass.backward(chances.clone() * (shift - mean) + slope.clone())
+                let mean = (probabilities.clone() * shift.clone()).sum_dim(1);
+                pass.backward(probabilities.clone() * (shift - mean) + grad_logits.clone())
             });
             sum = sum + (ahead - behind);
             (self.progress)(PRODUCT_COST * rows.len());
@@ -159,20 +141,21 @@ impl<'a> Landscape<'a> {
     }
 
     /// How far along `direction` a difference of gradients reaches.
-    async fn step_along(&self, direction: &[f32]) -> Result<f64> {
+    async fn step_along(&self, weights: &[f32], direction: &[f32]) -> Result<f64> {
         let rows = 0..self.scores.examples.min(TRIAL_IMAGES);
         let logits_at = async |weights: &[f32]| {
-            download(self.track(&self.upload(weights), Gates::Free, rows.clone()).logits()).await
+            download(self.forward(&self.upload(weights), Masking::Free, rows.clone())).await
         };
-        let own = &match self.training_batch {
-            Some(_) => logits_at(self.weights()).await?,
-            None => self.logits.values()[..rows.len() * self.images.classes()].to_vec(),
+        let own = &if self.training_batch.is_none() && weights == self.weights() {
+            self.logits.values()[..rows.len() * self.images.classes()].to_vec()
+        } else {
+            logits_at(weights).await?
         };
-        let allowed = LOGIT_SHIFT * length(own).max((own.len() as f64).sqrt());
-        let mut step = DIFFERENCE * length(self.weights()).max(1.0) / length(direction);
+        let allowed = LOGIT_SHIFT * l2_norm(own).max((own.len() as f64).sqrt());
+        let mut step = DIFFERENCE * l2_norm(weights).max(1.0) / l2_norm(direction);
         for _ in 0..20 {
-            let logits = logits_at(&moved(self.weights(), step, direction)).await?;
-            let shift = length(&moved(&logits, -1.0, own));
+            let logits = logits_at(&add_scaled(weights, step, direction)).await?;
+            let shift = l2_norm(&add_scaled(&logits, -1.0, own));
             if shift <= allowed {
                 break;
             }
@@ -184,9 +167,10 @@ impl<'a> Landscape<'a> {
 
     /// The norm of the gradient of one image's logit for `class`, at the model's weights.
     pub(super) async fn logit_sensitivity(&self, image: usize, class: usize) -> Result<f64> {
-        let pass = self.track(&self.upload(self.weights()), Gates::Free, image..image + 1);
-        let slope: Vec<f32> = (0..self.images.classes()).map(|it| f32::from(it == class)).collect();
-        Ok(length(&download(pass.backward(self.upload(&slope).unsqueeze())).await?))
+        let pass = self.track(&self.upload(self.weights()), Masking::Free, image..image + 1);
+        let grad_logits: Vec<f32> =
+            (0..self.images.classes()).map(|it| f32::from(it == class)).collect();
+        Ok(l2_norm(&download(pass.backward(self.upload(&grad_logits).unsqueeze())).await?))
     }
 
     fn upload(&self, values: &[f32]) -> Tensor<1> {
@@ -210,9 +194,48 @@ impl<'a> Landscape<'a> {
         one_hot(self.labels.clone().slice_dim(0, rows), self.images.classes())
     }
 
-    fn track(&self, weights: &Tensor<1>, gates: Gates<'_>, rows: Range<usize>) -> Tracked {
+    fn forward(&self, weights: &Tensor<1>, masking: Masking<'_>, rows: Range<usize>) -> Tensor<2> {
         let (seen, images) = (&mut None, self.images.batch(&self.queue, rows));
-        self.blueprint.track(weights, self.norm(seen), gates, Precision::F32, images)
+        self.graph.forward(weights, self.norm(seen), masking, Precision::F32, images)
+    }
+
+    fn track(&self, weights: &Tensor<1>, masking: Masking<'_>, rows: Range<usize>) -> Tracked {
+        let (seen, images) = (&mut None, self.images.batch(&self.queue, rows));
+        self.graph.track(weights, self.norm(seen), masking, Precision::F32, images)
+    }
+}
+
+impl Objective for Landscape<'_> {
+    fn weights(&self) -> &[f32] {
+        &self.model.weights
+    }
+
+    fn layout(&self) -> &[Slot] {
+        &self.graph.parameters
+    }
+
+    fn loss(&self) -> f64 {
+        self.scores.nll
+    }
+
+    fn predictions(&self) -> Option<&Logits> {
+        Some(&self.logits)
+    }
+
+    fn loss_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, Option<f64>> {
+        Box::pin(async { self.loss_of(&self.logits_at(weights).await?) })
+    }
+
+    fn gradient_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, (Option<f64>, Vec<f32>)> {
+        Box::pin(self.gradient(weights))
+    }
+
+    fn hessian_product_at<'a>(
+        &'a self,
+        weights: &'a [f32],
+        direction: &'a [f32],
+    ) -> Pending<'a, Vec<f32>> {
+        Box::pin(self.hessian_product(weights, direction))
     }
 }
 

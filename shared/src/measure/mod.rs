@@ -1,39 +1,44 @@
 //! Measures of a trained model: its sharpness, curvature and flips, and the bounds on its gap.
 //!
-//! All are taken in evaluation mode and in f32, on copies of the weights. To add one, write a file
-//! like `adaptive.rs` and name it in `MEASURES`.
+//! A measure sees an `Objective`. A model's is its `Landscape`: the loss in evaluation mode and in f32,
+//! on copies of the weights. To add a measure, write a file like `builtin/adaptive.rs` and name it in
+//! `builtin/mod.rs`.
 
 mod outcome;
 mod settings;
 
 #[cfg(feature = "tensor")]
-mod adaptive;
-#[cfg(feature = "tensor")]
 pub mod bounds;
 #[cfg(feature = "tensor")]
-mod flips;
+mod builtin;
 #[cfg(feature = "tensor")]
-mod hessian;
+mod definition;
 #[cfg(feature = "tensor")]
 mod lanczos;
 #[cfg(feature = "tensor")]
 mod landscape;
 #[cfg(feature = "tensor")]
-mod random;
-#[cfg(feature = "tensor")]
-mod registry;
+mod objective;
 #[cfg(feature = "tensor")]
 mod rescale;
-#[cfg(feature = "tensor")]
-pub mod slice;
-#[cfg(all(test, feature = "tensor"))]
-mod tests;
 #[cfg(feature = "tensor")]
 mod tracking;
 #[cfg(feature = "tensor")]
 pub mod vector;
 
-pub use outcome::{Curvature, EDGE, Flips, Outcome, RESIDUAL, Sharpness, Slice, TOP_EIGENVALUE};
+#[cfg(all(test, feature = "tensor"))]
+mod quadratic_tests;
+#[cfg(all(test, feature = "tensor"))]
+mod tests;
+
+pub use outcome::{Curvature, EDGE, Outcome, RESIDUAL, Sharpness, Slice, TOP_EIGENVALUE};
 pub use settings::Settings;
 #[cfg(feature = "tensor")]
-pub use {landscape::Landscape, registry::Measure, rescale::Rescaling, tracking::Tracker};
+pub use {
+    builtin::slice,
+    definition::Measure,
+    landscape::Landscape,
+    objective::{Objective, Pending},
+    rescale::Rescaling,
+    tracking::Tracker,
+};

@@ -1,5 +1,7 @@
 //! What a measure finds. These are stored with runs. A loss that overflowed is `None`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// The curve of the training-mode loss's top Hessian eigenvalue, in a run that tracks it.
@@ -17,10 +19,10 @@ pub enum Outcome {
     Curvature(Curvature),
     /// Of `slice` and `surface`.
     Slice(Slice),
-    /// Of `flips`.
-    Flips(Flips),
     /// Of `absolute`, `normalized` and `adaptive`.
     Sharpness(Sharpness),
+    /// Any numbers, under the names that tables give them: those of `flips`, for one.
+    Figures(BTreeMap<String, f64>),
 }
 
 /// How far the loss rises within a radius.
@@ -64,33 +66,18 @@ pub struct Slice {
     pub losses: Vec<Option<f64>>,
 }
 
-/// How stable the predictions are, under the probe's default settings.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Flips {
-    /// The mean of the exact flip probabilities.
-    pub flip_rate: f64,
-    /// The middle lead of the top logit over the runner-up.
-    pub median_margin: f64,
-    /// The mean over the batches.
-    pub r_flat: f64,
-}
-
 impl Outcome {
     /// The single numbers in it, under the names that tables give them.
     pub fn figures(&self, measure: &str) -> Vec<(String, Option<f64>)> {
-        let named = |figures: &[(&str, f64)]| {
-            figures.iter().map(|&(name, value)| (name.into(), Some(value))).collect()
-        };
         match self {
             Self::Sharpness(it) => vec![(format!("{measure}_sharpness"), it.value)],
-            Self::Curvature(it) => {
-                named(&[("top_eigenvalue", it.top_eigenvalue), ("hessian_trace", it.trace)])
+            Self::Curvature(it) => vec![
+                ("top_eigenvalue".into(), Some(it.top_eigenvalue)),
+                ("hessian_trace".into(), Some(it.trace)),
+            ],
+            Self::Figures(it) => {
+                it.iter().map(|(name, &value)| (name.clone(), Some(value))).collect()
             }
-            Self::Flips(it) => named(&[
-                ("flip_rate", it.flip_rate),
-                ("median_margin", it.median_margin),
-                ("r_flat", it.r_flat),
-            ]),
             Self::Slice(_) => Vec::new(),
         }
     }
@@ -98,6 +85,7 @@ impl Outcome {
 
 impl Sharpness {
     /// The largest rise from `base` to any of `losses`, or 0 if none is higher, over `unit`.
+    #[cfg(feature = "tensor")]
     pub(super) fn of(losses: Vec<Option<f64>>, base: f64, unit: f64) -> Self {
         let highest = losses.iter().try_fold(base, |highest, loss| Some(highest.max((*loss)?)));
         let value = highest.map(|it| if it > base { (it - base) / unit } else { 0.0 });

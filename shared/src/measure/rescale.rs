@@ -4,12 +4,13 @@ use rand::RngExt;
 
 use super::vector::scale;
 use crate::Result;
-use crate::network::{Blueprint, Model};
+use crate::network::Model;
 use crate::random::{Purpose, Stream};
 use crate::require;
 
-/// In every block, each channel of `bn1` grows by a factor and its inputs to `conv2` shrink by it.
-/// ReLU lets the factor through, so the two cancel. In the lessons' MLP, the pair is its hidden layers.
+/// In each pair of layers that the network names, a channel of the first grows by a factor, and the
+/// second's weights on it shrink by that. The ReLU between them lets the factor through, so the two
+/// cancel. A ResNet's pairs are each block's `bn1` and `conv2`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rescaling {
     /// One factor α for all channels.
@@ -29,19 +30,15 @@ impl Rescaling {
     /// A rescaled copy of `model`.
     pub fn apply(self, model: &Model, seed: u64) -> Result<Model> {
         self.check()?;
-        let (blueprint, mut model) = (Blueprint::of(&model.architecture), model.clone());
+        let mut model = model.clone();
         let mut rng = Stream::new(seed, Purpose::Rescaling, 0).rng();
-        let blocks = blueprint.blocks.iter().map(|block| &block.branch);
-        let blocks = blocks.map(|units| ([units[0].weight, units[0].bias], units[1].kernel));
-        let hidden = blueprint.hidden.windows(2).map(|layers| (layers[0], layers[1][0]));
-        for (first, kernel) in blocks.chain(hidden) {
-            let kernel = &blueprint.parameters[kernel];
+        for (first, kernel) in model.architecture.graph().rescalable {
             let mut factor = || match self {
                 Self::PerLayer(alpha) => alpha,
                 Self::PerNeuron(alpha) => libm::pow(alpha, rng.random_range(-1.0..1.0)),
             };
             let factors: Vec<f64> = (0..kernel.shape[1]).map(|_| factor()).collect();
-            for part in first.map(|it| blueprint.parameters[it].range.clone()) {
+            for part in first.map(|it| it.range) {
                 let values = model.weights[part.clone()].chunks_mut(part.len() / factors.len());
                 values.zip(&factors).for_each(|(value, &factor)| scale(value, factor));
             }

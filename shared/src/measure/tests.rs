@@ -1,11 +1,10 @@
-//! Closed forms and invariances. `tests/pytorch` holds the same measures against PyTorch's.
+//! Closed forms and invariances of a network's measures. `tests/pytorch` holds the same measures against PyTorch's.
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use flatlab_kernels::test_device::device;
 use pollster::block_on;
 
-use super::registry::MEASURES;
-use super::vector::length;
+use super::vector::l2_norm;
 use super::*;
 use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use crate::network::{Architecture, Model};
@@ -22,7 +21,7 @@ fn model() -> Model {
     let mut model = Model::initial(Architecture::new("resnet8".parse().unwrap(), 2, 3).unwrap(), 1);
     // So that no bias is zero.
     model.weights =
-        vector::moved(&model.weights, 0.05, &random::weight_noise(9, 0, model.weights.len()));
+        vector::add_scaled(&model.weights, 0.05, &vector::weight_noise(9, 0, model.weights.len()));
     model
 }
 
@@ -52,11 +51,11 @@ fn for_a_small_radius_adaptive_sharpness_is_its_first_order_term() {
     let (model, images) = (model(), images());
     let landscape = block_on(Landscape::new(&model, &images, &|_| {})).unwrap();
     let (_, gradient) = block_on(landscape.gradient_at(&model.weights)).unwrap();
-    let slope: f32 = gradient.iter().zip(&model.weights).map(|(g, w)| (g * w).abs()).sum();
+    let first_order: f32 = gradient.iter().zip(&model.weights).map(|(g, w)| (g * w).abs()).sum();
     let found = take(&model, "adaptive", &Settings { radius: 1e-3, ..Settings::default() });
     assert_relative_eq!(
         found.figures("")[0].1.unwrap(),
-        1e-3 * f64::from(slope),
+        1e-3 * f64::from(first_order),
         max_relative = 0.03
     );
 }
@@ -93,10 +92,10 @@ fn a_direction_has_the_norm_of_each_filter_and_leaves_the_rest() {
         [("conv1.weight", 27), ("layer3.0.downsample.0.weight", 4), ("fc.weight", 8)]
     {
         for (a, b) in direction[name].values.chunks(size).zip(weights[name].values.chunks(size)) {
-            assert_relative_eq!(length(a), length(b), max_relative = 1e-5);
+            assert_relative_eq!(l2_norm(a), l2_norm(b), max_relative = 1e-5);
         }
     }
-    assert!(["bn1.weight", "fc.bias"].iter().all(|&name| length(&direction[name].values) == 0.0));
+    assert!(["bn1.weight", "fc.bias"].iter().all(|&name| l2_norm(&direction[name].values) == 0.0));
 }
 
 #[test]
@@ -116,7 +115,7 @@ fn no_measure_reports_more_work_than_its_cost() {
     let progress = |work: usize| done.set(done.get() + work);
     let landscape = block_on(Landscape::new(&model, &images, &progress)).unwrap();
     let settings = Settings { samples: 2, iterations: 2, points: 3, ..Settings::default() };
-    for measure in MEASURES {
+    for measure in Measure::all() {
         done.set(0);
         block_on(measure.take(&landscape, &settings)).unwrap();
         assert_eq!(done.get(), 6 * measure.cost(&settings), "{}", measure.name);

@@ -3,9 +3,9 @@
 use burn::tensor::Device;
 use rand::seq::SliceRandom;
 
-use super::Landscape;
-use super::lanczos::{Ends, ends};
-use super::landscape::PRODUCT_COST;
+use super::lanczos::{Extremes, lanczos};
+use super::landscape::Landscape;
+use super::objective::{Objective, PRODUCT_COST};
 use super::outcome::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use crate::Result;
 use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, order};
@@ -74,11 +74,12 @@ impl Tracker {
         let landscape = landscape.in_training(self.recipe.batch_size);
         let start =
             Stream::new(self.recipe.seed, Purpose::LanczosStart, 0).normals(model.weights.len());
-        let is_enough = |Ends { top, iterations, .. }: &Ends| {
+        let should_stop = |Extremes { top, iterations, .. }: &Extremes| {
             top.residual <= TOLERANCE * top.value || *iterations == MAX_ITERATIONS || is_stopped()
         };
-        let times = async |vector: &[f32]| landscape.hessian_times(vector).await;
-        let top = ends(start, times, is_enough).await?.top;
+        let product =
+            async |vector: &[f32]| landscape.hessian_product_at(&model.weights, vector).await;
+        let top = lanczos(start, product, should_stop).await?.top;
         let edge = 2.0 * (1.0 + self.recipe.momentum) / self.recipe.lr_at(epoch);
         Ok([(TOP_EIGENVALUE, top.value), (RESIDUAL, top.residual), (EDGE, edge)])
     }

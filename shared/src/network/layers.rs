@@ -1,141 +1,232 @@
-//! The operations that networks are made of, each with its way back.
+//! What a network is written with. Each call records a node of its graph, and touches no tensor.
 
-use burn::tensor::activation::relu;
-use burn::tensor::{Tensor, s};
-use flatlab_kernels::layer::{Geometry, Layer};
-use flatlab_kernels::passes::{Moments, Wanted};
-use flatlab_kernels::product::product;
+use std::cell::RefCell;
+use std::ops::{Add, Range};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use super::blueprint::{Blueprint, Pool, Unit};
-use super::gates::Gates;
-use super::tape::{Tape, Value};
-use crate::recipe::Precision;
+use burn::tensor::Tensor;
+use flatlab_kernels::layer::{ConvBn, Geometry};
 
-pub(super) struct Layers<'a, 'g> {
-    pub(super) blueprint: &'a Blueprint,
-    pub(super) weights: &'a Tensor<1>,
-    /// Absent only while a layer has them.
-    pub(super) moments: Option<Moments>,
-    /// Whether each layer takes its batch's moments, and writes them there.
-    pub(super) own_moments: bool,
-    pub(super) gates: Gates<'g>,
-    pub(super) precision: Precision,
-    pub(super) tape: Tape,
+use super::graph::{Function, Graph, INPUT, Node, Op};
+use super::init::Init;
+use super::layout::Slot;
+
+/// One example's height, width and channels. Tensors have the batch before these.
+pub type Shape = [usize; 3];
+
+/// A parameter of a custom layer: its name in the state dict, its shape there, and how it starts.
+pub type Parameter<'a> = (&'a str, &'a [usize], Init);
+
+/// A feature map that is yet to be computed. Layers without parameters are its methods.
+#[derive(Clone)]
+pub struct Features {
+    graph: Rc<RefCell<Graph>>,
+    node: usize,
+    shape: Shape,
 }
 
-impl Layers<'_, '_> {
-    pub(super) fn unit(
-        &mut self,
-        unit: Unit,
-        input: Value,
-        shortcut: Option<Value>,
-        rectify: bool,
-    ) -> Value {
-        let slots = &self.blueprint.parameters;
-        let ([_, height, width, inputs], kernel) = (input.tensor.dims(), &slots[unit.kernel]);
-        let (outputs, size) = (kernel.shape[0], kernel.shape[2]);
-        let layer = Layer {
-            geometry: Geometry { height, width, inputs, outputs, size, stride: unit.stride },
-            kernel: kernel.range.start,
-            weight: slots[unit.weight].range.start,
-            bias: slots[unit.bias].range.start,
-            channel: self.blueprint.norms[unit.norm].range.start,
-            own_moments: self.own_moments,
-            rectify: rectify && !self.gates.are_frozen(),
-            half: self.precision == Precision::Mixed,
-        };
-        let origins = [input.origin, shortcut.as_ref().and_then(|it| it.origin)];
-        let wanted = Wanted { input: input.origin.is_some(), shortcut: shortcut.is_some() };
-        let (input, shortcut) = (input.tensor, shortcut.map(|it| it.tensor));
-        let moments = self.moments.take().expect("the last layer gave them back");
-        let output = if self.tape.records() || self.own_moments {
-            let (output, kept, moments) = layer.forward(input, shortcut, self.weights, moments);
-            self.moments = Some(moments);
-            self.tape.record(output, move |sweep, slope, gradient| {
-                let slopes = (slope, sweep.take(origins[0]));
-                let (gradient, slopes) =
-                    kept.backward((&sweep.weights, &sweep.moments), slopes, gradient, wanted);
-                origins
-                    .into_iter()
-                    .zip(slopes)
-                    .for_each(|(origin, slope)| sweep.add(origin, slope));
-                gradient
-            })
-        } else {
-            self.moments = Some(moments.clone());
-            Value { tensor: layer.infer(input, shortcut, self.weights, moments), origin: None }
-        };
-        if rectify { self.gated(output) } else { output }
+/// Makes the layers that have parameters, and names those as PyTorch's modules would.
+pub struct Layers {
+    graph: Rc<RefCell<Graph>>,
+    prefix: String,
+}
+
+/// The graph of what `forward` does to an example of that `shape`.
+pub(super) fn trace(shape: Shape, forward: impl FnOnce(&Layers, Features) -> Features) -> Graph {
+    let graph = Rc::new(RefCell::new(Graph::default()));
+    graph.borrow_mut().nodes.push(Node { op: Op::Input, inputs: Vec::new() });
+    let layers = Layers { graph: graph.clone(), prefix: String::new() };
+    let logits = forward(&layers, Features { graph, node: INPUT, shape });
+    let mut graph = layers.graph.take();
+    graph.compile(logits.node);
+    graph
+}
+
+impl Layers {
+    /// The layers of the submodule `name`.
+    pub fn scope(&self, name: impl AsRef<str>) -> Self {
+        Self { graph: self.graph.clone(), prefix: self.path(name.as_ref()) + "." }
     }
 
-    /// Follows each ReLU, or where the gates are frozen, takes its place.
-    fn gated(&mut self, input: Value) -> Value {
-        match self.gates.after_relu(&input.tensor) {
-            Some(mask) => {
-                let output = input.tensor.clone() * mask.clone();
-                self.tape.record_map(&input, output, |slope| slope * mask)
-            }
-            None => input,
-        }
+    /// A `size` × `size` convolution without bias, padded by half its size, and a batch norm.
+    ///
+    /// One tuned kernel does both, with a shortcut that is added to the result and a ReLU after that.
+    pub fn conv_bn(
+        &self,
+        conv: &str,
+        norm: &str,
+        x: Features,
+        channels: usize,
+        size: usize,
+        stride: usize,
+    ) -> Features {
+        let [height, width, inputs] = x.shape;
+        let shape = [height.div_ceil(stride), width.div_ceil(stride), channels];
+        let init = Init::kaiming_normal(channels * size * size);
+        let kernel = self.scope(conv).parameter(("weight", &[channels, inputs, size, size], init));
+        let [weight, bias, statistics] = self.norm_tensors(norm, shape);
+        self.graph.borrow_mut().activations += shape.iter().product::<usize>();
+        let layer = ConvBn {
+            geometry: Geometry { height, width, inputs, outputs: channels, size, stride },
+            kernel: kernel.start,
+            weight: weight.start,
+            bias: bias.start,
+            channel: statistics.start,
+            training: false,
+            relu: false,
+            half: false,
+        };
+        x.then(Op::ConvBn(layer), shape)
     }
 
-    pub(super) fn relu(&mut self, input: Value) -> Value {
-        if self.gates.are_frozen() {
-            return self.gated(input);
-        }
-        let output = relu(input.tensor.clone());
-        let output = self.tape.record_map(&input, output.clone(), |slope| {
-            slope.mask_fill(output.lower_equal_scalar(0.0), 0.0)
+    /// A batch norm that follows no convolution. It has no tuned kernel.
+    pub fn batch_norm(&self, name: &str, x: Features) -> Features {
+        let [weight, bias, channels] = self.norm_tensors(name, x.shape);
+        x.then(Op::BatchNorm { weight, bias, channels }, x.shape)
+    }
+
+    /// A fully connected layer on each pixel's channels, initialised as PyTorch's is.
+    pub fn linear(&self, name: &str, x: Features, outputs: usize) -> Features {
+        let init = Init::fan_in_uniform(x.channels());
+        self.linear_with(name, x, outputs, [init; 2])
+    }
+
+    /// The same, with other `inits` for the weight and the bias.
+    pub fn linear_with(
+        &self,
+        name: &str,
+        x: Features,
+        outputs: usize,
+        inits: [Init; 2],
+    ) -> Features {
+        let (layer, [height, width, inputs]) = (self.scope(name), x.shape);
+        let weight = layer.parameter(("weight", &[outputs, inputs], inits[0]));
+        let bias = layer.parameter(("bias", &[outputs], inits[1]));
+        x.then(Op::Linear { weight, bias }, [height, width, outputs])
+    }
+
+    /// Any other layer, as a `function` in burn's operations, which burn differentiates. It is given
+    /// its `parameters` flattened, and its output has that `shape`.
+    ///
+    /// It must be smooth: a Hessian product can only freeze the kinks of [`Features::relu`] and
+    /// [`Features::max_pool`].
+    pub fn custom<const N: usize>(
+        &self,
+        x: Features,
+        parameters: [Parameter<'_>; N],
+        shape: Shape,
+        function: impl Fn(Tensor<4>, [Tensor<1>; N]) -> Tensor<4> + Send + Sync + 'static,
+    ) -> Features {
+        let parameters = parameters.map(|parameter| self.parameter(parameter)).into();
+        let function: Function = Arc::new(move |x, parameters| {
+            function(x, std::array::from_fn(|index| parameters[index].clone()))
         });
-        self.gated(output)
+        self.graph.borrow_mut().activations += shape.iter().product::<usize>();
+        x.then(Op::Custom { parameters, function, only_rearranges: false }, shape)
     }
 
-    pub(super) fn max_pool(&mut self, pool: Pool, input: Value) -> Value {
-        let (output, winners) = self.gates.max_pool(pool, input.tensor.clone());
-        let before = input.tensor.clone();
-        self.tape.record_map(&input, output, move |slope| pool.backward(before, winners, slope))
+    /// Says that PyTorch's `conv` has a bias, which the batch norm after it cancels. It is not
+    /// trained here: it is saved as zeros, and read into the running means.
+    pub fn cancelled_bias(&self, conv: &str, norm: &str) {
+        let mut graph = self.graph.borrow_mut();
+        let norm = find(&graph.norms, &self.path(norm));
+        graph.cancelled_biases.push(Slot { name: self.path(conv) + ".bias", ..norm });
     }
 
-    /// Every `stride`th pixel, between that many zero channels on each side.
-    pub(super) fn padded(&mut self, stride: usize, zeros: usize, input: &Value) -> Value {
-        let (shape, pixels) = (input.tensor.dims(), s![.., ..;stride, ..;stride, ..]);
-        let kept = input.tensor.clone().slice(pixels);
-        let ([batch, height, width, channels], device) = (kept.dims(), kept.device());
-        let padding = Tensor::zeros([batch, height, width, zeros], &device);
-        self.tape.record_map(
-            input,
-            Tensor::cat(vec![padding.clone(), kept, padding], 3),
-            move |slope| {
-                Tensor::zeros(shape, &device).slice_assign(pixels, slope.narrow(3, zeros, channels))
-            },
-        )
+    /// Says that only a ReLU lies between two layers, and that nothing else reads the `first`. Its
+    /// outputs can then grow, and the weights of the `second` shrink, with no change of the function.
+    pub fn rescalable(&self, first: &str, second: &str) {
+        let mut graph = self.graph.borrow_mut();
+        let slot = |layer: &str, part: &str| find(&graph.parameters, &(self.path(layer) + part));
+        let pair = ([slot(first, ".weight"), slot(first, ".bias")], slot(second, ".weight"));
+        graph.rescalable.push(pair);
+    }
+
+    /// The places of a batch norm's weight, bias and statistics.
+    fn norm_tensors(&self, name: &str, [height, width, channels]: Shape) -> [Range<usize>; 3] {
+        let weight = self.scope(name).parameter(("weight", &[channels], Init::Constant(1.0)));
+        let bias = self.scope(name).parameter(("bias", &[channels], Init::Constant(0.0)));
+        let mut graph = self.graph.borrow_mut();
+        graph.normalises_one_pixel |= height * width == 1;
+        [weight, bias, Slot::append(&mut graph.norms, self.path(name), &[channels])]
+    }
+
+    fn parameter(&self, (name, shape, init): Parameter<'_>) -> Range<usize> {
+        let mut graph = self.graph.borrow_mut();
+        graph.inits.push(init);
+        Slot::append(&mut graph.parameters, self.path(name), shape)
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.prefix.clone() + name
+    }
+}
+
+fn find(slots: &[Slot], name: &str) -> Slot {
+    let slot = slots.iter().rfind(|slot| slot.name == name);
+    slot.unwrap_or_else(|| panic!("the network has not made `{name}` yet")).clone()
+}
+
+impl Features {
+    /// Its height, width and channels.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// The last of those.
+    pub fn channels(&self) -> usize {
+        self.shape[2]
+    }
+
+    /// max(0, x).
+    pub fn relu(self) -> Self {
+        self.then(Op::Relu, self.shape)
+    }
+
+    /// A `size` × `size` max-pool of stride 2.
+    pub fn max_pool(self, size: usize, padding: usize) -> Self {
+        let pooled = |side: usize| (side + 2 * padding - size) / 2 + 1;
+        let [height, width, channels] = self.shape;
+        self.then(Op::MaxPool { size, padding }, [pooled(height), pooled(width), channels])
     }
 
     /// Each channel's mean over an image, as one pixel.
-    pub(super) fn mean_pool(&mut self, input: Value) -> Value {
-        let shape @ [_, height, width, _] = input.tensor.dims();
-        if height * width == 1 {
-            return input;
+    pub fn global_average_pool(self) -> Self {
+        match self.shape {
+            [1, 1, _] => self,
+            [.., channels] => self.then(Op::GlobalAveragePool, [1, 1, channels]),
         }
-        let mean = input.tensor.clone().flatten::<3>(1, 2).mean_dim(1).unsqueeze_dim(1);
-        self.tape
-            .record_map(&input, mean, move |slope| (slope / (height * width) as f64).expand(shape))
     }
 
-    /// A fully connected layer, on images of one pixel.
-    pub(super) fn linear(&mut self, parameters: [usize; 2], input: Value) -> Value {
-        let [weight, bias] = parameters.map(|index| self.blueprint.parameters[index].range.clone());
-        let (shape @ [batch, .., inputs], outputs) = (input.tensor.dims(), bias.len());
-        let (features, origin) = (input.tensor.reshape([batch, inputs]), input.origin);
-        let matrix = self.weights.clone().slice(weight.clone()).reshape([outputs, inputs]);
-        let output = product(features.clone(), matrix.clone().transpose())
-            + self.weights.clone().slice(bias.clone()).unsqueeze();
-        self.tape.record(output.reshape([batch, 1, 1, outputs]), move |sweep, slope, gradient| {
-            let slope = slope.reshape([batch, outputs]);
-            sweep.add(origin, origin.map(|_| product(slope.clone(), matrix).reshape(shape)));
-            gradient
-                .slice_assign(weight, product(slope.clone().transpose(), features).flatten(0, 1))
-                .slice_assign(bias, slope.sum_dim(0).flatten(0, 1))
-        })
+    /// A [custom layer](Layers::custom) that only moves values, drops them or adds zeros, and so
+    /// counts as 1 in the product of spectral norms.
+    pub fn rearrange(
+        self,
+        shape: Shape,
+        function: impl Fn(Tensor<4>) -> Tensor<4> + Send + Sync + 'static,
+    ) -> Self {
+        let function: Function = Arc::new(move |x, _| function(x));
+        self.then(Op::Custom { parameters: Vec::new(), function, only_rearranges: true }, shape)
+    }
+
+    fn then(&self, op: Op, shape: Shape) -> Self {
+        self.record(Node { op, inputs: vec![self.node] }, shape)
+    }
+
+    fn record(&self, node: Node, shape: Shape) -> Self {
+        let nodes = &mut self.graph.borrow_mut().nodes;
+        nodes.push(node);
+        Self { graph: self.graph.clone(), node: nodes.len() - 1, shape }
+    }
+}
+
+/// A residual connection: the branch, plus the shortcut.
+impl Add for Features {
+    type Output = Self;
+
+    fn add(self, shortcut: Self) -> Self {
+        assert_eq!(self.shape, shortcut.shape, "a branch and its shortcut have one shape");
+        self.record(Node { op: Op::Add, inputs: vec![self.node, shortcut.node] }, self.shape)
     }
 }

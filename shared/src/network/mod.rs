@@ -1,28 +1,59 @@
-//! The networks: what they are made of, their numbers on the host, and their forward pass.
+//! The networks: their layers, their weights on the host, and their forward and backward passes.
+//!
+//! A `Network` composes `Layers` on shapes alone. That records a graph, which lays out the flat
+//! weights and is then run on tensors. To add a network, write a file like `families/vgg.rs` and name
+//! it in `families/mod.rs`.
 
+mod state_dict;
+
+#[cfg(feature = "tensor")]
 mod architecture;
-mod blueprint;
+#[cfg(feature = "tensor")]
+mod conversion;
+#[cfg(feature = "tensor")]
+mod definition;
+#[cfg(feature = "tensor")]
+mod families;
 #[cfg(feature = "tensor")]
 mod forward;
 #[cfg(feature = "tensor")]
-mod gates;
+mod graph;
+#[cfg(feature = "tensor")]
+mod init;
 #[cfg(feature = "tensor")]
 mod layers;
+#[cfg(feature = "tensor")]
+mod layout;
+#[cfg(feature = "tensor")]
+mod masks;
+#[cfg(feature = "tensor")]
 mod model;
-mod state_dict;
+#[cfg(feature = "tensor")]
+mod operations;
+#[cfg(feature = "tensor")]
+mod statistics;
 #[cfg(feature = "tensor")]
 mod tape;
+#[cfg(all(test, feature = "tensor"))]
+mod tests;
 
-#[cfg(feature = "tensor")]
-pub use architecture::MLP;
-pub use architecture::{Architecture, Family};
-#[cfg(feature = "tensor")]
-pub use blueprint::{Blueprint, Role, Shortcut, Unit};
-#[cfg(feature = "tensor")]
-pub(crate) use forward::{BatchStatistics, Norm, Statistics, Tracked};
-#[cfg(feature = "tensor")]
-pub(crate) use gates::{Gates, Pattern};
-pub use model::Model;
 pub use state_dict::{Array, StateDict};
 #[cfg(feature = "tensor")]
-pub(crate) use state_dict::{join, split, take};
+pub use {
+    architecture::Architecture,
+    conversion::unwrap_names,
+    definition::{Network, Size, Spec},
+    families::{Family, MLP},
+    init::Init,
+    layers::{Features, Layers, Parameter, Shape},
+    layout::Slot,
+    model::Model,
+};
+#[cfg(feature = "tensor")]
+pub(crate) use {
+    forward::Tracked,
+    graph::{Graph, Op},
+    layout::{join, split, take},
+    masks::{ActivationMasks, Masking},
+    statistics::{BatchStatistics, Norm, Statistics},
+};

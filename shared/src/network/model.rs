@@ -1,16 +1,13 @@
 //! A network's numbers on the host, and how they start.
 
-use rand::RngExt;
-
-use super::architecture::{Architecture, VGG16};
-use super::blueprint::{Blueprint, Role};
+use super::architecture::Architecture;
 use crate::random::{Purpose, Stream};
 
 /// A network's weights and running statistics, apart from any device.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub architecture: Architecture,
-    pub weights: Vec<f32>,
+    pub(crate) architecture: Architecture,
+    pub(crate) weights: Vec<f32>,
     pub(crate) means: Vec<f32>,
     pub(crate) variances: Vec<f32>,
     /// The training steps behind the statistics: PyTorch's `num_batches_tracked`.
@@ -20,39 +17,17 @@ pub struct Model {
 impl Model {
     /// An untrained network, drawn from the distributions that torchvision uses.
     pub fn initial(architecture: Architecture, seed: u64) -> Self {
-        let blueprint = Blueprint::of(&architecture);
-        let mut weights = Vec::with_capacity(blueprint.parameter_count());
-        for (index, (slot, role)) in blueprint.parameters.iter().zip(&blueprint.roles).enumerate() {
-            let stream = Stream::new(seed, Purpose::InitialWeights, index as u64);
-            let count = slot.range.len();
-            match role {
-                Role::Kernel => {
-                    let fan_out = count / slot.shape[1];
-                    let std = (2.0 / fan_out as f32).sqrt();
-                    weights.extend(stream.normals(count).iter().map(|draw| draw * std));
-                }
-                Role::NormWeight => weights.resize(slot.range.end, 1.0),
-                Role::NormBias => weights.resize(slot.range.end, 0.0),
-                Role::LinearWeight if architecture.family == VGG16 => {
-                    weights.extend(stream.normals(count).iter().map(|draw| draw * 0.01));
-                }
-                Role::LinearBias if architecture.family == VGG16 => {
-                    weights.resize(slot.range.end, 0.0)
-                }
-                Role::LinearWeight | Role::LinearBias => {
-                    // A bias follows its weight.
-                    let weight = index - usize::from(*role == Role::LinearBias);
-                    let features = blueprint.parameters[weight].shape[1];
-                    let (bound, mut rng) = ((features as f32).sqrt().recip(), stream.rng());
-                    weights.extend((0..count).map(|_| rng.random_range(-bound..bound)));
-                }
-            }
+        let graph = architecture.graph();
+        let mut weights = Vec::with_capacity(graph.parameter_count());
+        for ((index, slot), init) in (0..).zip(&graph.parameters).zip(&graph.inits) {
+            let stream = Stream::new(seed, Purpose::InitialWeights, index);
+            weights.extend(init.draw(stream, slot.range.len()));
         }
         Self {
             architecture,
             weights,
-            means: vec![0.0; blueprint.norm_channels()],
-            variances: vec![1.0; blueprint.norm_channels()],
+            means: vec![0.0; graph.norm_channels()],
+            variances: vec![1.0; graph.norm_channels()],
             batches_tracked: 0,
         }
     }
@@ -60,6 +35,11 @@ impl Model {
     /// Which network this is.
     pub fn architecture(&self) -> Architecture {
         self.architecture
+    }
+
+    /// All parameters, as [`Architecture::layout`] places them.
+    pub fn weights(&self) -> &[f32] {
+        &self.weights
     }
 }
 

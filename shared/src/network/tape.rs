@@ -1,96 +1,89 @@
-//! The backward pass: each operation of a forward pass leaves a note of how to carry a slope back.
+//! The backward pass: each operation of a forward pass leaves its backward function on a tape.
 //!
-//! burn's own differentiation would keep one gradient for each parameter, to be joined afterwards,
-//! and would add a block's two slopes in a pass of its own.
+//! burn's autodiff over the whole network would keep one gradient for each parameter, to be joined
+//! afterwards, and would add the gradients of a branch and its shortcut in a kernel of their own.
 
 use burn::tensor::Tensor;
 use flatlab_kernels::passes::Moments;
 
-/// A feature map, and the operation on the tape that made it, if any did.
-#[derive(Clone)]
-pub(super) struct Value {
-    pub(super) tensor: Tensor<4>,
-    pub(super) origin: Option<usize>,
-}
+use super::graph::INPUT;
 
-/// What an operation's way back may use.
-pub(super) struct Sweep {
+/// What backward functions read, and the gradients that they pass to each other.
+pub(super) struct BackwardPass {
     pub(super) weights: Tensor<1>,
     pub(super) moments: Moments,
-    /// For each operation, the sum so far of the slopes of what it made.
-    slopes: Vec<Option<Tensor<4>>>,
+    /// For each node, the gradient of its output so far.
+    grad_outputs: Vec<Option<Tensor<4>>>,
 }
 
-impl Sweep {
-    pub(super) fn take(&mut self, origin: Option<usize>) -> Option<Tensor<4>> {
-        self.slopes[origin?].take()
+impl BackwardPass {
+    pub(super) fn take(&mut self, node: usize) -> Option<Tensor<4>> {
+        self.grad_outputs[node].take()
     }
 
-    pub(super) fn add(&mut self, origin: Option<usize>, slope: Option<Tensor<4>>) {
-        if let Some((origin, slope)) = origin.zip(slope) {
-            let so_far = self.slopes[origin].take();
-            self.slopes[origin] = Some(so_far.into_iter().fold(slope, Tensor::add));
+    pub(super) fn accumulate(&mut self, node: usize, gradient: Tensor<4>) {
+        if node != INPUT {
+            let earlier = self.take(node);
+            self.grad_outputs[node] = Some(earlier.into_iter().fold(gradient, Tensor::add));
         }
     }
 }
 
-/// Is given the slope of an operation's result and the flat gradient, and returns the latter.
-type WayBack = Box<dyn FnOnce(&mut Sweep, Tensor<4>, Tensor<1>) -> Tensor<1>>;
+/// Is given the gradient of its node's output, and the flat gradient of the weights. It fills its own
+/// part of the latter and returns it, since a second owner would make that a copy.
+type BackwardFunction = Box<dyn FnOnce(&mut BackwardPass, Tensor<4>, Tensor<1>) -> Tensor<1>>;
 
 /// `None` in a pass that will not be differentiated.
-pub(super) struct Tape(Option<Vec<WayBack>>);
+pub(super) struct Tape(Option<Vec<(usize, BackwardFunction)>>);
 
 impl Tape {
-    pub(super) fn new(records: bool) -> Self {
-        Self(records.then(Vec::new))
+    pub(super) fn new(is_recording: bool) -> Self {
+        Self(is_recording.then(Vec::new))
     }
 
-    pub(super) fn records(&self) -> bool {
+    pub(super) fn is_recording(&self) -> bool {
         self.0.is_some()
     }
 
     pub(super) fn record(
         &mut self,
-        tensor: Tensor<4>,
-        back: impl FnOnce(&mut Sweep, Tensor<4>, Tensor<1>) -> Tensor<1> + 'static,
-    ) -> Value {
-        let origin = self.0.as_mut().map(|operations| {
-            operations.push(Box::new(back));
-            operations.len() - 1
-        });
-        Value { tensor, origin }
+        node: usize,
+        backward: impl FnOnce(&mut BackwardPass, Tensor<4>, Tensor<1>) -> Tensor<1> + 'static,
+    ) {
+        if let Some(functions) = &mut self.0 {
+            functions.push((node, Box::new(backward)));
+        }
     }
 
-    /// An operation with one input and no parameters: `back` maps its result's slope to the input's.
-    pub(super) fn record_map(
+    /// For one `input` and no parameters: `backward` maps the output's gradient to the input's.
+    pub(super) fn record_unary(
         &mut self,
-        input: &Value,
-        tensor: Tensor<4>,
-        back: impl FnOnce(Tensor<4>) -> Tensor<4> + 'static,
-    ) -> Value {
-        let origin = input.origin;
-        self.record(tensor, move |sweep, slope, gradient| {
-            sweep.add(origin, Some(back(slope)));
-            gradient
-        })
+        node: usize,
+        input: usize,
+        backward: impl FnOnce(Tensor<4>) -> Tensor<4> + 'static,
+    ) {
+        self.record(node, move |pass, grad_output, grad_weights| {
+            pass.accumulate(input, backward(grad_output));
+            grad_weights
+        });
     }
 
-    /// The flat gradient, given the `slope` of the last operation's result.
+    /// The flat gradient of the weights, given that of the last node's output.
     pub(super) fn backward(
         self,
         weights: Tensor<1>,
         moments: Moments,
-        slope: Tensor<4>,
+        grad_output: Tensor<4>,
     ) -> Tensor<1> {
-        let operations = self.0.expect("the pass was recorded");
-        // Every parameter belongs to one operation, which fills its part.
-        let mut gradient = Tensor::zeros(weights.dims(), &weights.device());
-        let mut sweep = Sweep { weights, moments, slopes: vec![None; operations.len()] };
-        sweep.add(Some(operations.len() - 1), Some(slope));
-        for (origin, back) in operations.into_iter().enumerate().rev() {
-            let slope = sweep.take(Some(origin)).expect("every result reaches the logits");
-            gradient = back(&mut sweep, slope, gradient);
+        let functions = self.0.expect("the pass was recorded");
+        let &(last, _) = functions.last().expect("a network has a layer");
+        let mut grad_weights = Tensor::zeros(weights.dims(), &weights.device());
+        let mut pass = BackwardPass { weights, moments, grad_outputs: vec![None; last + 1] };
+        pass.accumulate(last, grad_output);
+        for (node, backward) in functions.into_iter().rev() {
+            let grad_output = pass.take(node).expect("every node reaches the logits");
+            grad_weights = backward(&mut pass, grad_output, grad_weights);
         }
-        gradient
+        grad_weights
     }
 }

@@ -1,7 +1,7 @@
 //! `torch.optim.SGD`: heavy-ball momentum without dampening, and weight decay added to the gradient.
 
 use burn::tensor::Tensor;
-use flatlab_kernels::vector::{Rates, descend};
+use flatlab_kernels::vector::{SgdOptions, sgd_step};
 
 use super::definition::{Optimiser, Update};
 
@@ -13,8 +13,8 @@ const VELOCITY: &str = "velocity";
 fn update(Update { weights, gradient, recipe, lr, state, skip }: Update<'_>) -> Tensor<1> {
     let [lr, momentum, weight_decay] =
         [lr, recipe.momentum, recipe.weight_decay].map(|it| it as f32);
-    let rates = Rates { lr, momentum, weight_decay };
-    let [weights, velocity] = descend([weights, state.take(VELOCITY)], gradient, skip, rates);
+    let options = SgdOptions { lr, momentum, weight_decay };
+    let [weights, velocity] = sgd_step([weights, state.take(VELOCITY)], gradient, skip, options);
     state.put(VELOCITY, velocity);
     weights
 }

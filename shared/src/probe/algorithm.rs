@@ -17,10 +17,14 @@ const PIECE: usize = 2048;
 pub enum Noise<'a> {
     /// The stream's normal draws, times ε.
     Drawn {
+        /// Where the draws come from.
         stream: Stream,
+        /// ε.
         scale: f64,
+        /// T.
         trials: usize,
     },
+    /// Values from a file.
     Given(&'a Numbers<'a>),
 }
 
@@ -103,6 +107,7 @@ impl Probe {
         }
     }
 
+    /// R_flat: the size of S_j at j* (Eq. 9).
     pub fn r_flat(&self) -> f64 {
         self.signed[self.worst_class].abs()
     }
@@ -128,8 +133,8 @@ impl Probe {
 /// Whether argmax(logits + sigma) is no longer `top`. Counting, unlike an argmax, vectorises.
 pub fn is_flipped(logits: &[f64], sigma: &[f64], top: usize) -> bool {
     let bar = logits[top] + sigma[top];
-    let shaken =
+    let perturbed =
         |part: Range<usize>| logits[part.clone()].iter().zip(&sigma[part]).map(|(z, s)| z + s);
-    let earlier = shaken(0..top).filter(|&it| it >= bar).count();
-    earlier + shaken(top..logits.len()).filter(|&it| it > bar).count() > 0
+    let earlier = perturbed(0..top).filter(|&it| it >= bar).count();
+    earlier + perturbed(top..logits.len()).filter(|&it| it > bar).count() > 0
 }

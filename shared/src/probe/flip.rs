@@ -96,13 +96,15 @@ static LOG_CDF_SERIES: LazyLock<[Vec<f64>; TERMS]> = LazyLock::new(|| {
 });
 
 fn log_cdf_series(x: f64) -> [f64; TERMS] {
-    // The slope m = φ/Φ obeys m′ = −m (x + m), which gives each of its coefficients from those before.
-    let mut slope = [density(x) / upper_tail(-x); TERMS];
+    // The derivative m = φ/Φ obeys m′ = −m (x + m), which gives each of its coefficients from those before.
+    let mut derivative = [density(x) / upper_tail(-x); TERMS];
     for n in 0..TERMS - 1 {
-        let square: f64 = (0..=n).map(|i| slope[i] * slope[n - i]).sum();
-        let before = if n == 0 { 0.0 } else { slope[n - 1] };
-        slope[n + 1] = -(x * slope[n] + before + square) / (n + 1) as f64;
+        let square: f64 = (0..=n).map(|i| derivative[i] * derivative[n - i]).sum();
+        let before = if n == 0 { 0.0 } else { derivative[n - 1] };
+        derivative[n + 1] = -(x * derivative[n] + before + square) / (n + 1) as f64;
     }
     let value = if x > 0.0 { libm::log1p(-upper_tail(x)) } else { libm::log(upper_tail(-x)) };
-    std::array::from_fn(|power| if power == 0 { value } else { slope[power - 1] / power as f64 })
+    std::array::from_fn(
+        |power| if power == 0 { value } else { derivative[power - 1] / power as f64 },
+    )
 }

@@ -1,4 +1,4 @@
-//! The FSFP probe on any logits: shake them, count flips, correlate. All of it is in plain f64.
+//! The FSFP probe on any logits: add noise, count flips, correlate. All of it is in plain f64.
 
 pub mod algorithm;
 pub mod expectation;

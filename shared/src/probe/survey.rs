@@ -80,6 +80,7 @@ pub struct Row {
 }
 
 impl Row {
+    /// For one row of `logits`, at ε = `noise`.
     pub fn of(logits: &[f64], noise: f64) -> Self {
         let (prediction, margin) = margin(logits);
         Self { prediction, margin, flip_probability: flip_probability(logits, noise) }
@@ -213,6 +214,7 @@ impl Survey {
         self.rows.iter().map(|row| row.flip_probability).sum()
     }
 
+    /// The mean of the rows' flip probabilities.
     pub fn flip_rate(&self) -> f64 {
         self.expected_flips() / self.rows.len() as f64
     }

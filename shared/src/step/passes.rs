@@ -8,7 +8,7 @@ use burn::tensor::{Bool, Int, Tensor};
 use super::loss_scale::LossScale;
 use super::state::State;
 use super::tally::{TRAIN_LOSS, Tally};
-use crate::network::{BatchStatistics, Blueprint, Gates, Norm, Role, Tracked};
+use crate::network::{BatchStatistics, Graph, Masking, Norm, Tracked};
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
 
@@ -22,7 +22,7 @@ pub struct Step<'a> {
     pub tally: &'a mut Tally,
     /// The buffers that the method declares.
     pub state: &'a mut State,
-    pub(crate) blueprint: &'a Blueprint,
+    pub(crate) graph: &'a Graph,
     pub(crate) biases: &'a OnceCell<Tensor<1, Bool>>,
     pub(crate) loss_scale: Option<&'a mut LossScale>,
     /// Counted from 0, of the run's `total`.
@@ -72,8 +72,7 @@ impl Step<'_> {
 
     fn pass(&self, weights: &Tensor<1>, statistics: &mut BatchStatistics) -> Pass {
         let (norm, images) = (Norm::Batch(statistics), self.images.clone());
-        let tracked =
-            self.blueprint.track(weights, norm, Gates::Free, self.recipe.precision, images);
+        let tracked = self.graph.track(weights, norm, Masking::Free, self.recipe.precision, images);
         let logits = tracked.logits();
         let [rows, classes] = logits.dims();
         let log_probabilities = log_softmax(logits.clone(), 1);
@@ -108,9 +107,9 @@ impl Step<'_> {
     /// Which of the flat weights are biases.
     pub fn biases(&self) -> Tensor<1, Bool> {
         let mark = || {
-            let mut marks = Vec::with_capacity(self.blueprint.parameter_count());
-            for (slot, role) in self.blueprint.parameters.iter().zip(&self.blueprint.roles) {
-                marks.resize(slot.range.end, matches!(role, Role::NormBias | Role::LinearBias));
+            let mut marks = Vec::with_capacity(self.graph.parameter_count());
+            for slot in &self.graph.parameters {
+                marks.resize(slot.range.end, slot.is_bias());
             }
             Tensor::from_data(marks.as_slice(), &self.weights.device())
         };

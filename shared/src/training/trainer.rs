@@ -10,9 +10,7 @@ use flatlab_kernels::transfer::{download, upload};
 use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX};
 use crate::data::{DeviceImages, order};
 use crate::method::Method;
-use crate::network::{
-    Architecture, Array, Blueprint, Model, StateDict, Statistics, join, split, take,
-};
+use crate::network::{Architecture, Array, Graph, Model, StateDict, Statistics, join, split, take};
 use crate::optimiser::{self, Optimiser, Update};
 use crate::recipe::{Precision, Recipe};
 use crate::require;
@@ -29,7 +27,7 @@ pub struct Trainer {
     method: Method,
     optimiser: Optimiser,
     architecture: Architecture,
-    blueprint: Blueprint,
+    graph: Graph,
     biases: OnceCell<Tensor<1, Bool>>,
     images: DeviceImages,
     /// After label noise.
@@ -86,9 +84,9 @@ impl Trainer {
             draws <= MAX_NOISE_DRAWS || !method.reads("trials"),
             "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
         );
-        let blueprint = Blueprint::of(&architecture);
+        let graph = architecture.graph();
         require!(
-            recipe.batch_size.min(count) * blueprint.last_side > 1 || blueprint.norms.is_empty(),
+            recipe.batch_size.min(count) > 1 || !graph.normalises_one_pixel,
             "a {architecture} ends in one pixel, so its batch norm needs two images or more a batch"
         );
         let device = images.device();
@@ -99,7 +97,7 @@ impl Trainer {
             method,
             optimiser,
             architecture,
-            blueprint,
+            graph,
             biases: OnceCell::new(),
             labels: order::noisy_labels(recipe, images.labels(), images.classes()),
             images,
@@ -136,7 +134,7 @@ impl Trainer {
         trainer.steps = steps;
         let buffers = [&mut trainer.optimiser_state, &mut trainer.method_state];
         for (name, buffer) in buffers.into_iter().flat_map(|state| &mut state.buffers) {
-            let values = join(&trainer.blueprint.parameters, &format!(".{name}"), &mut state)?;
+            let values = join(&trainer.graph.parameters, &format!(".{name}"), &mut state)?;
             *buffer = upload(&values, &device);
         }
         if let Some(loss_scale) = &mut trainer.loss_scale {
@@ -184,7 +182,7 @@ impl Trainer {
             weights: &self.weights,
             tally: &mut figures,
             state: &mut self.method_state,
-            blueprint: &self.blueprint,
+            graph: &self.graph,
             biases: &self.biases,
             loss_scale: self.loss_scale.as_mut(),
             number: self.steps,
@@ -271,7 +269,7 @@ impl Trainer {
         for (name, buffer) in self.optimiser_state.buffers.iter().chain(&self.method_state.buffers)
         {
             let values = download(buffer.clone()).await?;
-            state.extend(split(&self.blueprint.parameters, &format!(".{name}"), &values));
+            state.extend(split(&self.graph.parameters, &format!(".{name}"), &values));
         }
         let sums = self.tally.sums.iter();
         let sums = sums

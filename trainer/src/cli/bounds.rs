@@ -82,7 +82,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     json["test_examples"] = counts[1].into();
     subject.store.keep_report(
         "bounds",
-        json!([inputs, prior.as_ref().map(weights::digest)]),
+        json!([inputs, prior.as_ref().map(|it| weights::digest(&it.to_state_dict()))]),
         &json,
     );
     let mut text = format!(

@@ -102,7 +102,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     for ((measure, settings), taken) in wanted.iter().zip(&taken) {
         if settings.radius == radius {
             json[measure.name()] = entry(taken);
-            rows.extend(rows_of(taken, settings));
+            rows.extend(rows_of(taken, measure.how(settings)));
         }
         match &taken.outcome {
             Outcome::Slice(slice) => {
@@ -149,14 +149,10 @@ pub fn run(flags: &Flags) -> Result<Report> {
 }
 
 /// Each figure's name, how it was found, and its value.
-fn rows_of(taken: &Measurement, settings: &Settings) -> Vec<[String; 3]> {
-    let how = match &taken.outcome {
-        Outcome::Curvature(curvature) => return curvature_rows(curvature),
-        Outcome::Sharpness(it) => {
-            format!("the worst of {} at radius {}", it.losses.len(), settings.radius)
-        }
-        _ => "of the logits, as `probe` finds it".into(),
-    };
+fn rows_of(taken: &Measurement, how: String) -> Vec<[String; 3]> {
+    if let Outcome::Curvature(curvature) = &taken.outcome {
+        return curvature_rows(curvature);
+    }
     let figures = taken.outcome.figures(&taken.request.measure).into_iter();
     figures
         .map(|(name, value)| [name.replace('_', " "), how.clone(), or_overflowed(value)])

@@ -28,7 +28,7 @@ impl Store {
         Self {
             folder: source.run.as_ref().map(|(path, _)| path.clone()),
             digests: Digests {
-                model_digest: weights::digest(&source.model),
+                model_digest: weights::digest(&source.model.to_state_dict()),
                 data_digest: dataset.digest(),
             },
             own_data: source

@@ -25,7 +25,7 @@ pub struct NetworkFlags {
 
 impl NetworkFlags {
     pub fn architecture(&self, classes: usize) -> Result<Architecture> {
-        let family = self.model.map_or_else(|| "resnet18".parse(), Ok)?;
+        let family = self.model.unwrap_or_default();
         Ok(Architecture::new(family, self.width.unwrap_or(family.usual_width()), classes)?)
     }
 
@@ -138,9 +138,7 @@ impl TrainFlags {
     pub(super) fn recipe(&self, architecture: Architecture, seed: u64) -> Result<Recipe> {
         let flags = &self.training;
         let mut recipe = self.method()?.recipe(architecture.classes);
-        // The paper trains ResNet-50 for half as long.
-        let usual_epochs =
-            recipe.epochs / if architecture.family.name() == "resnet50" { 2 } else { 1 };
+        let usual_epochs = architecture.family.usual_epochs(recipe.epochs);
         recipe.seed = seed;
         recipe.epochs = flags.epochs.unwrap_or(usual_epochs);
         recipe.batch_size = flags.batch_size.unwrap_or(recipe.batch_size);

@@ -77,7 +77,7 @@ impl Source {
             return Some(Model::initial(self.model.architecture(), run.recipe.seed));
         };
         let model = Self::read(Path::new(path)).ok()?.model;
-        (run.init_digest == Some(weights::digest(&model))).then_some(model)
+        (run.init_digest == Some(weights::digest(&model.to_state_dict()))).then_some(model)
     }
 }
 

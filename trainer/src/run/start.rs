@@ -102,7 +102,7 @@ pub fn resolve(
         None => flags.data.load()?,
     };
     let normalisation = flags.normalisation.resolve(init.as_ref(), &dataset)?;
-    let init_digest = init.as_ref().map(|init| weights::digest(&init.model));
+    let init_digest = init.as_ref().map(|init| weights::digest(&init.model.to_state_dict()));
     let model = match init {
         Some(init) => init.model,
         None => Model::initial(flags.network.architecture(dataset.train.classes())?, seed),
@@ -116,7 +116,7 @@ pub fn resolve(
         data_digest: dataset.digest(),
         classes: architecture.classes,
         normalisation,
-        model: architecture.family.name().into(),
+        model: architecture.family.name(),
         width: architecture.width,
         init: flags.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
         init_digest,

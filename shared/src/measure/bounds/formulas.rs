@@ -2,7 +2,7 @@
 
 use libm::log;
 
-use super::Inputs;
+use super::inputs::Inputs;
 
 /// The FSFP paper's Theorem 7.
 pub(super) fn uniform_stability(n: f64, &Inputs { beta, loss_cap, delta, .. }: &Inputs) -> f64 {

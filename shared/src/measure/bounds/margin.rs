@@ -3,8 +3,8 @@
 
 use serde::Serialize;
 
-use super::super::Landscape;
 use crate::Result;
+use crate::measure::landscape::Landscape;
 use crate::metrics::argmax;
 use crate::random::{Purpose, Stream};
 use crate::statistics::median;

@@ -1,71 +1,21 @@
 //! The papers' bounds, each beside the gap that it is meant to bound. Unnamed constants are 1.
 
 mod formulas;
+mod inputs;
 mod margin;
 mod spectral;
 
+pub use inputs::Inputs;
 pub use margin::Certificate;
 use serde::Serialize;
 
-use super::Landscape;
-use super::random::weight_noise;
-use super::vector::{length, moved};
+use super::landscape::Landscape;
+use super::objective::Objective;
+use super::vector::{add_scaled, l2_norm, weight_noise};
 use crate::Result;
 use crate::metrics::{argmax, cross_entropy, map_rows, score};
 use crate::network::Model;
 use crate::require;
-
-/// What the bounds need and a model cannot tell.
-#[derive(Clone, Debug, Serialize)]
-pub struct Inputs {
-    /// The training algorithm's stability coefficient β. At 0 its bounds are at their very best.
-    pub beta: f64,
-    /// The cross-entropy has no largest value, so each example's is cut off at this.
-    pub loss_cap: f64,
-    /// The chance δ that a bound fails.
-    pub delta: f64,
-    /// The standard deviation of the prior and the posterior, on every weight.
-    pub radius: f64,
-    /// Draws from the posterior.
-    pub samples: usize,
-    /// How many examples the model was trained on, if that is more than are measured.
-    pub trained_on: Option<usize>,
-    /// Fixes those draws.
-    pub seed: u64,
-}
-
-impl Inputs {
-    /// The defaults. The cap is the loss of guessing among that many classes.
-    pub fn new(classes: usize) -> Self {
-        let loss_cap = crate::dynamics::Risk::usual_cap(classes);
-        Self {
-            beta: 0.0,
-            loss_cap,
-            delta: crate::dynamics::Risk::DELTA,
-            radius: 0.01,
-            samples: 5,
-            trained_on: None,
-            seed: 0,
-        }
-    }
-
-    /// Refuses an input that makes no sense, by name.
-    pub fn check(&self) -> Result<()> {
-        let Self { beta, loss_cap, delta, radius, samples, .. } = *self;
-        for (name, value) in [("loss-cap", loss_cap), ("radius", radius)] {
-            require!(
-                value > 0.0 && value.is_finite(),
-                "{name} must be a finite number above 0, not {value}"
-            );
-        }
-        require!(
-            (0.0..=loss_cap).contains(&beta),
-            "beta must be from 0 to the loss cap, {loss_cap}, not {beta}"
-        );
-        require!(delta > 0.0 && delta < 1.0, "delta must be between 0 and 1, not {delta}");
-        super::Settings { samples, ..Default::default() }.check()
-    }
-}
 
 /// A bound on test risk − training risk.
 #[derive(Clone, Debug, Serialize)]
@@ -98,7 +48,7 @@ type Risk = (&'static str, [f64; 2], f64);
 /// Every bound for one model.
 #[derive(Clone, Debug, Serialize)]
 pub struct Bounds {
-    /// Those on a gap. Theorem 9 is among them only if there is a prior.
+    /// Those on a gap. Theorem 9 needs a prior, and Eq. 4 a network whose layers all have a known norm.
     pub bounds: Vec<Bound>,
     /// The divergence of the posterior from the prior, in nats.
     pub kl: Option<f64>,
@@ -132,13 +82,13 @@ pub async fn bounds(
     let [(train_error, unchanged), (test_error, _)] =
         [perturbed(train, inputs).await?, perturbed(test, inputs).await?];
     let perturbed: Risk = ("perturbed_error", [train_error, test_error], 1.0);
-    let kl =
-        prior.map(|it| (length(&moved(weights, -1.0, &it.weights)) / inputs.radius).powi(2) / 2.0);
+    let kl = prior
+        .map(|it| (l2_norm(&add_scaled(weights, -1.0, &it.weights)) / inputs.radius).powi(2) / 2.0);
 
-    let mut bounds = vec![
-        Bound::new("equation_4", error, spectral::norm_product(train.model).await? / count.sqrt()),
-        Bound::new("theorem_7", capped, formulas::uniform_stability(count, inputs)),
-    ];
+    let product = spectral::norm_product(train.model).await?;
+    let mut bounds =
+        Vec::from_iter(product.map(|it| Bound::new("equation_4", error, it / count.sqrt())));
+    bounds.push(Bound::new("theorem_7", capped, formulas::uniform_stability(count, inputs)));
     bounds.extend(kl.map(|kl| {
         Bound::new("theorem_9", perturbed, formulas::pac_bayes(count, kl, inputs.delta))
     }));
@@ -167,7 +117,7 @@ async fn perturbed(landscape: &Landscape<'_>, inputs: &Inputs) -> Result<(f64, f
     let (mut error, mut unchanged) = (0.0, 0);
     for number in 0..inputs.samples {
         let noise = weight_noise(inputs.seed, number, weights.len());
-        let logits = landscape.logits_at(&moved(weights, inputs.radius, &noise)).await?;
+        let logits = landscape.logits_at(&add_scaled(weights, inputs.radius, &noise)).await?;
         error += 1.0 - score(&logits, landscape.images.labels())?.accuracy;
         let [before, after] =
             [landscape.logits(), &logits].map(|it| it.values().chunks(classes).map(argmax));

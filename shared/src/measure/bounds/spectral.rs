@@ -1,59 +1,97 @@
 //! The product of spectral norms in the FSFP paper's Eq. 4, carried over to a convolutional network.
 
+use std::ops::Range;
+
 use flatlab_kernels::layer::NORM_EPSILON;
 
-use super::super::lanczos::{Ends, ends};
-use super::super::vector::{dot, moved, scale};
-use crate::Result;
-use crate::network::{Blueprint, Model, Shortcut, Unit};
+use crate::measure::lanczos::{Extremes, lanczos};
+use crate::measure::vector::{add_scaled, dot, scale};
+use crate::network::{Model, Op};
 use crate::random::{Purpose, Stream};
+use crate::{Result, require};
 
-/// A layer is a convolution with its batch norm folded in, as a matrix with one filter to a row.
-/// A block counts as the norm of its shortcut plus the product along its branch.
-pub(super) async fn norm_product(model: &Model) -> Result<f64> {
-    let blueprint = Blueprint::of(&model.architecture);
-    let values = |index: usize| &model.weights[blueprint.parameters[index].range.clone()];
-    let unit_norm = async |unit: Unit| {
-        let (mut kernel, gains) = (values(unit.kernel).to_vec(), values(unit.weight));
-        let (variances, size) = (
-            &model.variances[blueprint.norms[unit.norm].range.clone()],
-            kernel.len() / gains.len(),
-        );
-        for ((filter, &gain), &variance) in kernel.chunks_mut(size).zip(gains).zip(variances) {
-            scale(filter, f64::from(gain) / (f64::from(variance) + NORM_EPSILON).sqrt());
-        }
-        spectral_norm(&kernel, size).await
-    };
-    let mut product = match blueprint.stem {
-        Some(stem) => unit_norm(stem).await?,
-        None => 1.0,
-    };
-    for block in &blueprint.blocks {
-        let mut branch = 1.0;
-        for &unit in &block.branch {
-            branch *= unit_norm(unit).await?;
-        }
-        product *= branch
-            + match block.shortcut {
-                Some(Shortcut::Projection(unit)) => unit_norm(unit).await?,
-                Some(Shortcut::Identity | Shortcut::Padded { .. }) => 1.0,
-                None => 0.0,
-            };
+/// The product up to some node, in two factors, so that a branch and its shortcut can share the first.
+#[derive(Clone, Copy)]
+struct Product {
+    earlier_blocks: f64,
+    this_block: f64,
+}
+
+impl Product {
+    fn total(self) -> f64 {
+        self.earlier_blocks * self.this_block
     }
-    let classifier = values(blueprint.classifier[0]);
-    Ok(product * spectral_norm(classifier, classifier.len() / model.architecture.classes).await?)
+
+    fn next_block(self) -> Self {
+        Self { earlier_blocks: self.total(), this_block: 1.0 }
+    }
+
+    fn times(self, norm: f64) -> Self {
+        Self { this_block: self.this_block * norm, ..self }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        if self.earlier_blocks == other.earlier_blocks {
+            Self { this_block: self.this_block + other.this_block, ..self }
+        } else {
+            Self { earlier_blocks: 1.0, this_block: self.total() + other.total() }
+        }
+    }
+}
+
+/// A convolution counts with its batch norm folded in, as a matrix with one filter to a row. A
+/// residual block counts as the norm of its shortcut plus the product along its branch. `None` if the
+/// network has a custom layer, whose norm is unknown.
+pub(super) async fn norm_product(model: &Model) -> Result<Option<f64>> {
+    let graph = model.architecture.graph();
+    let gains = |weight: Range<usize>, channels: Range<usize>| {
+        let pairs = model.weights[weight].iter().zip(&model.variances[channels]);
+        pairs.map(|(&weight, &variance)| {
+            f64::from(weight) / (f64::from(variance) + NORM_EPSILON).sqrt()
+        })
+    };
+    let mut products: Vec<Product> = Vec::new();
+    for (node, readers) in graph.nodes.iter().zip(graph.readers()) {
+        let input = || products[node.inputs[0]];
+        let product = match node.op.clone() {
+            Op::Input => Product { earlier_blocks: 1.0, this_block: 1.0 },
+            Op::ConvBn(layer) => {
+                let mut kernel = model.weights[layer.kernel_range()].to_vec();
+                let size = kernel.len() / layer.geometry.outputs;
+                let gains =
+                    gains(layer.channels_from(layer.weight), layer.channels_from(layer.channel));
+                kernel.chunks_mut(size).zip(gains).for_each(|(filter, gain)| scale(filter, gain));
+                input().times(spectral_norm(&kernel, size).await?)
+            }
+            Op::BatchNorm { weight, channels, .. } => {
+                input().times(gains(weight, channels).map(f64::abs).fold(0.0, f64::max))
+            }
+            Op::Linear { weight, bias } => {
+                let columns = weight.len() / bias.len();
+                input().next_block().times(spectral_norm(&model.weights[weight], columns).await?)
+            }
+            Op::MaxPool { .. } | Op::GlobalAveragePool => input().next_block(),
+            Op::Relu | Op::Add | Op::Custom { only_rearranges: true, .. } => input(),
+            Op::Custom { .. } => return Ok(None),
+        };
+        let shortcut = node.inputs.get(1).map(|&shortcut| products[shortcut]);
+        let product = shortcut.into_iter().fold(product, Product::plus);
+        products.push(if readers > 1 { product.next_block() } else { product });
+    }
+    Ok(products.pop().map(Product::total))
 }
 
 /// The root of WᵀW's top eigenvalue.
 async fn spectral_norm(matrix: &[f32], columns: usize) -> Result<f64> {
-    let times = async |vector: &[f32]| {
-        let add = |sum: Vec<f32>, row: &[f32]| moved(&sum, dot(row, vector), row);
+    let gram_product = async |vector: &[f32]| {
+        let add = |sum: Vec<f32>, row: &[f32]| add_scaled(&sum, dot(row, vector), row);
         let product = matrix.chunks(columns).fold(vec![0.0; columns], add);
-        crate::require!(product.iter().all(|it| it.is_finite()), "a layer's norm overflows f32");
+        require!(product.iter().all(|it| it.is_finite()), "a layer's norm overflows f32");
         Ok(product)
     };
-    let is_enough =
-        |ends: &Ends| ends.top.residual <= 1e-5 * ends.top.value || ends.iterations == 100;
+    let should_stop = |extremes: &Extremes| {
+        extremes.top.residual <= 1e-5 * extremes.top.value || extremes.iterations == 100
+    };
     let start = Stream::new(0, Purpose::LanczosStart, 0).normals(columns);
-    Ok(ends(start, times, is_enough).await?.top.value.max(0.0).sqrt())
+    Ok(lanczos(start, gram_product, should_stop).await?.top.value.max(0.0).sqrt())
 }

@@ -40,7 +40,7 @@ pub(super) async fn field(
     let place = |node: usize| 2.0 * node as f32 / (side - 1) as f32 - 1.0;
     let node =
         |number: usize| Point { at: [place(number % side), -place(number / side)], class: 0 };
-    let classes = model.architecture.classes;
+    let classes = model.architecture().classes;
     let grid = on_device(&(0..side * side).map(node).collect::<Vec<_>>(), classes, device);
     Ok(Field::new(&Evaluation::new(model, &grid).finish().await?, side, noise))
 }

@@ -4,10 +4,10 @@ use burn::tensor::Device;
 use flatlab_shared::Result;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
-use flatlab_shared::measure::vector::{length, set_length};
+use flatlab_shared::measure::vector::{l2_norm, set_norm};
 use flatlab_shared::measure::{Landscape, Rescaling, Settings, slice};
 use flatlab_shared::metrics::Logits;
-use flatlab_shared::network::{Blueprint, Model};
+use flatlab_shared::network::Model;
 use flatlab_shared::probe;
 use flatlab_shared::random::{Purpose, Stream};
 
@@ -65,12 +65,13 @@ impl Session {
     /// A random direction within one hidden layer's weights. Unlike a filter-normalised one, it
     /// does not grow with α, which is the point of the lesson.
     fn direction(&self, layer: usize) -> Vec<f32> {
-        let blueprint = Blueprint::of(&self.model.architecture);
-        let range = blueprint.parameters[blueprint.hidden[layer][0]].range.clone();
+        let mut matrices =
+            self.model.architecture().layout().into_iter().filter(|it| it.shape.len() == 2);
+        let range = matrices.nth(layer).expect("the MLP has that layer").range;
         let stream = Stream::new(self.settings.seed, Purpose::SliceDirection, layer as u64);
-        let mut direction = vec![0.0; self.model.weights.len()];
+        let mut direction = vec![0.0; self.model.weights().len()];
         direction[range.clone()].copy_from_slice(&stream.normals(range.len()));
-        set_length(&mut direction, length(&self.model.weights[range]));
+        set_norm(&mut direction, l2_norm(&self.model.weights()[range]));
         direction
     }
 

@@ -10,17 +10,18 @@ use burn::backend::{Backend, Dispatch, Flex, backend_extension};
 use burn::tensor::Tensor;
 
 #[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
-pub(crate) trait Products: Backend {
+pub(crate) trait Matmul: Backend {
     fn matrix_product(left: FloatTensor<Self>, right: FloatTensor<Self>) -> FloatTensor<Self>;
 }
 
-impl Products for Flex {
+impl Matmul for Flex {
     fn matrix_product(left: FlexTensor, right: FlexTensor) -> FlexTensor {
         Self::float_matmul(left, right)
     }
 }
 
-pub fn product(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
+/// `left` × `right`. Either may be a transposed view, which is not copied.
+pub fn matmul(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
     Tensor::from_dispatch(Dispatch::matrix_product(left.into_dispatch(), right.into_dispatch()))
 }
 
@@ -47,7 +48,7 @@ mod tests {
                     .sum()
             };
             let expected: Vec<f32> = (0..rows * columns).map(cell).collect();
-            assert_close(&[values(product(left, right))], &[expected], 1e-5, turned);
+            assert_close(&[values(matmul(left, right))], &[expected], 1e-5, turned);
         }
     }
 }

@@ -6,9 +6,9 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{buffer, output};
-use crate::product::Products;
+use crate::matmul::Matmul;
 
-impl Products for CubeBackend {
+impl Matmul for CubeBackend {
     fn matrix_product(left: CubeTensor, right: CubeTensor) -> CubeTensor {
         let (result, count, dim) = output(&left, [left.shape()[0], right.shape()[1]].into());
         let [left, right] = [left, right].map(CubeTensor::into_tensor_arg);

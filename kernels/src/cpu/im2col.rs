@@ -6,9 +6,9 @@ use super::lanes::{copy, rows};
 use super::lowering::{Layout, Lowering, Products, SLACK, Tiles, strip};
 use crate::layer::Geometry;
 
-pub(super) struct Patches(pub(super) Geometry);
+pub(super) struct Im2col(pub(super) Geometry);
 
-impl Patches {
+impl Im2col {
     /// The input row that a `line` sees through that row of `taps`, unless it is padding.
     #[inline(always)]
     fn row(&self, line: usize, taps: usize) -> Option<usize> {
@@ -16,7 +16,7 @@ impl Patches {
     }
 }
 
-impl Lowering for Patches {
+impl Lowering for Im2col {
     fn geometry(&self) -> &Geometry {
         &self.0
     }
@@ -26,19 +26,19 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn gather<S: Simd>(
+    fn input_transform<S: Simd>(
         &self,
         simd: S,
         image: &[f32],
         line: usize,
         to: Tiles,
-        spare: &mut Vec<f32>,
+        scratch: &mut Vec<f32>,
     ) {
         let Geometry { width, inputs, size, stride, .. } = self.0;
         let (length, padding) = (width * inputs, size / 2 * inputs);
         // Whole registers are copied. What spills over lands on the next row of taps, or in the slack.
         let run = (size * inputs).next_multiple_of(S::F32_LANES);
-        let (padded, _) = strip(spare, 1, length + 2 * padding + SLACK);
+        let (padded, _) = strip(scratch, 1, length + 2 * padding + SLACK);
         padded[..padding].fill(0.0);
         padded[padding + length..].fill(0.0);
         for taps in 0..size {
@@ -54,7 +54,7 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn scatter<S: Simd>(
+    fn input_transform_backward<S: Simd>(
         &self,
         simd: S,
         from: Products,
@@ -82,7 +82,13 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn emit<S: Simd>(&self, simd: S, from: Products, line: &mut [f32], _: &mut Vec<f32>) {
+    fn output_transform<S: Simd>(
+        &self,
+        simd: S,
+        from: Products,
+        line: &mut [f32],
+        _: &mut Vec<f32>,
+    ) {
         for (channel, count, panel) in from.panels(self.0.outputs) {
             let to = rows(&mut line[channel..], self.0.outputs);
             copy(simd, rows(panel, from.width), to, [self.0.output_width(), count]);
@@ -90,13 +96,19 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn absorb<S: Simd>(&self, simd: S, line: &[f32], to: Tiles, _: &mut Vec<f32>) {
+    fn output_transform_backward<S: Simd>(
+        &self,
+        simd: S,
+        line: &[f32],
+        to: Tiles,
+        _: &mut Vec<f32>,
+    ) {
         let shape = [self.0.output_width(), self.0.outputs];
         copy(simd, rows(line, self.0.outputs), rows(to.values, to.stride), shape);
     }
 
     #[inline(always)]
-    fn spread<S: Simd>(
+    fn kernel_transform<S: Simd>(
         &self,
         _: S,
         taps: &[f32],
@@ -110,7 +122,7 @@ impl Lowering for Patches {
     }
 
     #[inline(always)]
-    fn collect<S: Simd>(
+    fn kernel_transform_backward<S: Simd>(
         &self,
         _: S,
         terms: &[f32],

@@ -5,15 +5,15 @@ use std::borrow::Cow;
 use half::f16;
 use pulp::Arch;
 
-use super::blank::by_pieces;
-use super::convolution::{Convolution, ToInput};
-use super::norm::{Gate, Norm};
+use super::convolution::{Convolution, GradInput};
+use super::norm::{Norm, ReluMask};
 use super::sums::Sums;
-use crate::layer::Layer;
+use super::uninit::by_chunks;
+use crate::layer::ConvBn;
 
 pub(super) struct Pass<'a> {
     arch: Arch,
-    layer: Layer,
+    layer: ConvBn,
     input: Cow<'a, [f32]>,
     kernel: Cow<'a, [f32]>,
     weights: &'a [f32],
@@ -24,7 +24,7 @@ fn round_to_half(values: &mut [f32]) {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(arch: Arch, layer: Layer, input: &'a [f32], weights: &'a [f32]) -> Self {
+    pub(super) fn new(arch: Arch, layer: ConvBn, input: &'a [f32], weights: &'a [f32]) -> Self {
         let [mut input, mut kernel] = [input, &weights[layer.kernel_range()]].map(Cow::Borrowed);
         if layer.half {
             round_to_half(input.to_mut());
@@ -53,10 +53,10 @@ impl<'a> Pass<'a> {
 
     /// The layer's output in one pass, with nothing kept for a gradient.
     pub(super) fn infer(&self, norm: &Norm, shortcut: Option<&[f32]>) -> Vec<f32> {
-        let finish = |start: usize, line: &mut [f32], _: &mut Sums| {
-            norm.apply(line, shortcut.map(|it| &it[start..]), self.layer.rectify);
+        let epilogue = |start: usize, line: &mut [f32], _: &mut Sums| {
+            norm.apply(line, shortcut.map(|it| &it[start..]), self.layer.relu);
         };
-        self.convolution().forward(&finish).0
+        self.convolution().forward(&epilogue).0
     }
 
     pub(super) fn convolve(&self) -> Vec<f32> {
@@ -81,9 +81,9 @@ impl<'a> Pass<'a> {
         convolved: &[f32],
         shortcut: Option<&[f32]>,
     ) -> Vec<f32> {
-        by_pieces(convolved.len(), 8 * norm.run_length(), |start, piece| {
+        by_chunks(convolved.len(), 8 * norm.run_length(), |start, piece| {
             piece.copy_from_slice(&convolved[start..][..piece.len()]);
-            norm.apply(piece, shortcut.map(|it| &it[start..]), self.layer.rectify);
+            norm.apply(piece, shortcut.map(|it| &it[start..]), self.layer.relu);
         })
     }
 
@@ -92,20 +92,20 @@ impl<'a> Pass<'a> {
         &self,
         norm: &Norm,
         convolved: &[f32],
-        (slope, gate): (&mut [f32], Gate),
-        to_input: ToInput,
+        (grad_output, mask): (&mut [f32], ReluMask),
+        grad_input: GradInput,
         gradient: &mut [f32],
     ) -> Vec<f32> {
         let layer = &self.layer;
-        let through_norm = norm.gradient(convolved, slope, gate, layer.own_moments);
-        gradient[layer.channels_from(layer.weight)].copy_from_slice(&through_norm.of_weights());
-        gradient[layer.channels_from(layer.bias)].copy_from_slice(&through_norm.of_biases());
-        let slope = |start: usize, line: &mut [f32]| {
-            through_norm.of_input(start, line);
+        let norm_backward = norm.backward(convolved, grad_output, mask, layer.training);
+        gradient[layer.channels_from(layer.weight)].copy_from_slice(&norm_backward.grad_weights());
+        gradient[layer.channels_from(layer.bias)].copy_from_slice(&norm_backward.grad_biases());
+        let grad_output = |start: usize, line: &mut [f32]| {
+            norm_backward.grad_input(start, line);
             if layer.half {
                 round_to_half(line);
             }
         };
-        self.convolution().backward(&slope, to_input, &mut gradient[layer.kernel_range()])
+        self.convolution().backward(&grad_output, grad_input, &mut gradient[layer.kernel_range()])
     }
 }

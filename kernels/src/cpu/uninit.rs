@@ -7,9 +7,9 @@ use std::mem::MaybeUninit;
 use rayon::prelude::*;
 
 /// The part of a new vector that is still to be written.
-pub(super) struct Blank<'a>(&'a mut [MaybeUninit<f32>]);
+pub(super) struct Uninit<'a>(&'a mut [MaybeUninit<f32>]);
 
-impl<'a> Blank<'a> {
+impl<'a> Uninit<'a> {
     pub(super) fn remaining(&self) -> usize {
         self.0.len()
     }
@@ -29,16 +29,16 @@ impl<'a> Blank<'a> {
 pub(super) fn build<T: Send>(
     length: usize,
     [parts, share]: [usize; 2],
-    fill: impl Fn(usize, &mut Blank<'_>) -> T + Sync,
+    fill: impl Fn(usize, &mut Uninit<'_>) -> T + Sync,
 ) -> (Vec<f32>, Vec<T>) {
     let mut values = Vec::with_capacity(length);
     let mut rest = &mut values.spare_capacity_mut()[..length];
-    let mut next = |_| Blank(rest.split_off_mut(..share.min(rest.len())).unwrap_or_default());
-    let blanks: Vec<_> = (0..parts).map(&mut next).collect();
+    let mut next = |_| Uninit(rest.split_off_mut(..share.min(rest.len())).unwrap_or_default());
+    let uninit_parts: Vec<_> = (0..parts).map(&mut next).collect();
     assert!(rest.is_empty());
-    let results = blanks.into_par_iter().enumerate().map(|(part, mut blank)| {
-        let result = fill(part, &mut blank);
-        blank.take(blank.remaining());
+    let results = uninit_parts.into_par_iter().enumerate().map(|(part, mut uninit)| {
+        let result = fill(part, &mut uninit);
+        uninit.take(uninit.remaining());
         result
     });
     let results = results.collect();
@@ -48,15 +48,15 @@ pub(super) fn build<T: Send>(
 }
 
 /// `length` values, where `fill` is given each cache-sized `piece` and the index at which it starts.
-pub(super) fn by_pieces(
+pub(super) fn by_chunks(
     length: usize,
     piece: usize,
     fill: impl Fn(usize, &mut [f32]) + Sync,
 ) -> Vec<f32> {
     let share = (1usize << 16).next_multiple_of(piece);
-    let fill_part = |part: usize, blank: &mut Blank<'_>| {
-        for start in (part * share..).step_by(piece).take(blank.remaining().div_ceil(piece)) {
-            fill(start, blank.take(piece.min(blank.remaining())));
+    let fill_part = |part: usize, uninit: &mut Uninit<'_>| {
+        for start in (part * share..).step_by(piece).take(uninit.remaining().div_ceil(piece)) {
+            fill(start, uninit.take(piece.min(uninit.remaining())));
         }
     };
     build(length, [length.div_ceil(share), share], fill_part).0

@@ -1,0 +1,44 @@
+//! What a measure's file has to say.
+
+use super::objective::{Objective, Pending};
+use super::outcome::Outcome;
+use super::settings::Settings;
+use crate::Result;
+
+/// Something to measure.
+#[derive(Clone, Copy, Debug)]
+pub struct Measure {
+    pub(super) name: &'static str,
+    pub(super) settings: &'static [&'static str],
+    pub(super) how: fn(&Settings) -> String,
+    pub(super) cost: fn(&Settings) -> usize,
+    pub(super) take: for<'a> fn(&'a dyn Objective, &'a Settings) -> Pending<'a, Outcome>,
+}
+
+impl Measure {
+    /// The name used in flags and files.
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// The names of the settings on which its outcome depends.
+    pub fn settings(self) -> &'static [&'static str] {
+        self.settings
+    }
+
+    /// How its figures are found, as a phrase to stand beside them in a table.
+    pub fn how(self, settings: &Settings) -> String {
+        (self.how)(settings)
+    }
+
+    /// The most work that it does, in evaluations of the loss.
+    pub fn cost(self, settings: &Settings) -> usize {
+        (self.cost)(settings)
+    }
+
+    /// Refuses `settings` that make no sense, then measures `objective` around its weights.
+    pub async fn take(self, objective: &dyn Objective, settings: &Settings) -> Result<Outcome> {
+        settings.check()?;
+        (self.take)(objective, settings).await
+    }
+}

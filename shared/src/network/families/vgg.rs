@@ -1,0 +1,55 @@
+//! torchvision's `vgg16_bn`, with one linear layer for a classifier, as is usual on CIFAR.
+
+use crate::network::definition::{Network, Registered, Size, Spec};
+use crate::network::init::Init;
+use crate::network::layers::{Features, Layers};
+
+/// Each stage's convolutions, and its channels as a multiple of the width.
+const STAGES: [(usize, usize); 5] = [(2, 1), (2, 2), (3, 4), (3, 8), (3, 8)];
+
+pub(super) struct Vgg;
+
+impl Network for Vgg {
+    fn name(&self, _: Size) -> String {
+        "vgg16".into()
+    }
+
+    fn usual_width(&self, _: Size) -> usize {
+        64
+    }
+
+    fn forward(&self, layers: &Layers, mut x: Features, spec: &Spec) -> Features {
+        // Layers are named by their index in an `nn.Sequential`, in which ReLUs and pools count.
+        let name = |index: usize| format!("features.{index}");
+        let mut first = 0;
+        for (convolutions, multiple) in STAGES {
+            for index in (first..).step_by(3).take(convolutions) {
+                let (conv, norm) = (name(index), name(index + 1));
+                x = layers.conv_bn(&conv, &norm, x, multiple * spec.width, 3, 1).relu();
+                layers.cancelled_bias(&conv, &norm);
+            }
+            layers.rescalable(&name(first + 1), &name(first + 3));
+            x = x.max_pool(2, 0);
+            first += 3 * convolutions + 1;
+        }
+        layers.linear_with("classifier", x, spec.classes, [Init::Normal(0.01), Init::Constant(0.0)])
+    }
+}
+
+impl Registered for Vgg {
+    fn help(&self) -> &'static str {
+        "vgg16"
+    }
+
+    fn sizes(&self) -> Vec<Size> {
+        vec![[16, 0]]
+    }
+
+    fn weights_help(&self) -> &'static str {
+        "a VGG-16 with one linear layer"
+    }
+
+    fn end_tensors(&self) -> [&'static str; 2] {
+        ["features.0.weight", "classifier.weight"]
+    }
+}

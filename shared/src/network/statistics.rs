@@ -1,0 +1,44 @@
+//! Batch norm's statistics on a device, and the choice between the running ones and a batch's own.
+
+use burn::tensor::{Device, Tensor};
+use flatlab_kernels::transfer::upload;
+
+use super::model::Model;
+
+const NORM_MOMENTUM: f64 = 0.1;
+
+/// A mean and an unbiased variance for every batch-norm channel.
+#[derive(Clone, Debug)]
+pub(crate) struct Statistics {
+    pub(crate) means: Tensor<1>,
+    pub(crate) variances: Tensor<1>,
+}
+
+impl Statistics {
+    pub(crate) fn of(model: &Model, device: &Device) -> Self {
+        Self { means: upload(&model.means, device), variances: upload(&model.variances, device) }
+    }
+
+    /// These running statistics after one batch.
+    pub(crate) fn moved_towards(self, batch: BatchStatistics) -> Self {
+        let Some(batch) = batch else { return self };
+        let blend = |running: Tensor<1>, batch: Tensor<1>| {
+            running * (1.0 - NORM_MOMENTUM) + batch * NORM_MOMENTUM
+        };
+        Self {
+            means: blend(self.means, batch.means),
+            variances: blend(self.variances, batch.variances),
+        }
+    }
+}
+
+/// One batch's statistics, if the network has a batch norm.
+pub(crate) type BatchStatistics = Option<Statistics>;
+
+/// Which statistics batch norm uses.
+pub(crate) enum Norm<'a> {
+    /// Evaluation: the running ones.
+    Running(&'a Statistics),
+    /// Training: the batch's own, which the pass leaves here.
+    Batch(&'a mut BatchStatistics),
+}
