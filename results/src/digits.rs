@@ -21,3 +21,13 @@ pub fn significant(value: f64, digits: usize) -> String {
         _ => format!("{value:.decimals$e}"),
     }
 }
+
+/// A bar for a share from 0 to 1, padded so that it lines up in any column.
+pub fn bar(share: f64) -> String {
+    format!("{:<30}", "█".repeat((30.0 * share.clamp(0.0, 1.0)).round() as usize))
+}
+
+/// A [`figure`], or the word for one that was too large to have.
+pub fn or_overflowed(value: Option<f64>) -> String {
+    value.map_or("overflowed".into(), figure)
+}

@@ -4,18 +4,24 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::setting::Declared;
+use crate::settings;
+
+const MOST: u64 = u32::MAX as u64;
 const USUAL_EXAMPLES: u32 = 512;
 
-/// Keys of `config.toml`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Tracking {
-    /// Score the test split only after every Nth epoch, and after the last.
-    pub test_every: Option<u32>,
-    /// Find the training loss's top Hessian eigenvalue after every Nth epoch, and after the last.
-    pub curvature_every: Option<u32>,
-    /// On at most this many training examples.
-    pub curvature_examples: Option<u32>,
+settings! {
+    /// When a run scores the test split, and when it finds its curvature.
+    #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    pub struct Tracking under "Along the run" {
+        /// Score the test split only after every Nth epoch, and after the last [default: 1]
+        test_every: Option<u32> = None, count(1, MOST);
+        /// Find the training loss's top Hessian eigenvalue after every Nth epoch, and after the last
+        curvature_every: Option<u32> = None, count(1, MOST);
+        /// On at most this many training examples [default: 512]
+        curvature_examples: Option<u32> = None, count(2, MOST), requires("curvature-every");
+    }
 }
 
 fn is_due(every: u32, epoch: usize, epochs: usize) -> bool {

@@ -5,16 +5,31 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::console;
-use crate::failure::INTERRUPTED;
+
+/// The exit status of a process that a signal stopped.
+pub const INTERRUPTED: u8 = 130;
 
 static NOTHING_TO_SAVE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
+/// Ctrl-C or SIGTERM; the text says what was kept.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub String);
+
+impl Interrupted {
+    /// `error`, from work in a temporary folder, where an interruption saves nothing.
+    pub fn unkept(error: Error) -> Error {
+        if error.is::<Self>() { Self("nothing was kept".into()).into() } else { error }
+    }
+}
+
+/// Takes over both signals for this process. Without this, they end it at once and save nothing.
 pub fn install() -> Result<()> {
     let (status, insisting) = (i32::from(INTERRUPTED), Arc::new(AtomicBool::new(false)));
     flag::register_conditional_shutdown(SIGINT, status, insisting.clone())?;
@@ -47,11 +62,13 @@ pub fn when_stdin_closes() {
 pub struct Deferral(());
 
 impl Deferral {
+    /// Starts to defer.
     pub fn begin() -> Self {
         NOTHING_TO_SAVE.store(false, SeqCst);
         Self(())
     }
 
+    /// Whether a signal has come.
     pub fn requested(&self) -> bool {
         REQUESTED.load(SeqCst)
     }

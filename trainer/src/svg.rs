@@ -9,7 +9,7 @@ use plotters::prelude::{
     ChartBuilder, DrawingArea, IntoDrawingArea, RGBColor, SVGBackend, Text, WHITE,
 };
 
-use crate::console::figure;
+use flatlab_results::digits::figure;
 
 pub const PANEL: (u32, u32) = (520, 480);
 /// For lines that are no method's.

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::recipe::Recipe;
+use flatlab_shared::setting::Declared;
 use flatlab_shared::tracking::Tracking;
 use serde::{Deserialize, Serialize};
 
@@ -22,10 +23,11 @@ pub const CIFAR100_DIGEST: &str =
 /// The names that `data` takes for a data set, and not for a path.
 pub const BUILT_IN_DATA: [&str; 3] = ["cifar100", "cifar10", "fashion"];
 
-/// Format 1 stores these for each of the methods below, whether it reads them or not.
+/// Format 1 stores these for every method, whether it reads them or not.
 const METHOD_SETTINGS: [&str; 4] = ["lambda", "noise", "trials", "rho"];
 const FSFP_SETTINGS: &[&str] = &["lambda", "noise", "trials"];
-/// Those methods, each with the settings that it reads. Any other method stores only what it reads.
+/// Its first methods, each with the settings that it reads. A run of any other method lists the
+/// rest as `unread`.
 pub const FORMAT_1_METHODS: [(&str, &[&str]); 12] = [
     ("sgd", &[]),
     ("fsfp", FSFP_SETTINGS),
@@ -40,12 +42,6 @@ pub const FORMAT_1_METHODS: [(&str, &[&str]); 12] = [
     ("fsfp-scalar", FSFP_SETTINGS),
     ("fsfp-adaptive", &["noise", "trials"]),
 ];
-
-/// Whether a run of `method` stores `key`, but does not read it.
-fn is_unread(method: &str, key: &str) -> bool {
-    let lacks_it = |(name, read): &(&str, &[&str])| *name == method && !read.contains(&key);
-    METHOD_SETTINGS.contains(&key) && FORMAT_1_METHODS.iter().any(lacks_it)
-}
 
 /// All that decides a run's outcome, and where it ran.
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,6 +73,9 @@ pub struct Config {
     /// How it is trained.
     #[serde(flatten)]
     pub recipe: Recipe,
+    /// The settings above that its method does not read, unless [`FORMAT_1_METHODS`] tells.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
     /// In a run that leaves one out, the size of the training split with it.
     pub train_images: Option<usize>,
     /// What is measured along the way.
@@ -114,6 +113,15 @@ pub struct Resumption {
 /// Keys that may differ between a run and its resumption. Paths may move: their digests count.
 const FREE_KEYS: &[&str] = &["data", "init", "version", "commit", "device", "threads", "resumed"];
 
+/// `settings` by key, with a method's hyperparameters among the rest.
+fn flat_table(settings: &impl Serialize) -> Result<toml::Table> {
+    let mut table = toml::Table::try_from(settings)?;
+    if let Some(toml::Value::Table(own)) = table.remove("hyperparameters") {
+        table.extend(own);
+    }
+    Ok(table)
+}
+
 impl Config {
     /// The settings of the run in `folder`, or `None` if it has no such file.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
@@ -135,10 +143,12 @@ impl Config {
         Ok(toml::to_string(self)?)
     }
 
-    /// Takes on `recipe` and `tracking`, for a training split of so many images.
+    /// Takes on `recipe` and `tracking`, for a training split of so many images. The method
+    /// `ignores` some keys of the recipe.
     pub fn set_training(
         &mut self,
         recipe: Recipe,
+        ignores: impl Fn(&str) -> bool,
         tracking: Tracking,
         images: usize,
     ) -> Result<()> {
@@ -148,14 +158,25 @@ impl Config {
                 "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
             );
         }
+        let is_known = FORMAT_1_METHODS.iter().any(|(name, _)| *name == recipe.method);
+        let unread = Recipe::keys().into_iter().filter(|key| !is_known && ignores(key));
+        self.unread = unread.collect();
         self.train_images = recipe.leave_out.map(|_| images);
         (self.recipe, self.tracking) = (recipe, tracking.resolved());
         Ok(())
     }
 
+    /// Whether the run stores `key`, but its method does not read it.
+    fn is_unread(&self, key: &str) -> bool {
+        match FORMAT_1_METHODS.iter().find(|(name, _)| *name == self.recipe.method) {
+            Some((_, read)) => METHOD_SETTINGS.contains(&key) && !read.contains(&key),
+            None => self.unread.iter().any(|unread| unread == key),
+        }
+    }
+
     /// One line for each setting in which `wanted` differs from this run.
     pub fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
-        let (old, new) = (toml::Table::try_from(self)?, toml::Table::try_from(wanted)?);
+        let (old, new) = (flat_table(self)?, flat_table(wanted)?);
         let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
         let show =
             |value: Option<&toml::Value>| value.map_or("not set".into(), toml::Value::to_string);
@@ -169,14 +190,13 @@ impl Config {
 
     /// What decides the outcome, but for the seed, as text. Tables tell runs apart by these.
     pub fn settings(&self) -> Result<BTreeMap<String, String>> {
-        let method = &self.recipe.method;
         let text = |value: toml::Value| match value {
             toml::Value::String(text) => text,
             toml::Value::Float(number) => number.to_string(),
             other => other.to_string(),
         };
-        let recipe = toml::Table::try_from(&self.recipe)?.into_iter();
-        let recipe = recipe.filter(|(key, _)| key != "seed" && !is_unread(method, key));
+        let recipe = flat_table(&self.recipe)?.into_iter();
+        let recipe = recipe.filter(|(key, _)| key != "seed" && !self.is_unread(key));
         let limit = |limit: Option<usize>| limit.map_or("all".into(), |it| it.to_string());
         let short = |digest: &str| digest.chars().take(12).collect::<String>();
         let others = [

@@ -32,7 +32,7 @@ mod quadratic_tests;
 mod tests;
 
 pub use outcome::{Curvature, EDGE, Outcome, RESIDUAL, Sharpness, Slice, TOP_EIGENVALUE};
-pub use settings::Settings;
+pub use settings::{FigureSettings, Settings};
 #[cfg(feature = "tensor")]
 pub use {
     builtin::slice,

@@ -25,6 +25,16 @@ settings! {
     }
 }
 
+settings! {
+    /// Those that bear on single figures, and not only on pictures.
+    #[derive(Clone, Debug)]
+    pub struct FigureSettings {}
+    with {
+        /// With the rest at their defaults.
+        all: Settings, except ["points", "span"];
+    }
+}
+
 const RADIUS: Limit = Limit::Rule(|it| (0.0..=1e30).contains(&it), "must be from 0 to 1e30");
 /// Odd, so that one point is the model itself.
 const POINTS: Limit = Limit::Rule(

@@ -7,9 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::Plan;
+use super::plan::{Plan, Timing};
 use crate::console;
-use crate::device::{Compute, Kind};
+use crate::device::Compute;
+use flatlab_kernels::device::Kind;
 
 /// A script's name and text.
 macro_rules! script {
@@ -27,12 +28,31 @@ const SCRIPTS: [(&str, &str); 5] = [
 ];
 
 #[derive(Deserialize)]
-pub(super) struct Peer {
-    pub(super) description: String,
-    pub(super) images_per_second: BTreeMap<String, f64>,
+struct Peer {
+    description: String,
+    images_per_second: BTreeMap<String, f64>,
 }
 
-pub(super) fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
+impl Plan {
+    /// Adds PyTorch's speed to `timings`, and returns a description of that peer.
+    pub fn time_pytorch(
+        &self,
+        python: &Path,
+        compute: &Compute,
+        timings: &mut [Timing],
+    ) -> Result<String> {
+        let peer = time(python, self, compute)?;
+        for timing in timings {
+            let theirs = peer.images_per_second.get(timing.method).copied();
+            timing.pytorch_images_per_second = theirs;
+            timing.speed_relative_to_pytorch =
+                theirs.map(|theirs| timing.images_per_second / theirs);
+        }
+        Ok(peer.description)
+    }
+}
+
+fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
     let folder = tempfile::tempdir()?;
     for (name, text) in SCRIPTS {
         std::fs::write(folder.path().join(name), text)?;

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
+use crate::cli::timings::timing_table;
 use anyhow::Result;
-use flatlab::bench::{Plan, timing_table};
-use flatlab::console::Report;
-use flatlab::device::{DeviceFlags, Kind};
-use flatlab::run::NetworkFlags;
+use flatlab::bench::Plan;
+use flatlab::device::DeviceSettings;
+use flatlab::run::NetworkSettings;
+use flatlab_kernels::device::Kind;
 use flatlab_shared::method::Method;
 use flatlab_shared::recipe::Precision;
 use serde_json::json;
@@ -38,12 +41,12 @@ pub struct Flags {
     #[arg(long, value_name = "PYTHON", num_args = 0..=1, default_missing_value = "python3")]
     pytorch: Option<PathBuf>,
     #[command(flatten)]
-    network: NetworkFlags,
+    network: FlagsOf<NetworkSettings>,
     #[command(flatten)]
-    device: DeviceFlags,
+    device: FlagsOf<DeviceSettings>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let architecture = flags.network.architecture(CLASSES)?;
     let compute = flags.device.open()?;
     let usual_steps = if compute.listing.kind == Kind::Gpu { 100 } else { 5 };
@@ -79,5 +82,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
         "pytorch": peer,
         "results": timings,
     });
-    Ok(Report::new(json, format!("{text}\n{}", timing_table(&timings))))
+    Ok(Output::new(json, format!("{text}\n{}", timing_table(&timings))))
 }

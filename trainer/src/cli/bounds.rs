@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::path::PathBuf;
 
+use crate::cli::model::ModelFlags;
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::{self, Report, figure, percent};
-use flatlab::measuring::ModelFlags;
+use flatlab::console;
 use flatlab::progress::Progress;
 use flatlab::run::Source;
+use flatlab_results::digits::{figure, percent};
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Split;
 use flatlab_results::stored::weights;
@@ -46,7 +48,7 @@ pub struct Flags {
     model: ModelFlags,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let given = flags.prior.as_deref().map(Source::read).transpose()?;
     let subject = flags.model.open()?;
     let model = &subject.source.model;
@@ -57,7 +59,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     inputs.delta = flags.delta.unwrap_or(inputs.delta);
     inputs.radius = flags.radius.unwrap_or(inputs.radius);
     inputs.samples = flags.samples.unwrap_or(inputs.samples);
-    inputs.seed = flags.model.device.seed;
+    inputs.seed = flags.model.seed();
     inputs.trained_on = subject.trained_on;
     inputs.check()?;
 
@@ -99,7 +101,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     if prior.is_none() {
         text += "\n\nTheorem 9 needs the weights that training began from. Give them with --prior.";
     }
-    Ok(Report::new(json, text))
+    Ok(Output::new(json, text))
 }
 
 fn describe(found: &Bounds, inputs: &Inputs) -> String {

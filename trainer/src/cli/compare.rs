@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::cli::output::Output;
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use flatlab::console::{self, Report};
+use flatlab::console;
 use flatlab::lock;
 use flatlab_results::comparison::Comparison;
 use flatlab_results::render::Format;
 use flatlab_results::{gather, publish};
 
-use super::output::check_distinct;
+use crate::cli::paths::check_distinct;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -33,7 +34,7 @@ pub struct Flags {
     save: Option<PathBuf>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let _turn = flags.save.as_deref().map(lock::take_turn).transpose()?;
     let comparison = gather::compare(&flags.paths, flags.baseline.as_deref())?;
     if let Some(folder) = &flags.save {
@@ -46,11 +47,11 @@ pub fn run(flags: &Flags) -> Result<Report> {
         publish::save_tables(&comparison, folder)?;
         console::note(format!("saved the tables in {}", folder.display()));
     }
-    report(&comparison, flags.format)
+    output(&comparison, flags.format)
 }
 
-pub(super) fn report(comparison: &Comparison, format: Format) -> Result<Report> {
-    Ok(Report::new(serde_json::to_value(comparison)?, format.text(comparison)))
+pub(super) fn output(comparison: &Comparison, format: Format) -> Result<Output> {
+    Ok(Output::new(serde_json::to_value(comparison)?, format.text(comparison)))
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {

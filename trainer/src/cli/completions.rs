@@ -1,12 +1,9 @@
 //! `flatlab completions`.
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
-use flatlab::console::Report;
 use serde_json::json;
-
-use crate::Cli;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples, each for its shell's start-up file:
@@ -18,9 +15,9 @@ pub struct Flags {
     shell: Shell,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+/// `all` is the whole command line.
+pub fn run(flags: &Flags, all: &clap::Command) -> Result<Output> {
     // clap_complete would offer the hidden commands too.
-    let all = Cli::command();
     let mut shown = clap::Command::new("flatlab")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments().cloned())
@@ -28,5 +25,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut shown, "flatlab", &mut script);
     let script = String::from_utf8(script)?;
-    Ok(Report::new(json!({ "script": script }), script.trim_end().into()))
+    Ok(Output::new(json!({ "script": script }), script.trim_end().into()))
 }

@@ -1,9 +1,9 @@
 //! `flatlab data`.
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
 use flatlab::data::download::{self, REMOTES};
-use flatlab::data::{self, DataFlags, class_counts};
+use flatlab::data::{self, DataSettings, class_counts};
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use serde_json::json;
@@ -37,7 +37,7 @@ enum Action {
     },
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     match &flags.action {
         None | Some(Action::List) => list(),
         Some(Action::Fetch { name }) => fetch(name),
@@ -45,7 +45,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     }
 }
 
-fn list() -> Result<Report> {
+fn list() -> Result<Output> {
     let mut sets = vec![(data::FASHION, "embedded", None)];
     for remote in REMOTES {
         let path = remote.path()?;
@@ -59,22 +59,22 @@ fn list() -> Result<Report> {
     let rows = sets
         .into_iter()
         .map(|(name, status, path)| vec![name.into(), status.into(), path.unwrap_or_default()]);
-    Ok(Report::new(json!({ "datasets": json }), table(&["name", "status", "path"], 3, rows)))
+    Ok(Output::new(json!({ "datasets": json }), table(&["name", "status", "path"], 3, rows)))
 }
 
-fn fetch(name: &str) -> Result<Report> {
+fn fetch(name: &str) -> Result<Output> {
     let Some(remote) = download::find(&data::plain_name(name)) else {
         refuse!("there is no download called `{name}`; choose cifar100 or cifar10");
     };
     let path = remote.fetch()?.display().to_string();
-    Ok(Report::new(
+    Ok(Output::new(
         json!({ "name": remote.name, "path": path }),
         format!("{path} has the right checksum"),
     ))
 }
 
-fn info(data: &str) -> Result<Report> {
-    let dataset = DataFlags { data: Some(data.into()), ..DataFlags::default() }.load()?;
+fn info(data: &str) -> Result<Output> {
+    let dataset = DataSettings { data: Some(data.into()), ..DataSettings::default() }.load()?;
     let splits = [("train", class_counts(&dataset.train)), ("test", class_counts(&dataset.test))];
     let rows = splits.iter().map(|(split, counts)| {
         let [least, most] =
@@ -104,5 +104,5 @@ fn info(data: &str) -> Result<Report> {
     for (split, counts) in splits {
         json[split] = json!({ "examples": counts.iter().sum::<usize>(), "class_counts": counts });
     }
-    Ok(Report::new(json, text))
+    Ok(Output::new(json, text))
 }

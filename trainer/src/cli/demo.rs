@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
-use flatlab::device::DeviceFlags;
-use flatlab::failure::Interrupted;
-use flatlab::study::Overrides;
+use flatlab::device::DeviceSettings;
+use flatlab::interrupt::Interrupted;
+use flatlab::study::{Plan, StudyOverrides};
 use flatlab_results::refusal::refuse;
+use flatlab_results::stored::layout;
+use flatlab_shared::setting::Declared;
 
 use super::study;
 
@@ -25,24 +28,23 @@ pub struct Flags {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    device: DeviceFlags,
+    device: FlagsOf<DeviceSettings>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let scratch = tempfile::tempdir()?;
     let Some(out) = flags.out.as_deref().unwrap_or(scratch.path()).to_str() else {
         refuse!("--out must be a path in UTF-8");
     };
-    let DeviceFlags { device, threads, seed } = flags.device;
-    let settings = [
-        ("out", out.into()),
-        ("seeds", format!("{seed},{},{}", seed + 1, seed + 2)),
-        ("device", device.to_string()),
-    ];
-    let settings = settings.into_iter().chain(threads.map(|it| ("threads", it.to_string())));
-    let overrides = Overrides(settings.map(|(key, value)| (key.into(), value)).collect());
-    let page = flags.out.is_none().then(|| PAGE.into());
-    match study::run(&study::Flags::of_preset("demo", overrides, page)) {
+    flags.device.check()?;
+    let DeviceSettings { device, threads, seed } = *flags.device;
+    let seeds = format!("{seed},{},{}", seed + 1, seed + 2);
+    let overrides = StudyOverrides::default()
+        .with([("out", out.into()), ("seeds", seeds), ("device", device.to_string())])?
+        .with(threads.map(|it| ("threads", it.to_string())))?;
+    let plan = Plan::new("demo".as_ref(), &overrides)?;
+    let page = if flags.out.is_some() { plan.out.join(layout::PAGE) } else { PAGE.into() };
+    match study::carry_out(&plan, None, 1, &page) {
         Err(error) if flags.out.is_none() => Err(Interrupted::unkept(error)),
         report => Ok(report?.followed_by(CAVEAT)),
     }

@@ -1,11 +1,12 @@
 //! `flatlab devices`.
 
-use flatlab::console::Report;
-use flatlab::device::{self, Kind};
+use crate::cli::output::Output;
+use flatlab::device;
+use flatlab_kernels::device::Kind;
 use flatlab_results::render::terminal::table;
 use serde_json::json;
 
-pub fn run() -> Report {
+pub fn run() -> Output {
     let devices = device::list();
     let auto = devices.iter().find(|it| it.kind != Kind::Software).map_or("cpu", |it| &it.id);
     let rows = devices.iter().map(|it| vec![it.id.clone(), it.name.clone(), it.details.clone()]);
@@ -16,5 +17,5 @@ pub fn run() -> Report {
     } else if auto == "cpu" {
         text += " No GPU was found; if there is one, install its Vulkan driver.";
     }
-    Report::new(json!({ "devices": devices, "auto": auto }), text)
+    Output::new(json!({ "devices": devices, "auto": auto }), text)
 }

@@ -3,13 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use crate::cli::model::{ModelFlags, split_parser};
+use crate::cli::output::Output;
 use anyhow::{Context, Result};
-use flatlab::console::{self, Report, percent};
-use flatlab::measuring::ModelFlags;
-use flatlab::measuring::flags::split_parser;
+use flatlab::console;
+use flatlab::measuring::ModelSettings;
 use flatlab::predict;
 use flatlab::run::Source;
 use flatlab_results::atomic;
+use flatlab_results::digits::percent;
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Split;
@@ -18,7 +20,7 @@ use flatlab_shared::metrics::{Logits, score};
 use npyz::WriterBuilder;
 use serde_json::json;
 
-use super::output::check_output;
+use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -40,9 +42,10 @@ pub struct Flags {
     model: ModelFlags,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, "npy"))?;
-    let ModelFlags { model: path, data, normalisation, device } = &flags.model;
+    let (path, ModelSettings { data, normalisation, device }) =
+        (&flags.model.path, &*flags.model.settings);
     let source = Source::read(path)?;
     let compute = device.open()?;
     let load = if flags.save_logits.is_some() { Source::load_images } else { Source::load_data };
@@ -67,7 +70,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
         let examples = images.labels().len();
         let json = json!({ "examples": examples, "accuracy": null, "nll": null, "ece": null });
         console::note(format!("warning: {mismatch}"));
-        return Ok(Report::new(
+        return Ok(Output::new(
             json,
             format!("saved the logits of {examples} images, without scores"),
         ));
@@ -81,7 +84,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
         format!("{:.4}", scores.ece),
     ];
     let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, [row]);
-    Ok(Report::new(serde_json::to_value(scores)?, text))
+    Ok(Output::new(serde_json::to_value(scores)?, text))
 }
 
 fn write_npy(file: &mut dyn Write, logits: &Logits) -> Result<()> {

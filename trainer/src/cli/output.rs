@@ -1,27 +1,67 @@
-//! Checks on the files that flags name for writing.
+//! What a command prints on stdout, and its exit status.
 
-use std::fs;
-use std::path::Path;
+use std::fmt::Display;
+use std::io::{self, Write};
 
-use anyhow::Result;
-use flatlab_results::refusal::refuse;
+use anyhow::{Context, Error, Result};
+use flatlab::console;
+use flatlab::interrupt::{INTERRUPTED, Interrupted};
+use serde_json::{Value, json};
 
-/// Refuses, before any work is done, a path that `flag` could not write.
-pub fn check_output(flag: &str, path: &Path, extension: &str) -> Result<()> {
-    let has_folder =
-        std::path::absolute(path).is_ok_and(|it| it.parent().is_some_and(Path::is_dir));
-    if !has_folder || !path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension)) {
-        refuse!("{flag} needs a .{extension} file in a folder that exists, not {}", path.display());
-    }
-    Ok(())
+const FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+/// A command's result, for programs and for people.
+pub struct Output {
+    json: Value,
+    text: String,
+    passed: bool,
 }
 
-/// Refuses to write over a file that the command reads.
-pub fn check_distinct(flag: &str, output: &Path, input: &Path) -> Result<()> {
-    if fs::canonicalize(output)
-        .is_ok_and(|output| fs::canonicalize(input).is_ok_and(|it| it == output))
-    {
-        refuse!("{flag} would overwrite {}, which is being read", input.display());
+impl Output {
+    pub fn new(json: Value, text: String) -> Self {
+        Self { json, text, passed: true }
     }
-    Ok(())
+
+    /// For a command whose result is a verdict.
+    pub fn passing_if(self, passed: bool) -> Self {
+        Self { passed, ..self }
+    }
+
+    /// With a paragraph more for people.
+    pub fn followed_by(self, text: impl Display) -> Self {
+        Self { text: format!("{}\n\n{text}", self.text), ..self }
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        if self.passed { 0 } else { FAILED }
+    }
+
+    pub fn print(&self, as_json: bool) -> Result<()> {
+        let output: &dyn Display = if as_json { &self.json } else { &self.text };
+        match writeln!(io::stdout(), "{output}") {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot print the result"),
+        }
+    }
+}
+
+fn exit_status(error: &Error) -> u8 {
+    match error.downcast_ref() {
+        _ if error.is::<Interrupted>() => INTERRUPTED,
+        Some(flatlab_shared::Error::Invalid(_)) => BAD_INPUT,
+        _ => FAILED,
+    }
+}
+
+/// Tells the user, and returns the exit status.
+pub fn tell_of(error: &Error, as_json: bool) -> u8 {
+    let (status, message) = (exit_status(error), format!("{error:#}"));
+    let label = if status == INTERRUPTED { "interrupted" } else { "error" };
+    console::note(format!("{label}: {message}"));
+    if as_json {
+        // If stdout is what failed, the line above has said so.
+        let _ = Output::new(json!({ "error": message }), String::new()).print(true);
+    }
+    status
 }

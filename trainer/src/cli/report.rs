@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::template;
 use flatlab_results::publish;
@@ -11,7 +11,7 @@ use flatlab_results::stored::layout::PAGE;
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use super::output::{check_distinct, check_output};
+use crate::cli::paths::{check_distinct, check_output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,7 +32,7 @@ pub struct Flags {
     baseline: Option<String>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let out = flags.out.clone().unwrap_or(PAGE.into());
     check_output("--out", &out, "html")?;
     flags.paths.iter().try_for_each(|path| check_distinct("--out", &out, path))?;
@@ -41,7 +41,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     }
     let results = publish::collect(&flags.paths, flags.baseline.as_deref(), &Stderr)?;
     let (bytes, path) = (publish::save_page(&results, &template()?, &out)?, out.to_string_lossy());
-    Ok(Report::new(
+    Ok(Output::new(
         json!({ "path": path, "bytes": bytes, "runs": results.runs.len() }),
         format!("Wrote {path} ({}). It opens in a browser, offline.", HumanBytes(bytes as u64)),
     ))

@@ -1,12 +1,15 @@
 //! `flatlab rescale`.
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::model::{ModelFlags, SplitFlag};
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::{self, Report, or_overflowed};
+use flatlab::console;
 use flatlab::measuring::Meter;
-use flatlab::measuring::flags::MeasuringFlags;
+use flatlab_results::digits::or_overflowed;
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
-use flatlab_shared::measure::{Measure, Rescaling};
+use flatlab_shared::measure::{FigureSettings, Measure, Rescaling, Settings};
 use flatlab_shared::metrics::Logits;
 use serde::Serialize;
 use serde_json::json;
@@ -30,7 +33,11 @@ pub struct Flags {
     #[arg(long, value_delimiter = ',', default_value = "flips,absolute,normalized,adaptive")]
     measure: Vec<Measure>,
     #[command(flatten)]
-    measuring: MeasuringFlags,
+    split: SplitFlag,
+    #[command(flatten)]
+    settings: FlagsOf<FigureSettings>,
+    #[command(flatten)]
+    model: ModelFlags,
 }
 
 #[derive(Serialize)]
@@ -48,8 +55,9 @@ struct Figure {
     moved: bool,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
-    let (settings, split) = (flags.measuring.settings(), flags.measuring.split);
+pub fn run(flags: &Flags) -> Result<Output> {
+    let settings = Settings { seed: flags.model.seed(), ..flags.settings.all.clone() };
+    let split = flags.split.split;
     settings.check()?;
     if let Some(measure) = flags.measure.iter().find(|it| it.settings().contains(&"span")) {
         refuse!("{} is a picture, and this table needs single numbers", measure.name());
@@ -60,7 +68,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     plan.push(("neuron", extreme, Rescaling::PerNeuron(extreme)));
     plan.iter().try_for_each(|(.., rescaling)| rescaling.check())?;
 
-    let subject = flags.measuring.model.open()?;
+    let subject = flags.model.open()?;
     let cost: usize = flags.measure.iter().map(|measure| measure.cost(&settings)).sum();
     let meter = Meter::new(subject.images(split), plan.len() * (1 + cost));
     console::note(format!("{meter}; {}", subject.store.destination()));
@@ -101,7 +109,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
         "Over {examples} {} images. * marks a figure that moved by over 5%, though the function did not.",
         split.name()
     );
-    Ok(Report::new(json, format!("{}\n\n{key}", describe(&versions))))
+    Ok(Output::new(json, format!("{}\n\n{key}", describe(&versions))))
 }
 
 fn has_moved(before: Option<f64>, after: Option<f64>) -> bool {

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use crate::cli::output::Output;
 use anyhow::{Context, Result};
-use flatlab::console::Report;
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::{self, Files};
 use flatlab::site::server::{INDEX, Server};
@@ -44,7 +44,7 @@ pub struct Flags {
     export: Option<PathBuf>,
 }
 
-pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
+pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let files = bundle::files()?;
     if let Some(folder) = &flags.export {
         return export(&files, folder);
@@ -60,7 +60,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     let lessons = if live.is_some() { format!("{url}{LESSONS}") } else { url.clone() };
     let results = live.as_ref().map(|_| format!("The results are at {url}\n")).unwrap_or_default();
     let text = format!("{results}The lessons are at {lessons}\nCtrl-C stops the server.");
-    Report::new(json!({ "url": url, "lessons": lessons }), text).print(as_json)?;
+    Output::new(json!({ "url": url, "lessons": lessons }), text).print(as_json)?;
     if !flags.no_open && !as_json && io::stdout().is_terminal() {
         // Where there is no browser, the line above is all that is needed.
         let _ = open::that_detached(&url);
@@ -74,7 +74,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     match server.run(find)? {}
 }
 
-fn export(files: &Files, folder: &Path) -> Result<Report> {
+fn export(files: &Files, folder: &Path) -> Result<Output> {
     if folder.exists() && !folder.is_dir() {
         refuse!("--export needs a folder, and {} is a file", folder.display());
     }
@@ -97,7 +97,7 @@ fn export(files: &Files, folder: &Path) -> Result<Report> {
         files.len(),
         folder.display()
     );
-    Ok(Report::new(
+    Ok(Output::new(
         json!({ "path": folder.to_string_lossy(), "files": files.keys().collect::<Vec<_>>() }),
         text,
     ))

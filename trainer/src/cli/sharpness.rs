@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::model::{ModelFlags, SplitFlag};
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::{self, Report, figure, or_overflowed};
-use flatlab::measuring::flags::MeasuringFlags;
+use flatlab::console;
 use flatlab::measuring::{picture, plot};
 use flatlab_results::atomic;
+use flatlab_results::digits::{figure, or_overflowed};
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Measurement;
 use flatlab_shared::measure::{Curvature, Measure, Outcome, Settings};
 use serde_json::{Value, json};
 
-use super::output::check_output;
+use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -32,12 +35,6 @@ pub struct Flags {
     /// Measure at these radii too [if none are given: 0.001,0.003,0.01,0.03,0.1]
     #[arg(long, value_name = "RADII", value_delimiter = ',', num_args = 0..=1, default_missing_value = "0.001,0.003,0.01,0.03,0.1")]
     sweep: Vec<f64>,
-    /// Slices: points along each axis, an odd number
-    #[arg(long, value_name = "N", default_value_t = Settings::default().points)]
-    points: usize,
-    /// Slices: how far each way, in units of each filter's norm
-    #[arg(long, default_value_t = Settings::default().span)]
-    span: f64,
     /// Draw the slices and the sweep
     #[arg(long, value_name = "F.svg")]
     plot: Option<PathBuf>,
@@ -45,14 +42,17 @@ pub struct Flags {
     #[arg(long)]
     again: bool,
     #[command(flatten)]
-    measuring: MeasuringFlags,
+    split: SplitFlag,
+    #[command(flatten)]
+    settings: FlagsOf<Settings>,
+    #[command(flatten)]
+    model: ModelFlags,
 }
 
 impl Flags {
     /// Each measure at --radius, then those that have a radius at the sweep's others.
     fn wanted(&self) -> Result<Vec<(Measure, Settings)>> {
-        let mut settings = self.measuring.settings();
-        (settings.points, settings.span) = (self.points, self.span);
+        let mut settings = Settings { seed: self.model.seed(), ..self.settings.0.clone() };
         let mut wanted: Vec<(Measure, Settings)> = Vec::new();
         for (index, &radius) in [settings.radius].iter().chain(&self.sweep).enumerate() {
             settings.radius = radius;
@@ -84,10 +84,10 @@ fn has_radius(measure: &Measure) -> bool {
     measure.settings().contains(&"radius")
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
-    let (wanted, split) = (flags.wanted()?, flags.measuring.split);
-    let taken = flags.measuring.model.open()?.take(split, &wanted, flags.again)?;
-    let (scores, radius) = (taken[0].scores, flags.measuring.settings().radius);
+pub fn run(flags: &Flags) -> Result<Output> {
+    let (wanted, split) = (flags.wanted()?, flags.split.split);
+    let taken = flags.model.open()?.take(split, &wanted, flags.again)?;
+    let (scores, radius) = (taken[0].scores, flags.settings.radius);
     let examples = format!("{} {} images", scores.examples, split.name());
     let entry = |taken: &Measurement| {
         let mut entry = json!(taken.outcome);
@@ -145,7 +145,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
         .map(|[name, how, value]| vec![name, how, value, scores.examples.to_string()]);
     sections
         .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
-    Ok(Report::new(json, sections.join("\n\n")))
+    Ok(Output::new(json, sections.join("\n\n")))
 }
 
 /// Each figure's name, how it was found, and its value.

@@ -1,23 +1,22 @@
 //! `flatlab study`.
 
+use std::env::current_exe;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
-use flatlab::console::{self, Report};
-use flatlab::lock;
-use flatlab::progress::Stderr;
-use flatlab::site::bundle::template;
-use flatlab::study::record::write_manifest;
-use flatlab::study::slurm::SlurmFlags;
-use flatlab::study::{self, Overrides, Plan, Shard, estimate, pool};
-use flatlab_results::render::{Format, dynamics, terminal};
+use flatlab::console;
+use flatlab::study::{self, Estimate, Plan, Shard, Slurm, StudyOverrides, Submission};
+use flatlab_results::render::{Format, terminal};
 use flatlab_results::stored::layout::PAGE;
-use flatlab_results::{gather, publish};
+use indicatif::{HumanBytes, HumanDuration};
 use serde_json::json;
 
 use super::compare;
+use super::flags::FlagsOf;
+use super::output::Output;
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 #[command(
     allow_negative_numbers = true,
     after_help = "Each flag under Study, Device, Data, Network, Training and \"Along the run\" is also a key of the file, and overrides it.
@@ -47,80 +46,93 @@ pub struct Flags {
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: FlagsOf<StudyOverrides>,
+    /// Submit each run as a task of a Slurm array, and a job that gathers them
+    #[arg(long, conflicts_with = "shard", help_heading = "Slurm")]
+    slurm: bool,
     #[command(flatten)]
-    slurm: SlurmFlags,
-    /// Where the page goes, if not into the study's folder.
-    #[arg(skip)]
-    page: Option<PathBuf>,
+    resources: FlagsOf<Slurm>,
+    /// Any other option for the tasks' sbatch, such as --sbatch=--qos=long; repeat it for more
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "slurm",
+        allow_hyphen_values = true,
+        help_heading = "Slurm"
+    )]
+    sbatch: Vec<String>,
 }
 
-impl Flags {
-    pub fn of_preset(name: &str, overrides: Overrides, page: Option<PathBuf>) -> Self {
-        Self { study: name.into(), overrides, page, ..Self::default() }
-    }
-}
-
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     if flags.print {
         let text = study::text_of(&flags.study)?;
-        if !flags.overrides.0.is_empty() {
+        if !flags.overrides.texts().is_empty() {
             console::note("warning: --print shows the study as it is written, without your flags");
         }
-        return Ok(Report::new(json!({ "toml": text }), text.trim_end().into()));
+        return Ok(Output::new(json!({ "toml": text }), text.trim_end().into()));
     }
     let plan = Plan::new(&flags.study, &flags.overrides)?;
-    let (all, remaining) = (plan.share(flags.shard), plan.remaining(flags.shard));
-    let jobs = flags.jobs.map(usize::from);
-    if flags.slurm.slurm && !flags.dry_run && !remaining.is_empty() {
-        write_manifest(&plan)?;
-        return flags.slurm.submit(&plan, &remaining, jobs);
-    }
-    let slots = if flags.dry_run || !remaining.is_empty() {
-        let (compute, slots) = pool::prepare(&plan, &remaining, jobs.unwrap_or(1))?;
-        if flags.dry_run {
-            return estimate::report(&plan, &all, &remaining, &compute, &slots);
-        }
-        slots
+    let (remaining, jobs) = (plan.remaining(flags.shard), flags.jobs.map(usize::from));
+    if flags.dry_run {
+        let estimate = study::estimate(&plan, flags.shard, jobs.unwrap_or(1))?;
+        Ok(Output::new(json!(estimate), describe_estimate(&estimate, remaining.len(), &plan.out)))
+    } else if flags.slurm && !remaining.is_empty() {
+        let slurm = Slurm { sbatch: flags.sbatch.clone(), ..flags.resources.0.clone() };
+        let submission = slurm.submit(&plan, &remaining, jobs, &current_exe()?)?;
+        Ok(Output::new(json!(submission), describe_submission(&submission, &plan.out)?))
     } else {
-        Vec::new()
-    };
-    write_manifest(&plan)?;
-    console::note(format!(
-        "{} of {} runs to do, in {}",
-        remaining.len(),
-        all.len(),
-        plan.out.display()
-    ));
-    pool::run(&plan, &remaining, &slots)?;
-
-    let _turn = lock::take_turn(&plan.out)?;
-    let comparison = gather::compare(std::slice::from_ref(&plan.out), None)?;
-    if let Err(cause) = publish::save_tables(&comparison, &plan.out) {
-        console::note(format!("warning: the tables are not saved: {cause:#}"));
+        carry_out(&plan, flags.shard, jobs.unwrap_or(1), &plan.out.join(PAGE))
     }
-    let mut tables = compare::report(&comparison, Format::Table)?;
-    if plan.runs.iter().any(|it| it.outline.config.recipe.leave_out.is_some()) {
-        let series = gather::series_in(std::slice::from_ref(&plan.out), None, None)?;
-        match dynamics::blocks(&series.into()) {
-            Ok(blocks) => tables = tables.followed_by(terminal::text(&blocks)),
-            Err(cause) => console::note(format!("warning: the stability is not shown: {cause}")),
-        }
-    }
-    let page = flags.page.clone().unwrap_or_else(|| plan.out.join(PAGE));
-    match save_page(&plan.out, &page) {
-        Ok(()) => {
-            console::note(format!("saved {}", page.display()));
-            tables = tables.followed_by(format!("To see or share this, open {}", page.display()));
-        }
-        Err(cause) => console::note(format!("warning: the page is not saved: {cause:#}")),
-    }
-    console::note("");
-    Ok(tables.passing_if(remaining.iter().all(|run| plan.is_settled(run))))
 }
 
-fn save_page(study: &Path, page: &Path) -> Result<()> {
-    publish::check_ours(page)?;
-    publish::save_page(&publish::collect(&[study.into()], None, &Stderr)?, &template()?, page)
-        .map(drop)
+pub(super) fn carry_out(
+    plan: &Plan,
+    shard: Option<Shard>,
+    jobs: usize,
+    page: &Path,
+) -> Result<Output> {
+    let found = study::carry_out(plan, shard, jobs, &current_exe()?, page)?;
+    console::note("");
+    let stability = found.stability.map(|blocks| terminal::text(&blocks));
+    let page = found.page.map(|page| format!("To see or share this, open {}", page.display()));
+    let tables = compare::output(&found.comparison, Format::Table)?.passing_if(found.is_settled);
+    Ok(stability.into_iter().chain(page).fold(tables, Output::followed_by))
+}
+
+fn describe_estimate(estimate: &Estimate, remaining: usize, out: &Path) -> String {
+    let time = |seconds: f64| {
+        HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)).to_string()
+    };
+    let rows = estimate.runs.iter().map(|run| {
+        let left = if run.seconds > 0.0 { time(run.seconds) } else { String::new() };
+        vec![run.run.clone(), run.state.into(), run.epochs_left.to_string(), left]
+    });
+    let on_card = estimate.device_memory_bytes.map(HumanBytes);
+    format!(
+        "{}\n\nEstimates for {remaining} of {} runs, from a few steps on {}, {} at a time:\n  \
+         time     {}\n  memory   {}{}\n  disk     {} in {}\nNo run was started.",
+        terminal::table(&["run", "state", "epochs left", "time"], 2, rows),
+        estimate.runs.len(),
+        estimate.device,
+        estimate.jobs,
+        time(estimate.seconds),
+        HumanBytes(estimate.memory_bytes),
+        on_card.map(|it| format!(", and {it} on the device for each run")).unwrap_or_default(),
+        HumanBytes(estimate.disk_bytes),
+        out.display()
+    )
+}
+
+fn describe_submission(submission: &Submission, out: &Path) -> Result<String> {
+    let Submission { array_job, gather_job, tasks, script } = submission;
+    let then = gather_job.as_ref().map(|job| {
+        format!(", and job {job} then writes the tables and the page to {}", out.display())
+    });
+    Ok(format!(
+        "Submitted {} runs as job {array_job}{}.\nScripts and logs are in {}.\nTo see how far they have got: {}",
+        tasks.len(),
+        then.unwrap_or_default(),
+        script.parent().unwrap_or(script).display(),
+        shlex::try_join(["flatlab", "compare", &out.to_string_lossy()])?
+    ))
 }

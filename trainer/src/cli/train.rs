@@ -1,11 +1,12 @@
 //! `flatlab train`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
-use flatlab::device::DeviceFlags;
-use flatlab::run::{self, TrainFlags};
+use flatlab::device::DeviceSettings;
+use flatlab::run::{self, RunSettings};
 
 #[derive(clap::Args)]
 #[command(
@@ -19,15 +20,16 @@ pub struct Flags {
     #[arg(long, value_name = "RUN")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    train: TrainFlags,
+    train: FlagsOf<RunSettings>,
     #[command(flatten)]
-    device: DeviceFlags,
+    device: FlagsOf<DeviceSettings>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
-    let (method, seed) = (flags.train.method()?, flags.device.seed);
-    let out = flags.out.clone().unwrap_or_else(|| run::usual_folder(method, seed));
+pub fn run(flags: &Flags) -> Result<Output> {
+    let (method, seed) = (flags.train.method.method.name(), flags.device.seed);
+    let out =
+        flags.out.clone().unwrap_or_else(|| Path::new("runs").join(format!("{method}-seed{seed}")));
     let last = run::train(&flags.train, seed, &flags.device.open()?, &out)?;
     let text = format!("last epoch: {last}\nsaved in {}", out.display());
-    Ok(Report::new(serde_json::to_value(last)?, text))
+    Ok(Output::new(serde_json::to_value(last)?, text))
 }

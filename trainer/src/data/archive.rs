@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
 use flatlab_results::refusal::{OrRefuse, refuse};
 
-use super::Splits;
 use super::cifar::Layout;
+use super::splits::Splits;
 
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 

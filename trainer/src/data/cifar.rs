@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES};
 
-use super::{Splits, pickle};
+use super::pickle;
+use super::splits::Splits;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use flatlab_shared::data::fashion::cut;
 
-use super::Splits;
+use super::splits::Splits;
 
 /// The training sheet and the test sheet.
 pub const SHEETS: [&[u8]; 2] = [

@@ -12,8 +12,8 @@ use image::{ImageFormat, ImageReader};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::locate::visible;
-use super::{Splits, is_hidden};
+use super::entries::{is_hidden, visible};
+use super::splits::Splits;
 use crate::progress::Progress;
 
 fn split_folder(root: &Path, split: &str) -> Option<PathBuf> {

@@ -7,7 +7,9 @@ use anyhow::Result;
 use flatlab_results::refusal::{OrRefuse, refuse};
 
 use super::cifar::Layout;
-use super::{Splits, archive, folders, is_hidden};
+use super::entries::visible;
+use super::splits::Splits;
+use super::{archive, folders};
 
 const EXPECTED: &str = "Expected CIFAR's binary or Python files, or train/ and test/ folders with a \
                         folder of images for each class.";
@@ -72,14 +74,4 @@ fn read_cifar(folder: &Path) -> Result<Option<Splits>> {
         layout.read_limited(file, size).or_refuse(describe)
     };
     layout.read(folder, &files, read).map(Some)
-}
-
-/// A folder's entries in name order, without the hidden ones.
-pub(super) fn visible(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let entries = entries.or_refuse(|| format!("cannot list {}", folder.display()))?;
-    let shown = entries.iter().filter(|entry| !is_hidden(&entry.file_name()));
-    let mut paths: Vec<PathBuf> = shown.map(fs::DirEntry::path).collect();
-    paths.sort();
-    Ok(paths)
 }

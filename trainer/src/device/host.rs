@@ -8,7 +8,7 @@ use sysinfo::{
     RefreshKind, System,
 };
 
-use super::{Kind, Listing};
+use flatlab_kernels::device::{Kind, Listing};
 
 pub fn listing() -> Listing {
     let system =

@@ -3,7 +3,7 @@
 use flatlab_results::render::terminal::table;
 use flatlab_shared::measure::Slice;
 
-use crate::console::{bar, figure};
+use flatlab_results::digits::{bar, figure};
 
 const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
 

@@ -5,8 +5,8 @@ use flatlab_shared::measure::Slice;
 use plotters::prelude::*;
 
 use super::picture::{Scale, is_surface};
-use crate::console::figure;
 use crate::svg::{Area, COLOURS, PANEL, frame, offset_tick, page, tick};
+use flatlab_results::digits::figure;
 
 /// A measure's name, and its value at each radius.
 pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);

@@ -16,8 +16,8 @@ use super::checkpoint::History;
 use super::curvature::Curvature;
 use super::folder::Folder;
 use crate::device::Compute;
-use crate::failure::Interrupted;
 use crate::interrupt::Deferral;
+use crate::interrupt::Interrupted;
 use crate::predict;
 use crate::progress::Progress;
 

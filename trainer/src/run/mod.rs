@@ -3,24 +3,18 @@
 mod checkpoint;
 mod curvature;
 mod epochs;
-mod flags;
 mod folder;
+mod method;
 mod outline;
+mod settings;
 mod source;
 mod start;
-mod tracking;
 
-use std::path::{Path, PathBuf};
-
-pub use epochs::TRAINING_COST;
-pub use flags::{NetworkFlags, TrainFlags, is_ignored};
-use flatlab_shared::method::Method;
-pub use folder::DAMAGED;
+pub(crate) use epochs::TRAINING_COST;
+pub(crate) use folder::DAMAGED;
+pub use method::MethodSettings;
 pub use outline::Outline;
-pub use source::{NormalisationFlags, Source};
-pub use start::{resolve, train, train_unkept};
-
-/// Where a run goes within a folder of several.
-pub fn usual_folder(method: Method, seed: u64) -> PathBuf {
-    Path::new("runs").join(format!("{}-seed{seed}", method.name()))
-}
+pub use settings::{NetworkSettings, RunSettings, StartSettings};
+pub use source::{NormalisationSettings, Source};
+pub(crate) use start::resolve;
+pub use start::train;

@@ -4,14 +4,20 @@ use anyhow::Result;
 use flatlab_results::stored::config::Config;
 use flatlab_shared::network::Architecture;
 
-use super::{TrainFlags, start};
+use super::settings::RunSettings;
+use super::start;
 use crate::device::Compute;
 
+/// A run's resolved settings and its size.
 #[derive(Clone)]
 pub struct Outline {
+    /// What its `config.toml` will hold.
     pub config: Config,
+    /// Its network.
     pub architecture: Architecture,
+    /// The size of its training split.
     pub train_images: usize,
+    /// The size of its test split.
     pub test_images: usize,
     /// Whether the training split holds one class after another.
     pub is_by_class: bool,
@@ -19,8 +25,8 @@ pub struct Outline {
 
 impl Outline {
     /// Reads and checks the data and any initial weights.
-    pub fn of(flags: &TrainFlags) -> Result<Self> {
-        let (config, model, dataset) = start::resolve(flags, 0, &Compute::cpu())?;
+    pub(crate) fn of(settings: &RunSettings) -> Result<Self> {
+        let (config, model, dataset) = start::resolve(settings, 0, &Compute::cpu())?;
         let is_by_class = dataset.train.labels().is_sorted();
         let [train_images, test_images] = [dataset.train, dataset.test].map(|it| it.labels().len());
         Ok(Self {
@@ -32,12 +38,10 @@ impl Outline {
         })
     }
 
-    /// The run with this data and network, and the recipe of `flags`.
-    pub fn trained_as(&self, flags: &TrainFlags, seed: u64) -> Result<Self> {
+    /// The run with this data and network, and the recipe of `settings`.
+    pub(crate) fn trained_as(&self, settings: &RunSettings, seed: u64) -> Result<Self> {
         let mut outline = self.clone();
-        let mut recipe = flags.recipe(self.architecture, seed)?;
-        recipe.precision = flags.training.precision.unwrap_or(recipe.precision);
-        outline.config.set_training(recipe, flags.tracking.into(), self.train_images)?;
+        settings.apply(&mut outline.config, self.architecture, seed, self.train_images)?;
         Ok(outline)
     }
 

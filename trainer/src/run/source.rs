@@ -9,18 +9,23 @@ use flatlab_results::stored::layout::{CONFIG, MODEL};
 use flatlab_results::stored::weights;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::network::Model;
+use flatlab_shared::setting::Declared;
+use flatlab_shared::settings;
 
 use crate::console;
-use crate::data::{DataFlags, Dataset};
+use crate::data::{DataSettings, Dataset};
 use crate::weights::read_model;
 
+/// A model that a user named.
 pub struct Source {
+    /// Its weights.
     pub model: Model,
     /// Present if the model came from a run folder.
     pub run: Option<(PathBuf, Config)>,
 }
 
 impl Source {
+    /// Reads a run folder or a weights file.
     pub fn read(path: &Path) -> Result<Self> {
         if !path.is_dir() {
             return Ok(Self { model: read_model(path)?, run: None });
@@ -37,23 +42,24 @@ impl Source {
         Ok(Self { model: read_model(&path.join(MODEL))?, run: Some((path.into(), config)) })
     }
 
-    /// Loads the data that `flags` name or, if they name none, the run's own, with its limits.
-    pub fn load_images(&self, flags: &DataFlags) -> Result<Dataset> {
-        match (&self.run, &flags.data) {
-            (Some((_, run)), None) => load_again(run, flags),
-            _ => flags.load(),
+    /// Loads the data that `settings` name or, if they name none, the run's own, with its limits.
+    pub fn load_images(&self, settings: &DataSettings) -> Result<Dataset> {
+        match (&self.run, &settings.data) {
+            (Some((_, run)), None) => load_again(run, settings),
+            _ => settings.load(),
         }
     }
 
     /// The same, for work that needs the labels too.
-    pub fn load_data(&self, flags: &DataFlags) -> Result<Dataset> {
-        let dataset = self.load_images(flags)?;
+    pub fn load_data(&self, settings: &DataSettings) -> Result<Dataset> {
+        let dataset = self.load_images(settings)?;
         if let Some(mismatch) = self.class_mismatch(&dataset) {
             refuse!("{mismatch}\n  Only `eval --save-logits` can do without them.");
         }
         Ok(dataset)
     }
 
+    /// Why the labels of `dataset` do not apply to the model, if they do not.
     pub fn class_mismatch(&self, dataset: &Dataset) -> Option<String> {
         let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
         (expected != found).then(|| {
@@ -81,11 +87,11 @@ impl Source {
     }
 }
 
-fn load_again(run: &Config, flags: &DataFlags) -> Result<Dataset> {
+fn load_again(run: &Config, settings: &DataSettings) -> Result<Dataset> {
     console::note("using that run's own data and limits; --data chooses other data");
-    let limits = [flags.train_limit.or(run.train_limit), flags.test_limit.or(run.test_limit)];
+    let limits = [settings.train_limit.or(run.train_limit), settings.test_limit.or(run.test_limit)];
     let [train_limit, test_limit] = limits;
-    let dataset = DataFlags { data: Some(run.data.clone()), train_limit, test_limit }.load()?;
+    let dataset = DataSettings { data: Some(run.data.clone()), train_limit, test_limit }.load()?;
     if limits == [run.train_limit, run.test_limit] && dataset.digest() != run.data_digest {
         refuse!(
             "{} has changed since the run was trained\n  Name it with --data to use it as it is now.",
@@ -95,28 +101,19 @@ fn load_again(run: &Config, flags: &DataFlags) -> Result<Dataset> {
     Ok(dataset)
 }
 
-#[derive(Clone, Default, clap::Args)]
-pub struct NormalisationFlags {
-    /// Input means, for pixels in [0, 1]; a run folder brings its own [default: the training split's]
-    #[arg(long, value_name = "R,G,B", value_parser = three_numbers, requires = "std")]
-    mean: Option<[f64; 3]>,
-    /// Input standard deviations, likewise
-    #[arg(long, value_name = "R,G,B", value_parser = three_numbers, requires = "mean")]
-    std: Option<[f64; 3]>,
-}
-
-fn three_numbers(text: &str) -> Result<[f64; 3], &'static str> {
-    let parts =
-        text.trim_matches(['(', ')', '[', ']', ' ']).split([',', ' ']).filter(|it| !it.is_empty());
-    match parts.map(str::parse).collect::<Result<Vec<f64>, _>>().as_deref() {
-        Ok(&[all]) => Ok([all; 3]),
-        Ok(&[red, green, blue]) => Ok([red, green, blue]),
-        _ => Err("give three numbers, such as 0.507,0.487,0.441, or one for all channels"),
+settings! {
+    /// The constants that turn pixels into inputs, if not the training split's own.
+    #[derive(Clone, Debug)]
+    pub struct NormalisationSettings under "Data" {
+        /// Input means, for pixels in [0, 1]; a run folder brings its own [default: the training split's]
+        mean: Option<[f64; 3]> = None, placeholder("R,G,B"), requires("std");
+        /// Input standard deviations, likewise
+        std: Option<[f64; 3]> = None, placeholder("R,G,B"), requires("mean");
     }
 }
 
-impl NormalisationFlags {
-    /// The run's, else these flags', else the data's.
+impl NormalisationSettings {
+    /// The run's, else these settings', else the data's.
     pub fn resolve(&self, source: Option<&Source>, dataset: &Dataset) -> Result<Normalisation> {
         let given = self.mean.zip(self.std).map(|(mean, std)| Normalisation { mean, std });
         let stored = source.and_then(|it| it.run.as_ref()).map(|(_, run)| run.normalisation);

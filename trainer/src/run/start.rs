@@ -1,4 +1,4 @@
-//! From flags to a trainer that is ready to step. Every refusal comes before the first step.
+//! From settings to a trainer that is ready to step. Every refusal comes before the first step.
 
 use std::path::Path;
 
@@ -10,21 +10,27 @@ use flatlab_results::stored::metrics::EpochMetrics;
 use flatlab_results::stored::weights;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::network::Model;
+use flatlab_shared::optimiser::SGD;
 use flatlab_shared::training::Trainer;
 
 use super::checkpoint::History;
 use super::curvature::Curvature;
 use super::epochs::Run;
 use super::folder::Folder;
-use super::{Source, TrainFlags};
+use super::settings::RunSettings;
+use super::source::Source;
 use crate::console;
 use crate::data::Dataset;
 use crate::device::Compute;
-use crate::failure::Interrupted;
 
-/// Trains the run that `flags` describe in `out`, or finishes it, and returns its last epoch.
-pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Result<EpochMetrics> {
-    let (mut config, model, dataset) = resolve(flags, seed, compute)?;
+/// Trains the run that `settings` describe in `out`, or finishes it, and returns its last epoch.
+pub fn train(
+    settings: &RunSettings,
+    seed: u64,
+    compute: &Compute,
+    out: &Path,
+) -> Result<EpochMetrics> {
+    let (mut config, model, dataset) = resolve(settings, seed, compute)?;
     let recipe = &mut config.recipe;
     compute
         .check_fits(&model.architecture(), recipe.batch_size.min(dataset.train.labels().len()))?;
@@ -32,19 +38,22 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
     let folder = Folder::lock(out)?;
     let stored = folder.config()?;
     let kept_precision = stored.as_ref().map(|stored| stored.recipe.precision);
-    recipe.precision = compute.precision(flags.training.precision.or(kept_precision))?;
+    recipe.precision = compute.precision(settings.precision().or(kept_precision))?;
     if let Some(stored) = &stored {
         check_same(stored, &config, out)?;
         folder.check_not_diverged()?;
     }
-    announce(flags, &config, &model, &dataset)?;
+    announce(settings, &config, &model, &dataset)?;
 
     let curvature = Curvature::of(&config, &dataset.train, compute)?;
     let [train, test] = [dataset.train, dataset.test]
         .map(|images| DeviceImages::new(images, &config.normalisation, &compute.device));
+    let method = settings.method.method;
     let (trainer, history) = match folder.checkpoint()? {
-        Some((snapshot, history)) => (Trainer::resume(&config.recipe, snapshot, train)?, history),
-        None => (Trainer::new(&config.recipe, &model, train)?, History::default()),
+        Some((snapshot, history)) => {
+            (Trainer::resume_with(method, SGD, &config.recipe, snapshot, train)?, history)
+        }
+        None => (Trainer::with(method, SGD, &config.recipe, &model, train)?, History::default()),
     };
     let finished = history.epochs.len();
     let is_within_epoch = trainer
@@ -80,32 +89,27 @@ pub fn train(flags: &TrainFlags, seed: u64, compute: &Compute, out: &Path) -> Re
     Run { folder, recipe, tracking, compute, trainer, test, curvature, history }.finish()
 }
 
-/// Trains in a temporary folder, for the last epoch's metrics alone.
-pub fn train_unkept(flags: &TrainFlags, seed: u64, compute: &Compute) -> Result<EpochMetrics> {
-    train(flags, seed, compute, tempfile::tempdir()?.path()).map_err(Interrupted::unkept)
-}
-
 /// The settings, the initial weights and the data.
-pub fn resolve(
-    flags: &TrainFlags,
+pub(crate) fn resolve(
+    settings: &RunSettings,
     seed: u64,
     compute: &Compute,
 ) -> Result<(Config, Model, Dataset)> {
     // A nonsensical setting should not have to wait for a download.
-    flags.check()?;
-    let init = flags.init.as_deref().map(Source::read).transpose()?;
+    settings.trial_recipe()?;
+    let init = settings.start.init.as_deref().map(Source::read).transpose()?;
     let dataset = match &init {
         Some(init) => {
-            flags.network.check_against(init.model.architecture())?;
-            init.load_data(&flags.data)?
+            settings.network.check_against(init.model.architecture())?;
+            init.load_data(&settings.data)?
         }
-        None => flags.data.load()?,
+        None => settings.data.load()?,
     };
-    let normalisation = flags.normalisation.resolve(init.as_ref(), &dataset)?;
+    let normalisation = settings.normalisation.resolve(init.as_ref(), &dataset)?;
     let init_digest = init.as_ref().map(|init| weights::digest(&init.model.to_state_dict()));
     let model = match init {
         Some(init) => init.model,
-        None => Model::initial(flags.network.architecture(dataset.train.classes())?, seed),
+        None => Model::initial(settings.network.architecture(dataset.train.classes())?, seed),
     };
     let architecture = model.architecture();
     let mut config = Config {
@@ -118,16 +122,17 @@ pub fn resolve(
         normalisation,
         model: architecture.family.name(),
         width: architecture.width,
-        init: flags.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        init: settings.start.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
         init_digest,
         recipe: Default::default(),
+        unread: Vec::new(),
         train_images: None,
         tracking: Default::default(),
         environment: environment(compute),
         resumed: Vec::new(),
     };
     let images = dataset.train.labels().len();
-    config.set_training(flags.recipe(architecture, seed)?, flags.tracking.into(), images)?;
+    settings.apply(&mut config, architecture, seed, images)?;
     Ok((config, model, dataset))
 }
 
@@ -143,20 +148,28 @@ fn check_same(stored: &Config, wanted: &Config, out: &Path) -> Result<()> {
     Ok(())
 }
 
-fn announce(flags: &TrainFlags, config: &Config, model: &Model, dataset: &Dataset) -> Result<()> {
+fn announce(
+    settings: &RunSettings,
+    config: &Config,
+    model: &Model,
+    dataset: &Dataset,
+) -> Result<()> {
     let (recipe, architecture) = (&config.recipe, model.architecture());
     console::note(dataset.summary());
     console::note(format!("model: {architecture}; {} parameters", architecture.parameters()));
     let values = toml::Table::try_from(recipe)?;
-    let names = flags.method()?.settings().iter().chain(&["epochs", "batch-size", "lr", "seed"]);
-    let settings: Vec<String> = names.map(|&name| format!("{name} {}", values[name])).collect();
+    let names =
+        settings.method.method.settings().iter().chain(&["epochs", "batch-size", "lr", "seed"]);
+    let own = recipe.hyperparameters.iter().map(|(name, value)| format!("{name} {value:?}"));
+    let told: Vec<String> =
+        own.chain(names.map(|&name| format!("{name} {}", values[name]))).collect();
     console::note(format!(
         "method: {}; {}, precision {}",
         recipe.method,
-        settings.join(", "),
+        told.join(", "),
         recipe.precision.name()
     ));
-    for name in flags.unused()? {
+    for name in settings.unused() {
         console::note(format!("warning: --{name} has no effect on {}", recipe.method));
     }
     Ok(())

@@ -1,25 +1,23 @@
-//! `--dry-run`: what a study needs, from a few real steps of each kind of run.
+//! What a study needs, from a few real steps of each kind of run.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use flatlab_results::page::Predictions;
-use flatlab_results::render::terminal::table;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
+use flatlab_shared::optimiser::SGD;
 use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
-use indicatif::{HumanBytes, HumanDuration};
-use serde_json::json;
+use serde::Serialize;
 
-use super::plan::{Plan, Planned, Stage};
-use super::pool::Slot;
-use super::settings::parse;
-use crate::console::Report;
-use crate::device::{Compute, Kind, host};
+use super::plan::{Plan, Planned, Shard, Stage};
+use super::pool;
+use crate::device::{Compute, host};
 use crate::progress::Progress;
-use crate::run::{self, TrainFlags};
+use crate::run;
+use flatlab_kernels::device::{Kind, Listing};
 
 /// Steps are timed until there are this many, and they have taken this long.
 const LEAST_STEPS: usize = 2;
@@ -45,9 +43,9 @@ impl Pace {
     }
 
     fn time(run: &Planned, compute: &Compute) -> Result<Self> {
-        let (flags, start): (TrainFlags, _) = (parse(&run.settings)?, Instant::now());
-        let (mut config, model, dataset) = run::resolve(&flags, run.seed, compute)?;
-        config.recipe.precision = compute.precision(flags.training.precision)?;
+        let start = Instant::now();
+        let (mut config, model, dataset) = run::resolve(&run.settings, run.seed, compute)?;
+        config.recipe.precision = compute.precision(run.settings.precision())?;
         let count = EVALUATED_IMAGES.min(run.outline.test_images);
         let sample = crate::bench::synthetic_images(count, config.classes, 0)?;
         let [train, _test, sample] = [dataset.train, dataset.test, sample]
@@ -72,15 +70,15 @@ impl Pace {
         Ok(Self { loading, training: step, evaluating, memory: 0, device_memory })
     }
 
-    fn seconds(&self, plan: &Plan, run: &Planned) -> Result<f64> {
+    fn seconds(&self, plan: &Plan, run: &Planned) -> f64 {
         let (train, test) = (run.outline.train_images, run.outline.test_images);
         let (tracking, epochs) = (run.outline.config.tracking, run.outline.config.recipe.epochs);
         let tests = tracking.tests_in(epochs - run.epochs_left()..epochs, epochs);
         let tracked = tests * test + tracking.curvature_cost(run.epochs_left(), train);
-        let measured = plan.flags.measuring.evaluations(train)? + tracked + train + test;
-        Ok(2.0 * self.loading
+        let measured = plan.settings.measuring.evaluations(train) + tracked + train + test;
+        2.0 * self.loading
             + self.training * (train * run.epochs_left()) as f64
-            + self.evaluating * measured as f64)
+            + self.evaluating * measured as f64
     }
 }
 
@@ -103,41 +101,65 @@ fn timed(compute: &Compute, mut work: impl FnMut() -> Result<usize>) -> Result<f
     Ok(median(times))
 }
 
-/// The model, and a checkpoint of it and its momentum. Metrics are kept in both, and in the log.
+/// The model, and a checkpoint of it and its buffers. Metrics are kept in both, and in the log.
 fn disk_bytes(run: &Planned) -> u64 {
     let (outline, config) = (&run.outline, &run.outline.config);
     let predictions = Predictions::bytes(outline.test_images, config.classes);
-    (12 * outline.architecture.parameters() + 1000 * config.recipe.epochs + predictions + 30_000)
-        as u64
+    let copies = 2 + SGD.state.len() + run.settings.method.method.state().len();
+    (4 * copies * outline.architecture.parameters()
+        + 1000 * config.recipe.epochs
+        + predictions
+        + 30_000) as u64
 }
 
 /// The settings on which a step's cost depends.
 fn kind(run: &Planned) -> String {
     let (config, recipe) = (&run.outline.config, &run.outline.config.recipe);
-    let precision = run.settings.get("precision");
-    format!(
-        "{:?}",
-        (
-            &config.data_digest,
-            &config.model,
-            config.width,
-            &recipe.method,
-            recipe.batch_size,
-            recipe.trials,
-            recipe.augment,
-            precision
-        )
-    )
+    let network = (&config.data_digest, &config.model, config.width);
+    let step = (&recipe.method, recipe.batch_size, recipe.trials, recipe.augment);
+    format!("{:?}", (network, step, run.settings.precision()))
 }
 
-/// Lists `all` the runs, and prices those that are `remaining`. It writes nothing.
-pub fn report(
-    plan: &Plan,
-    all: &[&Planned],
-    remaining: &[&Planned],
-    compute: &Compute,
-    slots: &[Slot],
-) -> Result<Report> {
+/// What a study still needs.
+#[derive(Serialize)]
+pub struct Estimate {
+    /// What it was timed on.
+    pub device: Listing,
+    /// Runs at a time.
+    pub jobs: usize,
+    /// Every run, with or without work left.
+    pub runs: Vec<RunEstimate>,
+    /// Until the last has ended.
+    pub seconds: f64,
+    /// The host's, for all jobs together.
+    pub memory_bytes: u64,
+    /// A GPU's, for one run.
+    pub device_memory_bytes: Option<u64>,
+    /// For all runs, once they have ended.
+    pub disk_bytes: u64,
+}
+
+/// What one run still needs.
+#[derive(Serialize)]
+pub struct RunEstimate {
+    /// Its folder's name.
+    pub run: String,
+    /// Its arm.
+    pub method: String,
+    /// Its seed.
+    pub seed: u64,
+    /// `to do`, `to finish`, `diverged` or `done`.
+    pub state: &'static str,
+    /// The epochs that it has still to train.
+    pub epochs_left: usize,
+    /// For those, and for its measures; 0 if it has no work left.
+    pub seconds: f64,
+}
+
+/// Lists the runs of `shard`, and prices those that remain at so many `jobs`. It writes nothing.
+pub fn estimate(plan: &Plan, shard: Option<Shard>, jobs: usize) -> Result<Estimate> {
+    let (all, remaining) = (plan.share(shard), plan.remaining(shard));
+    let (compute, slots) = &pool::prepare(plan, &remaining, jobs)?;
     let threads = slots.iter().map(|it| it.threads).min().unwrap_or(1);
     let mut kinds: Vec<&Planned> = remaining
         .iter()
@@ -158,7 +180,7 @@ pub fn report(
 
     let (mut loads, mut seconds) = (vec![0.0f64; slots.len()], BTreeMap::new());
     for run in remaining {
-        let time = paces[&kind(run)].seconds(plan, run)?;
+        let time = paces[&kind(run)].seconds(plan, run);
         seconds.insert(&run.name, time);
         loads.sort_by(f64::total_cmp);
         loads[0] += time;
@@ -168,49 +190,26 @@ pub fn report(
     let device_memory = paces.values().filter_map(|it| it.device_memory).max();
     let disk: u64 = all.iter().map(|run| disk_bytes(run)).sum();
 
-    let time = |seconds: f64| {
-        HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)).to_string()
-    };
-    let (mut rows, mut runs) = (Vec::new(), Vec::new());
-    for run in all {
-        let state = match run.stage {
+    let price = |run: &&Planned| RunEstimate {
+        run: run.name.clone(),
+        method: run.arm.clone(),
+        seed: run.seed,
+        state: match run.stage {
             Stage::Trained(0) => "to do",
             Stage::Trained(_) => "to finish",
             Stage::Diverged => "diverged",
             Stage::Done => "done",
-        };
-        let left = seconds.get(&run.name).copied();
-        let epochs = run.epochs_left();
-        rows.push(vec![
-            run.name.clone(),
-            state.into(),
-            epochs.to_string(),
-            left.map(time).unwrap_or_default(),
-        ]);
-        runs.push(json!({
-            "run": run.name, "method": run.arm, "seed": run.seed, "state": state,
-            "epochs_left": epochs, "seconds": left.unwrap_or(0.0),
-        }));
-    }
-    let on_card =
-        device_memory.map(|it| format!(", and {} on the device for each run", HumanBytes(it)));
-    let text = format!(
-        "{}\n\nEstimates for {} of {} runs, from a few steps on {}, {} at a time:\n  \
-         time     {}\n  memory   {}{}\n  disk     {} in {}\nNo run was started.",
-        table(&["run", "state", "epochs left", "time"], 2, rows),
-        remaining.len(),
-        all.len(),
-        compute.listing,
-        slots.len(),
-        time(total),
-        HumanBytes(memory),
-        on_card.unwrap_or_default(),
-        HumanBytes(disk),
-        plan.out.display()
-    );
-    let json = json!({
-        "device": compute.listing, "jobs": slots.len(), "runs": runs, "seconds": total,
-        "memory_bytes": memory, "device_memory_bytes": device_memory, "disk_bytes": disk,
-    });
-    Ok(Report::new(json, text))
+        },
+        epochs_left: run.epochs_left(),
+        seconds: seconds.get(&run.name).copied().unwrap_or(0.0),
+    };
+    Ok(Estimate {
+        device: compute.listing.clone(),
+        jobs: slots.len(),
+        runs: all.iter().map(price).collect(),
+        seconds: total,
+        memory_bytes: memory,
+        device_memory_bytes: device_memory,
+        disk_bytes: disk,
+    })
 }

@@ -4,30 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use flatlab_results::input;
-use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::refusal::OrRefuse;
 use flatlab_results::stored::config::LEAVE_OUT;
 use flatlab_shared::method::Method;
+use flatlab_shared::setting::{Declared, Texts};
 use toml::{Table, Value};
 
-use super::flags::StudyFlags;
-use super::settings::{Overrides, Settings, keys_of, parse};
+use super::presets::{closest, text_of};
+use super::settings::{StudyKeys, StudyOverrides, StudySettings};
 use crate::console;
-use crate::run::{TrainFlags, is_ignored};
+use crate::run::RunSettings;
 
-const PRESETS: &[(&str, &str)] = &[
-    ("paper-resnet18", include_str!("../../presets/paper-resnet18.toml")),
-    ("paper-resnet50", include_str!("../../presets/paper-resnet50.toml")),
-    ("controls", include_str!("../../presets/controls.toml")),
-    ("laptop", include_str!("../../presets/laptop.toml")),
-    ("stability-resnet18", include_str!("../../presets/stability-resnet18.toml")),
-    ("stability-vgg16", include_str!("../../presets/stability-vgg16.toml")),
-    ("stability-laptop", include_str!("../../presets/stability-laptop.toml")),
-    ("demo", include_str!("../../presets/demo.toml")),
-];
 /// The version of the study file's format, which a file may state.
 const FORMAT: i64 = 1;
-const MAX_BYTES: u64 = 1 << 20;
 const USUAL_METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
 
 #[derive(Clone)]
@@ -63,52 +52,20 @@ impl Family {
 }
 
 pub struct Design {
-    pub flags: StudyFlags,
-    /// As it was typed, for `gpu` may be any card where `gpu:0` is one.
-    pub device: String,
+    pub settings: StudySettings,
     pub families: Vec<Family>,
     /// Whether a flag chose the seeds or the methods, so that this may be only part of the study.
     pub is_part: bool,
 }
 
-fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.into_iter().map(|it| (strsim::jaro_winkler(word, it), it));
-    let holds = |it: &str| word.len() >= 4 && it.contains(word);
-    let close = scored.map(|(score, it)| (if holds(it) { score.max(0.85) } else { score }, it));
-    close.filter(|it| it.0 > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
-}
-
-fn preset(name: &Path) -> Option<&'static str> {
-    PRESETS.iter().find(|it| name.as_os_str().eq_ignore_ascii_case(it.0)).map(|it| it.1)
-}
-
-/// The text of a preset, or of a file.
-pub fn text_of(study: &Path) -> Result<String> {
-    if let Some(text) = preset(study) {
-        return Ok(text.into());
-    }
-    if !study.exists() {
-        let names = PRESETS.iter().map(|it| it.0);
-        let guess = closest(&study.to_string_lossy(), names.clone());
-        refuse!(
-            "there is no preset or file `{}`{}\n  The presets are {}.",
-            study.display(),
-            guess.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default(),
-            names.collect::<Vec<_>>().join(", ")
-        );
-    }
-    let bytes = input::read_up_to(study, MAX_BYTES)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
 impl Design {
-    pub fn read(study: &Path, overrides: &Overrides) -> Result<Self> {
+    pub fn read(study: &Path, overrides: &StudyOverrides) -> Result<Self> {
         let folder = study.parent().unwrap_or(Path::new(""));
         Self::parse(&text_of(study)?, folder, overrides).or_refuse(|| study.display().to_string())
     }
 
-    fn parse(text: &str, folder: &Path, overrides: &Overrides) -> Result<Self> {
-        let (train_keys, mut all_keys) = (keys_of::<TrainFlags>(), keys_of::<Overrides>());
+    pub fn parse(text: &str, folder: &Path, overrides: &StudyOverrides) -> Result<Self> {
+        let (train_keys, mut all_keys) = (RunSettings::keys(), StudyKeys::keys());
         all_keys.extend(["arms".into(), "format".into()]);
         let mut table = with_known_keys(text.parse()?, &all_keys)?;
         ensure!(
@@ -120,8 +77,11 @@ impl Design {
         }
         let arms = table.remove("arms").unwrap_or(Table::new().into());
         let mut common = choices(table, folder)?;
-        let mut typed: Choices =
-            overrides.0.iter().map(|(key, it)| (key.clone(), Choice::One(it.clone()))).collect();
+        let mut typed: Choices = overrides
+            .texts()
+            .iter()
+            .map(|(key, it)| (key.clone(), Choice::One(it.clone())))
+            .collect();
         for choices in [&mut common, &mut typed] {
             for (one, many) in [("seed", "seeds"), ("method", "methods")] {
                 if let Some(choice) = choices.remove(one) {
@@ -134,21 +94,22 @@ impl Design {
         }
         common.extend(typed.clone());
         let whole = common.extract_if(.., |key, _| !train_keys.contains(key));
-        let whole: Settings =
+        let whole: Texts =
             whole.filter_map(|(key, it)| joined(key, it).transpose()).collect::<Result<_>>()?;
-        let mut flags: StudyFlags = parse(&whole)?;
-        if let Some(count) = flags.leave_one_out {
+        let mut settings = StudySettings::default().with(&whole)?;
+        settings.check()?;
+        if let Some(count) = settings.leave_one_out {
             ensure!(
                 typed.contains_key(LEAVE_OUT) || !common.contains_key(LEAVE_OUT),
                 "give `leave-out` or `leave-one-out`, not both"
             );
-            let example = |it: u16| Swept { written: it.to_string(), value: it.to_string() };
+            let example = |it: usize| Swept { written: it.to_string(), value: it.to_string() };
             common
                 .entry(LEAVE_OUT.into())
                 .or_insert(Choice::Sweep((0..count).map(example).collect()));
             common.entry("no-shuffle".into()).or_insert(Choice::One("true".into()));
             if !whole.contains_key("seeds") {
-                flags.seeds.truncate(1);
+                settings.seeds.truncate(1);
             }
         }
         let narrowed = typed.contains_key("methods");
@@ -158,7 +119,7 @@ impl Design {
         let Value::Table(arms) = arms else {
             bail!("write each arm as a table, under [arms.NAME]")
         };
-        let mut methods: Vec<&str> = flags.methods.iter().map(|it| it.name()).collect();
+        let mut methods: Vec<&str> = settings.methods.iter().map(|it| it.name()).collect();
         if methods.is_empty() && arms.is_empty() {
             methods = USUAL_METHODS.into();
         }
@@ -185,13 +146,12 @@ impl Design {
             }
         }
         for (key, choice) in &common {
-            let is_idle = used.iter().all(|&method| is_ignored(method, key));
+            let is_idle = used.iter().all(|&method| method.ignores(key));
             if is_idle && (typed.contains_key(key) || matches!(choice, Choice::Sweep(_))) {
                 console::note(format!("warning: `{key}` has no effect on this study's methods"));
             }
         }
-        let device = whole.get("device").map_or("auto".into(), |it| it.to_lowercase());
-        Ok(Self { flags, device, families, is_part })
+        Ok(Self { settings, families, is_part })
     }
 }
 
@@ -208,7 +168,7 @@ fn arm(name: &str, table: Value, keys: &[String], folder: &Path) -> Result<(Meth
         Some(Choice::Sweep(_)) => bail!("an arm has one `method`"),
         None => name.parse().or_refuse(|| "it needs a `method`, or a method's name".into())?,
     };
-    if let Some(key) = own.keys().find(|key| is_ignored(method, key)) {
+    if let Some(key) = own.keys().find(|key| method.ignores(key)) {
         bail!("`{key}` has no effect on {}", method.name());
     }
     own.insert("method".into(), Choice::One(method.name().into()));
@@ -232,7 +192,7 @@ fn with_known_keys(table: Table, known: &[String]) -> Result<Table> {
                 _ if key.starts_with("sweep") => {
                     bail!("to sweep a setting, give it a list, as in `lambda = [0.1, 0.5]`")
                 }
-                _ if keys_of::<StudyFlags>().contains(&key) => {
+                _ if StudySettings::keys().contains(&key) => {
                     bail!(
                         "`{typed}` belongs to the whole study\n  Move it above the first [arms.NAME]."
                     )

@@ -1,16 +1,20 @@
 //! A study: from its file to a plan of runs, and the ways to carry that plan out.
 
-pub mod estimate;
+mod estimate;
 mod file;
-mod flags;
+mod local;
 mod names;
 mod plan;
-pub mod pool;
-pub mod record;
+mod pool;
+mod presets;
+mod record;
 mod settings;
-pub mod slurm;
+mod slurm;
 pub mod task;
 
-pub use file::text_of;
-pub use plan::{Plan, Shard};
-pub use settings::Overrides;
+pub use estimate::{Estimate, RunEstimate, estimate};
+pub use local::{Findings, carry_out};
+pub use plan::{Plan, Planned, Shard, Stage};
+pub use presets::text_of;
+pub use settings::{Measuring, StudyKeys, StudyOverrides, StudySettings};
+pub use slurm::{Slurm, Submission};

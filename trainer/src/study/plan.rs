@@ -11,39 +11,47 @@ use flatlab_results::stored::layout::{CONFIG, RUNS};
 use flatlab_results::stored::run::StoredRun;
 use flatlab_results::stored::study::{ArmFile, runs_in};
 use flatlab_shared::method::Method;
+use flatlab_shared::setting::{Declared, Texts};
 
 use super::file::{Choice, Design, Family};
-use super::flags::StudyFlags;
 use super::names;
-use super::settings::{Overrides, Settings, arguments, parse};
+use super::settings::{StudyOverrides, StudySettings};
 use crate::console;
-use crate::run::{Outline, TrainFlags, is_ignored};
+use crate::run::{Outline, RunSettings};
 
 const MAX_RUNS: usize = 10_000;
-/// The settings that decide the data and the network.
-const SETUP: [&str; 8] =
-    ["data", "train-limit", "test-limit", "mean", "std", "model", "width", "init"];
 
+/// A study, ready to be carried out.
 pub struct Plan {
+    /// Its folder.
     pub out: PathBuf,
-    pub flags: StudyFlags,
-    pub device: String,
-    /// See [`Design::is_part`].
+    /// What holds for all of it.
+    pub settings: StudySettings,
+    /// Whether the seeds or the methods were chosen apart from its file, so that this may be only
+    /// part of the study.
     pub is_part: bool,
     /// Arm by arm.
     pub runs: Vec<Planned>,
 }
 
+/// One run of a study.
 #[derive(Clone)]
 pub struct Planned {
     /// Its folder's name.
     pub name: String,
+    /// That folder.
     pub folder: PathBuf,
+    /// Its arm's name.
     pub arm: String,
+    /// That name without the settings of any sweep.
     pub family: String,
+    /// Its seed.
     pub seed: u64,
-    pub settings: Settings,
+    /// What it is told to be.
+    pub settings: RunSettings,
+    /// What that comes to.
     pub outline: Outline,
+    /// How far it has got.
     pub stage: Stage,
 }
 
@@ -52,10 +60,13 @@ pub struct Planned {
 pub enum Stage {
     /// This many epochs; if that is all of them, its measures remain.
     Trained(usize),
+    /// A run whose numbers overflowed.
     Diverged,
+    /// A run that is trained and measured.
     Done,
 }
 
+/// Part I of N of a study's runs, which is written `I/N`.
 #[derive(Clone, Copy)]
 pub struct Shard {
     index: usize,
@@ -73,14 +84,14 @@ impl FromStr for Shard {
 }
 
 /// A family's arms: one for each combination of the swept settings that its method reads.
-fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
+fn arms(family: &Family, room: usize) -> Result<Vec<(String, Texts)>> {
     let method: Method = match &family.choices["method"] {
         Choice::One(name) => name.parse()?,
         Choice::Sweep(_) => unreachable!("a design gives each family one method"),
     };
-    let mut arms = vec![(family.name.clone(), Settings::new())];
+    let mut arms = vec![(family.name.clone(), Texts::new())];
     let choices = family.choices.iter().filter(|it| it.0 != LEAVE_OUT);
-    for (key, choice) in choices.filter(|it| !is_ignored(method, it.0)) {
+    for (key, choice) in choices.filter(|it| !method.ignores(it.0)) {
         // Each value, with what it adds to the arm's name.
         let values: Vec<(String, &String)> = match choice {
             Choice::One(value) => vec![(String::new(), value)],
@@ -91,7 +102,7 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
         if arms.len() * values.len() > room {
             refuse!("the study has more than the limit of {MAX_RUNS} runs");
         }
-        let with = |(name, settings): &(String, Settings), (suffix, value): &(String, &String)| {
+        let with = |(name, settings): &(String, Texts), (suffix, value): &(String, &String)| {
             let mut settings = settings.clone();
             settings.insert(key.clone(), (*value).clone());
             (format!("{name}{suffix}"), settings)
@@ -101,30 +112,29 @@ fn arms(family: &Family, room: usize) -> Result<Vec<(String, Settings)>> {
     Ok(arms)
 }
 
-/// An arm's checked `settings`, once for each example that its runs leave out.
-fn each_left_out(family: &Family, settings: &Settings) -> Result<Vec<Settings>> {
+/// An arm's checked settings, once for each example that its runs leave out.
+fn each_left_out(family: &Family, texts: &Texts) -> Result<Vec<RunSettings>> {
     let mut seen = BTreeSet::new();
     let with = |example: Option<&String>| {
-        let mut settings = settings.clone();
-        settings.extend(example.map(|it| (LEAVE_OUT.into(), it.clone())));
-        let flags: TrainFlags = parse(&settings)?;
-        if let Some(example) = flags.leave_out.filter(|&it| !seen.insert(it)) {
+        let settings =
+            RunSettings::default().with(texts)?.with(example.map(|it| (LEAVE_OUT, it)))?;
+        if let Some(example) = settings.trial_recipe()?.leave_out.filter(|&it| !seen.insert(it)) {
             refuse!("example {example} is left out twice, which would only repeat its runs");
         }
-        flags.check().map(|()| settings)
+        Ok(settings)
     };
     family.left_out().into_iter().map(with).collect()
 }
 
 impl Plan {
-    pub fn new(study: &Path, overrides: &Overrides) -> Result<Self> {
-        let Design { flags, device, families, is_part } = Design::read(study, overrides)?;
+    /// Reads the preset or file `study`, with its data, and looks at what its folder holds.
+    pub fn new(study: &Path, overrides: &StudyOverrides) -> Result<Self> {
+        let Design { settings: whole, families, is_part } = Design::read(study, overrides)?;
         let usual_out = || Path::new("studies").join(study.file_stem().unwrap_or_default());
-        let out = flags.out.clone().unwrap_or_else(usual_out);
-        flags.measuring.wanted()?;
-        flags.device.start_threads()?;
+        let out = whole.out.clone().unwrap_or_else(usual_out);
+        whole.device.start_threads()?;
         let mut seeds = BTreeSet::new();
-        if let Some(seed) = flags.seeds.iter().find(|&&it| !seeds.insert(it)) {
+        if let Some(seed) = whole.seeds.iter().find(|&&it| !seeds.insert(it)) {
             refuse!("seed {seed} is listed twice, and would only repeat its runs");
         }
         // A slip in the last arm should not have to wait for the first arm's download.
@@ -132,7 +142,7 @@ impl Plan {
         for family in &families {
             let room = (MAX_RUNS / seeds.len()).saturating_sub(all.len()) / family.left_out().len();
             for (arm, settings) in arms(family, room)? {
-                names::folder(&arm, flags.seeds[0], None)?;
+                names::folder(&arm, whole.seeds[0], None)?;
                 if !names.insert(arm.to_lowercase()) {
                     refuse!("two arms are called `{arm}`, letter case aside");
                 }
@@ -140,13 +150,13 @@ impl Plan {
                 all.extend(each.into_iter().map(|it| (&family.name, arm.clone(), it)));
             }
         }
-        if let Some(name) = flags.baseline.as_ref().filter(|_| !is_part) {
+        if let Some(name) = whole.baseline.as_ref().filter(|_| !is_part) {
             names.extend(families.iter().map(|it| it.name.to_lowercase()));
             if !names.contains(&name.to_lowercase()) {
                 refuse!("the baseline `{name}` is none of this study's arms");
             }
         }
-        let mut plan = Self { out, flags, device, is_part, runs: Vec::new() };
+        let mut plan = Self { out, settings: whole, is_part, runs: Vec::new() };
         let mut setups = BTreeMap::new();
         for (family, arm, settings) in all {
             plan.add(family, &arm, settings, &mut setups)?;
@@ -197,22 +207,20 @@ impl Plan {
         &mut self,
         family: &str,
         arm: &str,
-        mut settings: Settings,
-        setups: &mut BTreeMap<[Option<String>; 8], Outline>,
+        mut settings: RunSettings,
+        setups: &mut BTreeMap<Vec<String>, Outline>,
     ) -> Result<()> {
-        let flags: TrainFlags = parse(&settings)?;
-        let key = SETUP.map(|key| settings.get(key).cloned());
+        let key = settings.setup();
         if !setups.contains_key(&key) {
-            setups.insert(key.clone(), Outline::of(&flags)?);
+            setups.insert(key.clone(), Outline::of(&settings)?);
         }
         let setup = &setups[&key];
         // A run may start in another working folder.
-        settings.entry("data".into()).and_modify(|it| it.clone_from(&setup.config.data));
-        if let Some(path) = settings.get_mut("init") {
-            *path = std::path::absolute(&*path)?.to_string_lossy().into_owned();
-        }
-        for &seed in &self.flags.seeds {
-            let name = names::folder(arm, seed, flags.leave_out)?;
+        settings.data.data = settings.data.data.map(|_| setup.config.data.clone());
+        settings.start.init = settings.start.init.map(std::path::absolute).transpose()?;
+        for &seed in &self.settings.seeds {
+            let outline = setup.trained_as(&settings, seed)?;
+            let name = names::folder(arm, seed, outline.config.recipe.leave_out)?;
             let mut run = Planned {
                 folder: self.out.join(RUNS).join(&name),
                 name,
@@ -220,7 +228,7 @@ impl Plan {
                 family: family.into(),
                 seed,
                 settings: settings.clone(),
-                outline: setup.trained_as(&flags, seed)?,
+                outline,
                 stage: Stage::Trained(0),
             };
             run.stage = self.stage_of(&run)?;
@@ -234,7 +242,7 @@ impl Plan {
         // A damaged run fails in its turn, and does not stop the others.
         let Ok(Some(stored)) = StoredRun::read(&run.folder) else { return Ok(Stage::Trained(0)) };
         let mut wanted = run.outline.config.clone();
-        if !run.settings.contains_key("precision") {
+        if run.settings.precision().is_none() {
             wanted.recipe.precision = stored.config.recipe.precision;
         }
         let differences = stored.config.differences(&wanted)?;
@@ -246,7 +254,7 @@ impl Plan {
                 differences.join("\n    ")
             );
         }
-        let measuring = self.flags.measuring.arguments();
+        let measuring = self.settings.measuring.record();
         Ok(match stored.diverged_in {
             Some(_) => Stage::Diverged,
             None if stored.is_finished() && ArmFile::is_measured(&run.folder, &measuring) => {
@@ -277,10 +285,7 @@ impl Plan {
 }
 
 impl Planned {
-    pub fn train_arguments(&self) -> Vec<String> {
-        arguments::<TrainFlags>(&self.settings)
-    }
-
+    /// The epochs that it has still to train.
     pub fn epochs_left(&self) -> usize {
         match self.stage {
             Stage::Trained(epochs) => self.outline.config.recipe.epochs.saturating_sub(epochs),

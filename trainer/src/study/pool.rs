@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, PipeReader};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -14,12 +15,14 @@ use flatlab_results::stored::study::ArmFile;
 
 use super::plan::{Plan, Planned};
 use super::task;
-use crate::console::{self, percent};
-use crate::device::{self, Compute, Kind};
-use crate::failure::{INTERRUPTED, Interrupted};
+use crate::console;
+use crate::device::{self, Choice, Compute};
 use crate::interrupt::Deferral;
+use crate::interrupt::{INTERRUPTED, Interrupted};
 use crate::progress::Progress;
-use crate::run::{DAMAGED, TRAINING_COST, is_ignored};
+use crate::run::{DAMAGED, TRAINING_COST};
+use flatlab_kernels::device::Kind;
+use flatlab_results::digits::percent;
 
 const LOG: &str = "log.txt";
 
@@ -47,12 +50,13 @@ fn slots(device: &str, gpus: &[String], jobs: usize, threads: usize) -> Vec<Slot
 
 /// Opens the study's device, refuses a run that it cannot hold, and shares it out among `jobs`.
 pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
-    let compute = plan.flags.device.open()?;
+    let compute = plan.settings.device.open()?;
     for run in runs {
         compute.check_fits(&run.outline.architecture, run.outline.batch_size())?;
         compute.precision(Some(run.outline.config.recipe.precision))?;
     }
-    let any_card = compute.listing.kind == Kind::Gpu && !plan.device.contains(':');
+    let any_card = compute.listing.kind == Kind::Gpu
+        && !matches!(plan.settings.device.device, Choice::Gpu(Some(_)));
     let listed = if any_card { device::list() } else { Vec::new() };
     // Another model, such as an integrated GPU, would be slower, and may lack f16.
     let alike = listed.into_iter().filter(|it| it.name == compute.listing.name);
@@ -79,21 +83,21 @@ struct Work {
 }
 
 impl Work {
-    fn of(plan: &Plan, run: &Planned) -> Result<Self> {
+    fn of(plan: &Plan, run: &Planned) -> Self {
         let (outline, epochs) = (&run.outline, run.outline.config.recipe.epochs as f64);
-        let passes = if is_ignored(outline.config.recipe.method.parse()?, "rho") { 1 } else { 2 };
+        let passes = run.settings.method.method.passes();
         let tests = outline.config.tracking.tests_in(0..epochs as usize, epochs as usize);
         let epoch = (passes * TRAINING_COST as usize * outline.train_images) as f64
             + (tests * outline.test_images) as f64 / epochs;
-        let measuring = plan.flags.measuring.evaluations(outline.train_images)?
+        let measuring = plan.settings.measuring.evaluations(outline.train_images)
             + outline.train_images
             + outline.test_images;
         let images = epochs * epoch + measuring as f64;
-        Ok(Self {
+        Self {
             total: images * outline.architecture.activations() as f64 / 1e3,
             training: epochs * epoch / images,
             done: (epochs - run.epochs_left() as f64) * epoch / images,
-        })
+        }
     }
 }
 
@@ -104,8 +108,8 @@ enum Event {
 }
 
 /// Carries out every one of `runs`, whatever becomes of the others.
-pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot]) -> Result<()> {
-    let works: Vec<Work> = runs.iter().map(|run| Work::of(plan, run)).collect::<Result<_>>()?;
+pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot], program: &Path) -> Result<()> {
+    let works: Vec<Work> = runs.iter().map(|run| Work::of(plan, run)).collect();
     let mut reached: Vec<u64> = works.iter().map(|it| (it.done * it.total) as u64).collect();
     let mut progress =
         Progress::new("", reached.iter().sum(), works.iter().map(|it| it.total as u64).sum());
@@ -122,7 +126,7 @@ pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot]) -> Result<()> {
             scope.spawn(move || {
                 let next = || queue.lock().ok()?.next().filter(|_| !deferral.requested());
                 while let Some(index) = next() {
-                    let child = Child { plan, run: runs[index], index, events: &sender };
+                    let child = Child { program, plan, run: runs[index], index, events: &sender };
                     child.tell(Event::Started);
                     child.tell(Event::Ended(child.carry_out(
                         slot,
@@ -183,6 +187,7 @@ pub fn run(plan: &Plan, runs: &[&Planned], slots: &[Slot]) -> Result<()> {
 }
 
 struct Child<'a> {
+    program: &'a Path,
     plan: &'a Plan,
     run: &'a Planned,
     index: usize,
@@ -200,7 +205,7 @@ impl Child<'_> {
         let log = fs::create_dir_all(&self.run.folder)
             .and_then(|()| File::options().create(true).append(true).open(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        let mut child = Command::new(std::env::current_exe()?)
+        let mut child = Command::new(self.program)
             .args(task::arguments(self.plan, self.run)?)
             .args([
                 format!("--device={}", slot.device),

@@ -12,7 +12,7 @@ use super::plan::{Plan, Planned};
 use crate::lock;
 
 /// Refuses a folder that holds something other than a study.
-pub fn write_manifest(plan: &Plan) -> Result<()> {
+pub(super) fn write_manifest(plan: &Plan) -> Result<()> {
     if plan.out.join(CONFIG).exists() {
         refuse!("{} holds a single run, not a study\n  Choose another --out.", plan.out.display());
     }
@@ -28,7 +28,7 @@ pub fn write_manifest(plan: &Plan) -> Result<()> {
     }
     let entry = |run: &Planned| {
         let mut settings = run.outline.config.settings()?;
-        settings.retain(|key, _| key != "precision" || run.settings.contains_key(key));
+        settings.retain(|key, _| key != "precision" || run.settings.precision().is_some());
         let (arm, family) = (run.arm.clone(), run.family.clone());
         Ok(Entry { run: run.name.clone(), arm, family, seed: run.seed, settings })
     };
@@ -41,5 +41,5 @@ pub fn write_manifest(plan: &Plan) -> Result<()> {
         runs.extend(earlier.runs.into_iter().filter(|it| !planned.contains(&it.run)));
         runs.sort_by_key(|it| places.get(&it.run).copied().unwrap_or(usize::MAX));
     }
-    Manifest::new(plan.flags.baseline.clone(), plan.flags.run_up, runs).write(&plan.out)
+    Manifest::new(plan.settings.baseline.clone(), plan.settings.run_up, runs).write(&plan.out)
 }

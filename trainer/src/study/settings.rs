@@ -1,95 +1,107 @@
-//! Settings as flags' names and texts. The flags' own parsers read them, so a key in a file means
-//! exactly what its flag does.
+//! The settings that belong to a whole study.
 
-use std::collections::BTreeMap;
-use std::error::Error as _;
+use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::error::{ContextKind, ErrorKind};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use flatlab_results::refusal::refuse;
+use flatlab_shared::measure::{FigureSettings, Measure, Settings};
+use flatlab_shared::method::Method;
+use flatlab_shared::setting::{Declared, Limit, Overrides};
+use flatlab_shared::settings;
 
-use super::flags::StudyFlags;
-use crate::run::TrainFlags;
+use crate::device::DeviceSettings;
+use crate::run::RunSettings;
 
-/// One value for each key. A switch is `true` or `false`.
-pub type Settings = BTreeMap<String, String>;
-
-pub fn flags_of<T: Args>() -> Vec<Arg> {
-    T::augment_args(Command::new("")).get_arguments().cloned().collect()
-}
-
-pub fn keys_of<T: Args>() -> Vec<String> {
-    flags_of::<T>().iter().filter_map(Arg::get_long).map(String::from).collect()
-}
-
-/// `settings` as a command line for `T`.
-pub fn arguments<T: Args>(settings: &Settings) -> Vec<String> {
-    let argument = |flag: &Arg| {
-        let key = flag.get_long()?;
-        match (flag.get_action().takes_values(), settings.get(key)?.as_str()) {
-            (false, "true") => Some(format!("--{key}")),
-            (false, "false") => None,
-            (_, value) => Some(format!("--{key}={value}")),
-        }
-    };
-    flags_of::<T>().iter().filter_map(argument).collect()
-}
-
-/// The flags of `T` among `settings`.
-pub fn parse<T: Args>(settings: &Settings) -> Result<T> {
-    let command = T::augment_args(Command::new("").no_binary_name(true));
-    let error = match command.try_get_matches_from(arguments::<T>(settings)) {
-        Ok(matches) => return Ok(T::from_arg_matches(&matches)?),
-        Err(error) => error,
-    };
-    let part = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
-    let (flag, value) = (part(ContextKind::InvalidArg), part(ContextKind::InvalidValue));
-    let key = flag.trim_start_matches('-').split(' ').next().unwrap_or_default();
-    match (error.kind(), error.source()) {
-        (_, Some(cause)) => refuse!("`{key}` cannot be `{value}`: {cause}"),
-        (ErrorKind::TooManyValues, _) => refuse!("`{key}` is true or false, not `{value}`"),
-        (ErrorKind::MissingRequiredArgument, _) => refuse!("`{key}` must be set too"),
-        _ => refuse!("`{key}` cannot be `{value}`"),
+settings! {
+    /// What holds for a whole study.
+    #[derive(Clone, Debug)]
+    pub struct StudySettings under "Study" {
+        /// The study's folder; the same command again resumes it [default: studies/NAME]
+        out: Option<PathBuf> = None, placeholder("DIR");
+        /// The seeds, with commas between; --seed names a single one
+        seeds: Vec<u64> = vec![0, 1, 2, 3, 4], limit(Limit::SEED);
+        /// The methods, likewise [default: sgd,fsfp,sam, unless the file has arms]
+        methods: Vec<Method> = Vec::new();
+        /// The method or arm that the others are held against [default: sgd]
+        baseline: Option<String> = None, placeholder("METHOD");
+        /// Make N runs of each arm and seed, without example 0, without 1, and so on. It changes two
+        /// defaults: to one seed, and to --no-shuffle
+        leave_one_out: Option<usize> = None, count(1, 1000);
+        /// The first epochs of those runs, which their stability does not count [default: a sixth]
+        run_up: Option<usize> = None, placeholder("N");
+    }
+    with {
+        /// What is measured of each model.
+        measuring: Measuring;
+        /// Where the runs train.
+        device: DeviceSettings;
     }
 }
 
-/// The flags that override a study's file: only those that were typed, never a default.
-#[derive(Clone, Default)]
-pub struct Overrides(pub Settings);
-
-impl Args for Overrides {
-    fn augment_args(command: Command) -> Command {
-        TrainFlags::augment_args(StudyFlags::augment_args(command))
+settings! {
+    /// What a study measures of each final model.
+    #[derive(Clone, Debug)]
+    pub struct Measuring {
+        /// What to measure of each model, as `sharpness` does; its flips are always measured
+        measures: Vec<Measure> = usual_measures();
+        /// Measure on at most N of the training images [default: all]
+        measure_limit: Option<usize> = None, count(1, u32::MAX.into());
     }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
+    with {
+        /// How.
+        settings: FigureSettings;
     }
 }
 
-impl FromArgMatches for Overrides {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut settings = Settings::new();
-        for flag in flags_of::<Self>() {
-            let id = flag.get_id().as_str();
-            if let (Some(ValueSource::CommandLine), Some(key)) =
-                (matches.value_source(id), flag.get_long())
-            {
-                let values = matches.get_raw(id).into_iter().flatten().map(|it| it.to_str());
-                let values: Option<Vec<&str>> = values.collect();
-                settings.insert(
-                    key.into(),
-                    values.ok_or(clap::Error::new(ErrorKind::InvalidUtf8))?.join(","),
-                );
-            }
-        }
-        Ok(Self(settings))
+settings! {
+    /// Every key that a study's file may have outside its arms.
+    #[derive(Clone, Debug)]
+    pub struct StudyKeys {}
+    with {
+        /// Those of the whole study.
+        study: StudySettings;
+        /// Those of each run, which can be swept.
+        run: RunSettings;
+    }
+}
+
+/// Values that take the place of those in a study's file.
+pub type StudyOverrides = Overrides<StudyKeys>;
+
+/// `arm.json` always records these, in this order. Any other is recorded once it leaves its default,
+/// so that a new setting does not make finished runs look unmeasured.
+const ALWAYS_RECORDED: [&str; 4] = ["measures", "samples", "radius", "iterations"];
+
+fn usual_measures() -> Vec<Measure> {
+    ["absolute", "normalized"].map(|name| name.parse().expect("it is a measure")).into()
+}
+
+impl Measuring {
+    /// The measures of the training split. Every model meets the same draws.
+    pub(super) fn wanted(&self) -> Vec<(Measure, Settings)> {
+        let settings = &self.settings.all;
+        let mut measures = self.measures.clone();
+        measures.retain(|it| it.name() != "flips");
+        measures.sort_by_key(|it| it.name());
+        measures.dedup_by_key(|it| it.name());
+        measures.into_iter().map(|it| (it, settings.clone())).collect()
     }
 
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        self.0.extend(Self::from_arg_matches(matches)?.0);
-        Ok(())
+    /// How many of a run's `train_images` the measures cover.
+    pub(super) fn images(&self, train_images: usize) -> usize {
+        self.measure_limit.map_or(train_images, |limit| train_images.min(limit))
+    }
+
+    /// How many images they evaluate, at the most.
+    pub(super) fn evaluations(&self, train_images: usize) -> usize {
+        let costs = self.wanted().into_iter().map(|(measure, settings)| measure.cost(&settings));
+        costs.reduce(|a, b| a + b).map_or(0, |cost| (1 + cost) * self.images(train_images))
+    }
+
+    /// The flags that give these settings, as a run records them.
+    pub(super) fn record(&self) -> Vec<String> {
+        let pairs = self.settings().into_iter().zip(Self::default().settings());
+        let (always, others): (Vec<_>, Vec<_>) =
+            pairs.partition(|(own, _)| ALWAYS_RECORDED.contains(&own.key.as_str()));
+        let changed = others.into_iter().filter(|(own, usual)| own.text != usual.text);
+        always.into_iter().chain(changed).filter_map(|(own, _)| own.argument()).collect()
     }
 }

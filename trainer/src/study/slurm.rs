@@ -7,41 +7,51 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::layout::PAGE;
-use serde_json::json;
+use flatlab_shared::setting::Declared;
+use flatlab_shared::settings;
+use serde::Serialize;
 
 use super::plan::{Plan, Planned};
+use super::record::write_manifest;
 use super::task;
-use crate::console::{self, Report};
+use crate::console;
+use crate::device::Choice;
 
 /// Seconds before the time limit at which a task is told to save. Slurm may be up to a minute early.
 const NOTICE: u32 = 60;
 /// Slurm's `MaxArraySize`, unless a cluster raises it, is 1,001.
 const MAX_TASKS: usize = 1000;
 
-#[derive(Default, clap::Args)]
-#[command(next_help_heading = "Slurm")]
-pub struct SlurmFlags {
-    /// Submit each run as a task of a Slurm array, and a job that gathers them
-    #[arg(long, conflicts_with = "shard")]
-    pub slurm: bool,
-    /// The partition
-    #[arg(long, requires = "slurm")]
-    partition: Option<String>,
-    /// The account to charge
-    #[arg(long, requires = "slurm")]
-    account: Option<String>,
-    /// Each task's GPU, such as 1 or a100:1 [default: 1 with --device gpu, else none]
-    #[arg(long, value_name = "[TYPE:]N", requires = "slurm")]
-    gpus: Option<String>,
-    /// Each task's time limit, such as 4:00:00; a task that meets it saves and queues again
-    #[arg(long, requires = "slurm")]
-    time: Option<String>,
-    /// Each task's memory, such as 8G
-    #[arg(long, value_name = "SIZE", requires = "slurm")]
-    mem: Option<String>,
-    /// Any other option for the tasks' sbatch, such as --sbatch=--qos=long; repeat it for more
-    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
-    sbatch: Vec<String>,
+settings! {
+    /// What a study's tasks ask of Slurm.
+    #[derive(Clone, Debug)]
+    pub struct Slurm under "Slurm" {
+        /// The partition
+        partition: Option<String> = None, requires("slurm");
+        /// The account to charge
+        account: Option<String> = None, requires("slurm");
+        /// Each task's GPU, such as 1 or a100:1 [default: 1 with --device gpu, else none]
+        gpus: Option<String> = None, placeholder("[TYPE:]N"), requires("slurm");
+        /// Each task's time limit, such as 4:00:00; a task that meets it saves and queues again
+        time: Option<String> = None, requires("slurm");
+        /// Each task's memory, such as 8G
+        mem: Option<String> = None, placeholder("SIZE"), requires("slurm");
+        /// Any other options for the tasks' sbatch, which may hold commas
+        sbatch: Vec<String> = Vec::new(), without_flag();
+    }
+}
+
+/// The jobs that Slurm took.
+#[derive(Serialize)]
+pub struct Submission {
+    /// The array's number.
+    pub array_job: String,
+    /// That of the job which writes the tables and the page, unless Slurm refused it.
+    pub gather_job: Option<String>,
+    /// The run of each task.
+    pub tasks: Vec<String>,
+    /// The array's script. The logs lie beside it.
+    pub script: PathBuf,
 }
 
 fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
@@ -52,7 +62,7 @@ fn text(path: &Path) -> Result<&str> {
     path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))
 }
 
-fn array_script(plan: &Plan, runs: &[&Planned], program: &str, device: &str) -> Result<String> {
+fn array_script(plan: &Plan, runs: &[&Planned], program: &str, device: Choice) -> Result<String> {
     let mut script = "#!/bin/bash\ncase $SLURM_ARRAY_TASK_ID in\n".to_owned();
     for (index, run) in runs.iter().enumerate() {
         let mut arguments = task::arguments(plan, run)?;
@@ -99,11 +109,19 @@ fn sbatch(folder: &Path, name: &str, script: &str, options: &[String]) -> Result
     Ok(Job { number: job.to_string(), cluster: parts.next().map(String::from), script: path })
 }
 
-impl SlurmFlags {
-    pub fn submit(&self, plan: &Plan, runs: &[&Planned], jobs: Option<usize>) -> Result<Report> {
+impl Slurm {
+    /// Queues `runs`, at most `jobs` at a time. Each task starts `program`, which is `flatlab`.
+    pub fn submit(
+        &self,
+        plan: &Plan,
+        runs: &[&Planned],
+        jobs: Option<usize>,
+        program: &Path,
+    ) -> Result<Submission> {
+        write_manifest(plan)?;
         let (runs, later) = runs.split_at(runs.len().min(MAX_TASKS));
-        let (out, program) = (std::path::absolute(&plan.out)?, std::env::current_exe()?);
-        let (folder, program) = (out.join("slurm"), text(&program)?);
+        let (out, device) = (std::path::absolute(&plan.out)?, plan.settings.device.device);
+        let (folder, program) = (out.join("slurm"), text(program)?);
         if text(&folder)?.contains('\\') {
             refuse!("Slurm cannot log to a path with a backslash\n  Choose another --out.");
         }
@@ -124,9 +142,9 @@ impl SlurmFlags {
         let gpus = self
             .gpus
             .as_deref()
-            .or(plan.device.starts_with("gpu").then_some("1"))
+            .or(matches!(device, Choice::Gpu(_)).then_some("1"))
             .filter(|it| *it != "0");
-        if gpus.is_none() && plan.device == "auto" && self.sbatch.is_empty() {
+        if gpus.is_none() && device == Choice::Auto && self.sbatch.is_empty() {
             console::note("warning: the tasks ask for no GPU; --gpus 1 does");
         }
         let at_once = jobs.map(|it| format!("%{it}")).unwrap_or_default();
@@ -137,11 +155,12 @@ impl SlurmFlags {
             gpus.map(|it| format!("--gres=gpu:{it}")),
             option("time", self.time.as_deref()),
             option("mem", self.mem.as_deref()),
-            plan.flags.device.threads.map(|it| format!("--cpus-per-task={it}")),
+            plan.settings.device.threads.map(|it| format!("--cpus-per-task={it}")),
         ];
         own.extend(self.sbatch.iter().cloned().map(Some));
         // A task that holds a card should fail if it cannot use it, and not train on the CPU.
-        let device = if gpus.is_some() && plan.device == "auto" { "gpu" } else { &plan.device };
+        let device =
+            if gpus.is_some() && device == Choice::Auto { Choice::Gpu(None) } else { device };
         let script = array_script(plan, runs, program, device)?;
         let Job { number: array, cluster, script: array_path } =
             sbatch(&folder, "runs", &script, &options("flatlab", "runs-%A_%a.log", own)?)?;
@@ -156,7 +175,6 @@ impl SlurmFlags {
             option("time", self.time.as_deref()),
             option("mem", self.mem.as_deref()),
         ];
-        let compare = quoted(["flatlab", "compare", text(&plan.out)?])?;
         let gather =
             sbatch(&folder, "gather", &script, &options("flatlab-gather", "gather-%j.log", own)?);
         // Some partitions take no job without a GPU. The runs are queued by now, and lose nothing.
@@ -165,26 +183,17 @@ impl SlurmFlags {
                 console::note(format!("warning: no job will gather the results: {cause:#}"))
             })
             .ok();
-        let gather = gather.map(|it| it.number);
-        let then = gather.as_ref().map(|job| {
-            format!(", and job {job} then writes the tables and the page to {}", plan.out.display())
-        });
-        let text = format!(
-            "Submitted {} runs as job {array}{}.\nScripts and logs are in {}.\nTo see how far they have got: {compare}",
-            runs.len(),
-            then.unwrap_or_default(),
-            folder.display()
-        );
         if !later.is_empty() {
             console::note(format!(
                 "warning: an array holds {MAX_TASKS} runs, so {} wait; submit again when these have ended",
                 later.len()
             ));
         }
-        let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
-        Ok(Report::new(
-            json!({ "array_job": array, "gather_job": gather, "tasks": names, "script": array_path }),
-            text,
-        ))
+        Ok(Submission {
+            array_job: array,
+            gather_job: gather.map(|job| job.number),
+            tasks: runs.iter().map(|run| run.name.clone()).collect(),
+            script: array_path,
+        })
     }
 }

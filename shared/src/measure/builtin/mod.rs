@@ -10,7 +10,8 @@ use std::str::FromStr;
 
 use super::definition::Measure;
 use crate::error::find_by_name;
-use crate::{Error, Result};
+use crate::setting::Value;
+use crate::{Error, Result, setting_values};
 
 const MEASURES: &[Measure] = &[
     random::ABSOLUTE,
@@ -28,6 +29,8 @@ impl Measure {
         MEASURES
     }
 }
+
+setting_values!(name: Measure);
 
 impl FromStr for Measure {
     type Err = Error;

@@ -9,7 +9,8 @@ use std::str::FromStr;
 
 use super::definition::{Network, Registered, Size};
 use crate::error::find_by_name;
-use crate::{Error, Result};
+use crate::setting::Value;
+use crate::{Error, Result, setting_values};
 
 /// Weights that several of these claim go to the last, so a special case follows the general one.
 pub(super) const NETWORKS: &[&dyn Registered] = &[&resnet::ResNet, &vgg::Vgg];
@@ -66,6 +67,8 @@ impl Default for Family {
         Self::all()[0]
     }
 }
+
+setting_values!(name: Family);
 
 impl FromStr for Family {
     type Err = Error;

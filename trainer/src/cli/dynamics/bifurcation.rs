@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
 use flatlab::dynamics::diagram;
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Diagram, Window};
 
 use super::save_picture;
-use crate::cli::output::check_output;
+use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]
 #[command(
@@ -58,7 +58,7 @@ pub struct Flags {
     threads: Option<u16>,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     let extension = flags.plot.as_ref().and_then(|it| it.extension());
     let is_png = extension.is_some_and(|it| it.eq_ignore_ascii_case("png"));
     if let Some(path) = &flags.plot {
@@ -82,6 +82,6 @@ pub fn run(flags: &Flags) -> Result<Report> {
             &if is_png { diagram::png(&found)? } else { diagram::svg(&found)?.into() },
         )?;
     }
-    let report = Report::new(Kind::Bifurcation.json(&found), diagram::text(&found));
+    let report = Output::new(Kind::Bifurcation.json(&found), diagram::text(&found));
     Ok(report.followed_by(terminal::text(&[dynamics::diagram(&found)])))
 }

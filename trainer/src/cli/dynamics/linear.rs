@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::{self, Report};
+use flatlab::console;
 use flatlab::dynamics::plot;
 use flatlab_results::input;
 use flatlab_results::readers::{MAX_COLUMN_BYTES, read_examples};
@@ -77,7 +78,7 @@ impl Flags {
     }
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     flags.plot.check()?;
     if !(flags.lr_share > 0.0 && flags.lr_share.is_finite()) {
         refuse!("--lr-share must be a finite number above 0, not {:?}", flags.lr_share);
@@ -95,5 +96,5 @@ pub fn run(flags: &Flags) -> Result<Report> {
     let lr = |largest: f64| flags.lr.unwrap_or(flags.lr_share * largest);
     let found = Linear::of(&model, lr, flags.steps)?;
     flags.plot.draw(|| plot::linear(&found))?;
-    Ok(Report::new(Kind::Linear.json(&found), terminal::text(&dynamics::linear(&found))))
+    Ok(Output::new(Kind::Linear.json(&found), terminal::text(&dynamics::linear(&found))))
 }

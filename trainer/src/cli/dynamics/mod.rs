@@ -7,11 +7,12 @@ mod stability;
 
 use std::path::{Path, PathBuf};
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::{self, Report};
+use flatlab::console;
 use flatlab_results::atomic;
 
-use super::output::check_output;
+use crate::cli::paths::check_output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,7 +27,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self) -> Result<Report> {
+    pub fn run(&self) -> Result<Output> {
         match self {
             Self::Orbit(flags) => orbit::run(flags),
             Self::Bifurcation(flags) => bifurcation::run(flags),

@@ -1,7 +1,7 @@
 //! `flatlab dynamics orbit`.
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
 use flatlab::dynamics::plot;
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
@@ -38,10 +38,10 @@ pub struct Flags {
     plot: PlotFlag,
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     flags.plot.check()?;
     let map = Map { s: flags.s, lr: flags.lr };
     let orbit = Orbit::of(map, flags.start, flags.burn_in, flags.steps)?;
     flags.plot.draw(|| plot::orbit(&orbit))?;
-    Ok(Report::new(Kind::Orbit.json(&orbit), terminal::text(&[dynamics::orbit(&orbit)])))
+    Ok(Output::new(Kind::Orbit.json(&orbit), terminal::text(&[dynamics::orbit(&orbit)])))
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::cli::output::Output;
 use anyhow::Result;
-use flatlab::console::Report;
 use flatlab::dynamics::plot;
 use flatlab_results::readers::MAX_COLUMN_BYTES;
 use flatlab_results::refusal::{OrRefuse, refuse};
@@ -109,7 +109,7 @@ impl Flags {
     }
 }
 
-pub fn run(flags: &Flags) -> Result<Report> {
+pub fn run(flags: &Flags) -> Result<Output> {
     flags.plot.check()?;
     let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
         flags.paths.iter().cloned().partition(|it| it.is_dir());
@@ -125,7 +125,7 @@ pub fn run(flags: &Flags) -> Result<Report> {
     series.iter().try_for_each(|it| it.check().or_refuse(|| it.name.clone()))?;
     let found = dynamics::stabilities(&series)?;
     flags.plot.draw(|| plot::stability(&series, &found))?;
-    Ok(Report::new(json(&series, &found), terminal::text(&dynamics::stability(&series, &found))))
+    Ok(Output::new(json(&series, &found), terminal::text(&dynamics::stability(&series, &found))))
 }
 
 /// The first set's figures stand at the top too, so that those of a lone set need no index.

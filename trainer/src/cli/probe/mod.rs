@@ -4,9 +4,11 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 use anyhow::{Context, Result};
-use flatlab::console::{self, Report};
-use flatlab::device::DeviceFlags;
+use flatlab::console;
+use flatlab::device::DeviceSettings;
 use flatlab::progress::Progress;
 use flatlab_results::readers::{read_labels, read_logits, read_noise};
 use flatlab_results::refusal::{OrRefuse, refuse};
@@ -16,7 +18,7 @@ use flatlab_shared::probe::{Row, Settings, Survey, Sweep, survey};
 use serde_json::{Value, json};
 
 use super::layout::LayoutFlags;
-use super::output::{check_distinct, check_output};
+use crate::cli::paths::{check_distinct, check_output};
 
 #[derive(clap::Args)]
 #[command(
@@ -56,7 +58,7 @@ pub struct Flags {
     #[command(flatten)]
     layout: LayoutFlags,
     #[command(flatten)]
-    device: DeviceFlags,
+    device: FlagsOf<DeviceSettings>,
 }
 
 /// All that the command found.
@@ -70,7 +72,7 @@ struct Findings {
     calibrations: Option<[Calibration; 2]>,
 }
 
-pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
+pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let mut settings = Settings::default();
     (settings.noise, settings.trials) = (flags.noise, flags.trials);
     (settings.batch_size, settings.seed) = (flags.batch_size, flags.device.seed);
@@ -135,7 +137,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Report> {
     // With three figures for every row, it can be several times the file's size.
     let mut json = if as_json { to_json(&findings) } else { json!({}) };
     json["notes"] = json!(file.notes);
-    Ok(Report::new(json, text::describe(&findings)))
+    Ok(Output::new(json, text::describe(&findings)))
 }
 
 fn write_rows(file: &mut dyn std::io::Write, rows: &[Row]) -> Result<()> {

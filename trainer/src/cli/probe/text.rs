@@ -1,6 +1,6 @@
 //! The probe's findings for people.
 
-use flatlab::console::{bar, figure, percent};
+use flatlab_results::digits::{bar, figure, percent};
 use flatlab_results::render::terminal::table;
 use flatlab_shared::metrics::{Calibration, TEMPERATURES};
 use flatlab_shared::probe::{Survey, Sweep};

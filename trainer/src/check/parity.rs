@@ -26,18 +26,22 @@ const LOGIT_TOLERANCE: f64 = 1e-4;
 /// second pass uphill, and an f16 step differs from them by 0.13.
 fn tolerances(method: Method, precision: Precision) -> [f64; 2] {
     match precision {
-        Precision::F32 if method.settings().contains(&"rho") => [0.25, 1e-4],
+        Precision::F32 if method.passes() > 1 => [0.25, 1e-4],
         Precision::F32 => [0.02, 1e-4],
         _ => [0.3, 0.01],
     }
 }
 
+/// How close one result of the device is to the CPU's.
 #[derive(Serialize)]
 pub struct Agreement {
+    /// What was compared.
     pub what: String,
     /// ‖device − CPU‖ / ‖CPU‖; for the weights, in the layer where that is largest.
     pub relative_error: f64,
+    /// The most that it may be.
     pub tolerance: f64,
+    /// Whether it is within that.
     pub passed: bool,
 }
 
@@ -67,7 +71,7 @@ impl Distance {
 }
 
 /// Compares the logits, and each method's update in f32, and SGD's in the plan's precision.
-pub fn compare(plan: &Plan, compute: &Compute) -> Result<Vec<Agreement>> {
+pub(super) fn compare(plan: &Plan, compute: &Compute) -> Result<Vec<Agreement>> {
     let model = Model::initial(plan.architecture, plan.seed);
     let images = synthetic_images(plan.batch_size, plan.architecture.classes, plan.seed)?;
     let normalisation = Normalisation::of(&images);

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Context, Result, anyhow};
 use burn::cubecl::logging::{LaunchObservation, LaunchObserver};
 use burn::tensor::wgpu::{WgpuBackend, wgpu};
 use burn::tensor::{Device, DeviceKind, Tensor};
-use flatlab_results::refusal::refuse;
 
-use super::{Compute, Kind, Listing};
+use super::listing::{Kind, Listing};
+use crate::transfer::{DeviceError, download};
 
 const API: (WgpuBackend, wgpu::Backends) = if cfg!(target_os = "macos") {
     (WgpuBackend::Metal, wgpu::Backends::METAL)
@@ -23,7 +22,7 @@ struct Adapter {
     selector: DeviceKind,
 }
 
-fn adapters() -> Vec<Adapter> {
+fn enumerate() -> Vec<Adapter> {
     let descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends: API.1, ..descriptor });
     let found = pollster::block_on(instance.enumerate_adapters(API.1));
@@ -54,39 +53,25 @@ fn rank(found: impl Iterator<Item = (wgpu::DeviceType, String, String)> + Clone)
     adapters
 }
 
-pub fn list() -> Vec<Listing> {
-    adapters().into_iter().map(|adapter| adapter.listing).collect()
+/// What reaches GPUs on this system, such as Vulkan.
+pub fn graphics_api() -> Option<String> {
+    Some(format!("{:?}", API.0))
 }
 
-/// The first real GPU that starts.
-pub fn open_best() -> Result<Compute> {
-    let mut outcome = Err(anyhow!("{:?} found none", API.0));
-    for adapter in adapters().into_iter().filter(|it| it.listing.kind == Kind::Gpu) {
-        outcome = outcome.or_else(|_| start(adapter));
-    }
-    outcome
+/// Real GPUs, best first, then a software adapter if there is one.
+pub fn adapters() -> Vec<Listing> {
+    enumerate().into_iter().map(|adapter| adapter.listing).collect()
 }
 
-pub fn open(id: &str) -> Result<Compute> {
-    match adapters().into_iter().find(|adapter| adapter.listing.id == id) {
-        Some(adapter) => start(adapter),
-        None => refuse!(
-            "there is no device `{id}`\n  `flatlab devices` lists those here. A GPU needs its {:?} driver.",
-            API.0
-        ),
-    }
-}
-
-fn start(Adapter { listing, selector }: Adapter) -> Result<Compute> {
-    let attempt = || -> Result<Device> {
-        let device = Device::wgpu_options().device_kind(selector).graphics_api(API.0).init()?;
-        // A driver can hand out a device and then fail at its first kernel.
-        #[expect(clippy::disallowed_methods, reason = "only a read reports a failed kernel")]
-        pollster::block_on((Tensor::<1>::ones([1], &device) + 1.0).into_data_async())?;
-        Ok(device)
-    };
-    let device = attempt().with_context(|| format!("{listing} does not start"))?;
-    Ok(Compute { device, listing })
+/// Starts the adapter with that [`Listing::id`].
+pub fn open(id: &str) -> Result<Device, DeviceError> {
+    let adapter = enumerate().into_iter().find(|adapter| adapter.listing.id == id);
+    let adapter = adapter.ok_or_else(|| DeviceError(format!("there is no device `{id}`")))?;
+    let options = Device::wgpu_options().device_kind(adapter.selector).graphics_api(API.0);
+    let device = options.init().map_err(|cause| DeviceError(cause.to_string()))?;
+    // A driver can hand out a device and then fail at its first kernel, which only a read reports.
+    pollster::block_on(download(Tensor::<1>::ones([1], &device) + 1.0))?;
+    Ok(device)
 }
 
 #[derive(Default)]

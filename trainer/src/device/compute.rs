@@ -1,0 +1,118 @@
+//! An open device, and what it can hold.
+
+use anyhow::{Context, Result, anyhow};
+use burn::tensor::{Device, FloatDType};
+use flatlab_kernels::device::{self, Kind, Listing};
+use flatlab_results::refusal::refuse;
+use flatlab_shared::network::Architecture;
+use flatlab_shared::recipe::Precision;
+use indicatif::HumanBytes;
+
+use super::host;
+
+/// GPUs commonly stop at 2 GiB a buffer; no one layer's output is a quarter of a step's.
+const MAX_GPU_ACTIVATIONS: u64 = 1 << 31;
+
+/// Real GPUs, best first, then a software adapter if there is one, then the CPU.
+pub fn list() -> Vec<Listing> {
+    let mut listings = device::adapters();
+    listings.push(host::listing());
+    listings
+}
+
+fn graphics_api() -> Result<String> {
+    let Some(api) = device::graphics_api() else {
+        refuse!("this flatlab was built without the `gpu` feature");
+    };
+    Ok(api)
+}
+
+/// An open device.
+pub struct Compute {
+    /// Where tensors go.
+    pub device: Device,
+    /// Which device that is.
+    pub listing: Listing,
+}
+
+impl Compute {
+    /// The host's own cores.
+    pub fn cpu() -> Self {
+        Self { device: device::cpu(), listing: host::listing() }
+    }
+
+    /// The GPU or software adapter with that `id`.
+    pub(super) fn adapter(id: &str) -> Result<Self> {
+        let api = graphics_api()?;
+        let Some(listing) = device::adapters().into_iter().find(|it| it.id == id) else {
+            refuse!(
+                "there is no device `{id}`\n  `flatlab devices` lists those here. A GPU needs its {api} driver."
+            );
+        };
+        Self::start(listing)
+    }
+
+    /// The first real GPU that starts.
+    pub(super) fn best_gpu() -> Result<Self> {
+        let none = Err(anyhow!("{} found none", graphics_api()?));
+        let gpus = device::adapters().into_iter().filter(|it| it.kind == Kind::Gpu);
+        gpus.fold(none, |outcome, listing| outcome.or_else(|_| Self::start(listing)))
+    }
+
+    fn start(listing: Listing) -> Result<Self> {
+        let device =
+            device::open(&listing.id).with_context(|| format!("{listing} does not start"))?;
+        Ok(Self { device, listing })
+    }
+
+    /// Whether it can train in mixed precision.
+    pub fn has_f16(&self) -> bool {
+        self.device.supports_dtype(FloatDType::F16)
+    }
+
+    /// `wanted` if the device can do it; by default mixed on a real GPU, whose tensor cores take
+    /// nothing else, and f32 elsewhere.
+    pub fn precision(&self, wanted: Option<Precision>) -> Result<Precision> {
+        match wanted {
+            Some(Precision::Mixed) if !self.has_f16() => {
+                refuse!("{} has no f16 arithmetic\n  Use --precision f32.", self.listing)
+            }
+            Some(precision) => Ok(precision),
+            None if self.listing.kind == Kind::Gpu && self.has_f16() => Ok(Precision::Mixed),
+            None => Ok(Precision::F32),
+        }
+    }
+
+    /// Refuses a training step that cannot fit, which would otherwise end in a killed process.
+    pub fn check_fits(&self, architecture: &Architecture, batch_size: usize) -> Result<()> {
+        let activations = architecture.activations() as u64 * batch_size as u64;
+        // At the least: each unit's output before and after its norm; weights, momentum, gradient.
+        let bytes = 4 * (2 * activations + 3 * architecture.parameters() as u64);
+        let (needed, limit) = match (self.listing.kind, host::memory_bytes()) {
+            (Kind::Gpu, _) if activations > MAX_GPU_ACTIVATIONS => (
+                format!("{activations} activations"),
+                format!("a GPU's limit of {MAX_GPU_ACTIVATIONS}"),
+            ),
+            (Kind::Cpu | Kind::Software, Some(memory)) if bytes > memory => (
+                format!("over {}", HumanBytes(bytes)),
+                format!("this machine's {}", HumanBytes(memory)),
+            ),
+            _ => return Ok(()),
+        };
+        refuse!(
+            "a {architecture} at batch size {batch_size} needs {needed}, which is past {limit}\n  \
+             Lower --batch-size or --width."
+        )
+    }
+
+    /// On a GPU, the bytes in live tensors, and those that the allocator holds on the card.
+    pub fn memory_figures(&self) -> Result<Vec<(&'static str, u64)>> {
+        self.device.sync()?;
+        let usage = self.device.memory_pool_usage().into_iter();
+        Ok(usage
+            .flat_map(|it| {
+                [("device_bytes", it.bytes_in_use), ("device_reserved_bytes", it.bytes_reserved)]
+            })
+            .collect())
+    }
+}

@@ -1,0 +1,175 @@
+//! A saved model with its data, and the measures taken of it.
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_results::stored::measures::{Measurement, Request, Split};
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::measure::{Landscape, Measure, Settings};
+use flatlab_shared::network::Model;
+use flatlab_shared::setting::Declared;
+use flatlab_shared::settings;
+use pollster::block_on;
+
+use super::store::Store;
+use crate::console;
+use crate::data::{DataSettings, Dataset};
+use crate::device::{Compute, DeviceSettings};
+use crate::progress::Progress;
+use crate::run::{NormalisationSettings, Source};
+
+settings! {
+    /// The images that a saved model meets, and where.
+    #[derive(Clone, Debug)]
+    pub struct ModelSettings {}
+    with {
+        /// The images, if not a run's own.
+        data: DataSettings;
+        /// How they become inputs.
+        normalisation: NormalisationSettings;
+        /// The device.
+        device: DeviceSettings;
+    }
+}
+
+/// A model, with its data on the device.
+pub struct Subject {
+    pub source: Source,
+    pub store: Store,
+    /// See [`Source::trained_on`].
+    pub trained_on: Option<usize>,
+    splits: [DeviceImages; 2],
+}
+
+impl Subject {
+    /// Reads the run folder or weights file at `path`, and its data.
+    pub fn open(path: &Path, settings: &ModelSettings) -> Result<Self> {
+        let source = Source::read(path)?;
+        let compute = settings.device.open()?;
+        let dataset = source.load_data(&settings.data)?;
+        console::note(dataset.summary());
+        Self::new(source, dataset, &settings.normalisation, &compute)
+    }
+
+    pub(crate) fn new(
+        source: Source,
+        dataset: Dataset,
+        normalisation: &NormalisationSettings,
+        compute: &Compute,
+    ) -> Result<Self> {
+        let normalisation = normalisation.resolve(Some(&source), &dataset)?;
+        let store = Store::new(&source, &dataset, compute);
+        let (trained_on, loaded) = (source.trained_on(&dataset), dataset.train.labels().len());
+        if let Some(seen) = trained_on.filter(|&it| it < loaded) {
+            console::note(format!(
+                "warning: the run trained on only {seen} of these {loaded} training images"
+            ));
+        }
+        let splits = [dataset.train, dataset.test];
+        Ok(Self {
+            source,
+            store,
+            trained_on,
+            splits: splits.map(|it| DeviceImages::new(it, &normalisation, &compute.device)),
+        })
+    }
+
+    pub fn images(&self, split: Split) -> &DeviceImages {
+        &self.splits[split as usize]
+    }
+
+    /// Takes each of `wanted`, but for those that are saved, unless `again`. Each is saved as it ends.
+    pub fn take(
+        &self,
+        split: Split,
+        wanted: &[(Measure, Settings)],
+        again: bool,
+    ) -> Result<Vec<Measurement>> {
+        wanted.iter().try_for_each(|(_, settings)| settings.check())?;
+        let requests =
+            wanted.iter().map(|(measure, settings)| self.store.request(split, *measure, settings));
+        let requests: Vec<Request> = requests.collect::<Result<_>>()?;
+        let saved: Vec<_> =
+            requests.iter().map(|it| self.store.find(it).filter(|_| !again)).collect();
+        if let Some(taken) = saved.iter().flatten().next() {
+            console::note(format!(
+                "{} of {} were measured before, on {}; `sharpness --again` measures anew",
+                saved.iter().flatten().count(),
+                saved.len(),
+                taken.device
+            ));
+        }
+        let missing = wanted.iter().zip(&saved).filter(|(_, saved)| saved.is_none());
+        let Some(cost) =
+            missing.map(|((measure, settings), _)| measure.cost(settings)).reduce(|a, b| a + b)
+        else {
+            return Ok(saved.into_iter().flatten().collect());
+        };
+        let meter = Meter::new(self.images(split), 1 + cost);
+        console::note(format!("{meter}; {}", self.store.destination()));
+        meter.over(&self.source.model, |landscape| {
+            let take = |(((measure, settings), request), saved): (
+                (&(Measure, Settings), Request),
+                Option<Measurement>,
+            )| {
+                saved.map(Ok).unwrap_or_else(|| {
+                    let outcome = meter.take(landscape, *measure, settings)?;
+                    Ok(self.store.keep(request, landscape.scores(), outcome))
+                })
+            };
+            wanted.iter().zip(requests).zip(saved).map(take).collect()
+        })
+    }
+}
+
+/// One progress bar over several measures of some images.
+pub struct Meter<'a> {
+    images: &'a DeviceImages,
+    evaluations: usize,
+    progress: RefCell<Progress>,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(images: &'a DeviceImages, evaluations: usize) -> Self {
+        let total = evaluations as u64 * images.labels().len() as u64;
+        Self { images, evaluations, progress: Progress::new("evaluating", 0, total).into() }
+    }
+
+    /// Evaluates `model`, and hands its landscape to `work`.
+    pub fn over<T>(
+        &self,
+        model: &Model,
+        work: impl FnOnce(&Landscape<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let advance = |images: usize| self.progress.borrow_mut().advance(images as u64);
+        work(&block_on(Landscape::new(model, self.images, &advance))?)
+    }
+
+    pub fn take(
+        &self,
+        landscape: &Landscape<'_>,
+        measure: Measure,
+        settings: &Settings,
+    ) -> Result<flatlab_shared::measure::Outcome> {
+        let start = self.progress.borrow().done();
+        self.progress.borrow_mut().set_label(measure.name());
+        let outcome = block_on(measure.take(landscape, settings))?;
+        let mut progress = self.progress.borrow_mut();
+        let allowed = (measure.cost(settings) * self.images.labels().len()) as u64;
+        let unused = allowed.saturating_sub(progress.done() - start);
+        progress.shorten(unused);
+        Ok(outcome)
+    }
+}
+
+impl std::fmt::Display for Meter<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "this is the work of up to {} evaluations of {} images",
+            self.evaluations,
+            self.images.labels().len()
+        )
+    }
+}

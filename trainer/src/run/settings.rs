@@ -1,0 +1,131 @@
+//! All that describes a run, and the defaults that fill its gaps.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use flatlab_results::refusal::refuse;
+use flatlab_results::stored::config::Config;
+use flatlab_shared::method::Method;
+use flatlab_shared::network::{Architecture, Family};
+use flatlab_shared::recipe::{Precision, Recipe};
+use flatlab_shared::setting::{Declared, Overrides};
+use flatlab_shared::settings;
+use flatlab_shared::tracking::Tracking;
+
+use super::method::MethodSettings;
+use super::source::NormalisationSettings;
+use crate::data::DataSettings;
+
+settings! {
+    /// Which network to build.
+    #[derive(Clone, Debug)]
+    pub struct NetworkSettings under "Network" {
+        /// Its depth and kind
+        model: Option<Family> = None, help(&format!("{} [default: {}]", Family::help(), Family::default().name()));
+        /// The first stage's channels [default: 64, or 16 for the narrow models]
+        width: Option<usize> = None, placeholder("N");
+    }
+}
+
+settings! {
+    /// Where the first weights come from, if they are not drawn from the seed.
+    #[derive(Clone, Debug)]
+    pub struct StartSettings under "Network" {
+        /// Start from a run folder or a weights file (.safetensors, .pt, .pth)
+        init: Option<PathBuf> = None, placeholder("MODEL");
+    }
+}
+
+settings! {
+    /// A run as `flatlab train` is told of it, but for its seed and device.
+    #[derive(Clone, Debug)]
+    pub struct RunSettings {}
+    with {
+        /// Its images.
+        data: DataSettings;
+        /// How they become inputs.
+        normalisation: NormalisationSettings;
+        /// Its network.
+        network: NetworkSettings;
+        /// Its first weights.
+        start: StartSettings;
+        /// Its method.
+        method: MethodSettings;
+        /// Where it departs from that method's usual recipe, which depends on the data and network.
+        recipe: Overrides<Recipe>;
+        /// What is measured along it.
+        tracking: Tracking;
+    }
+}
+
+impl NetworkSettings {
+    /// The network for data with that many classes.
+    pub fn architecture(&self, classes: usize) -> Result<Architecture> {
+        let family = self.model.unwrap_or_default();
+        Ok(Architecture::new(family, self.width.unwrap_or(family.usual_width()), classes)?)
+    }
+
+    /// Refuses settings that contradict the weights given to `--init`.
+    pub(super) fn check_against(&self, given: Architecture) -> Result<()> {
+        if self.model.is_some_and(|it| it != given.family)
+            || self.width.is_some_and(|it| it != given.width)
+        {
+            refuse!(
+                "--init holds a {given}, which is not what --model and --width ask for\n  Leave those flags out."
+            );
+        }
+        Ok(())
+    }
+}
+
+impl RunSettings {
+    /// The usual run of `method`. [`Declared::with`] changes any setting.
+    pub fn of(method: Method) -> Self {
+        Self { method: MethodSettings { method, ..MethodSettings::default() }, ..Self::default() }
+    }
+
+    /// Refuses what makes no sense on any data, and returns the recipe for two classes.
+    pub(crate) fn trial_recipe(&self) -> Result<Recipe> {
+        self.check()?;
+        self.recipe(self.network.architecture(2)?, 0)
+    }
+
+    /// The precision, if one was chosen. Otherwise the device decides.
+    pub(crate) fn precision(&self) -> Option<Precision> {
+        self.recipe.texts().get("precision")?.parse().ok()
+    }
+
+    /// The arguments that decide the data and the network.
+    pub(crate) fn setup(&self) -> Vec<String> {
+        let Self { data, normalisation, network, start, .. } = self;
+        [data.arguments(), normalisation.arguments(), network.arguments(), start.arguments()]
+            .concat()
+    }
+
+    /// Puts the recipe and the tracking into `config`, for a training split of so many `images`.
+    pub(super) fn apply(
+        &self,
+        config: &mut Config,
+        architecture: Architecture,
+        seed: u64,
+        images: usize,
+    ) -> Result<()> {
+        let ignores = |key: &str| self.method.method.ignores(key);
+        config.set_training(self.recipe(architecture, seed)?, ignores, self.tracking, images)
+    }
+
+    fn recipe(&self, architecture: Architecture, seed: u64) -> Result<Recipe> {
+        let MethodSettings { method, hyperparameters } = &self.method;
+        let mut usual = Recipe { seed, ..method.recipe(architecture.classes) };
+        usual.epochs = architecture.family.usual_epochs(usual.epochs);
+        let own = hyperparameters.clone().into_iter().filter(|(key, _)| method.reads(key));
+        usual.hyperparameters.extend(own);
+        Ok(usual.with(self.recipe.texts())?)
+    }
+
+    /// The keys that were given a value, but mean nothing to the method.
+    pub(super) fn unused(&self) -> impl Iterator<Item = &String> {
+        let given = self.recipe.texts().keys().chain(self.method.hyperparameters.keys());
+        given.filter(|key| self.method.method.ignores(key))
+    }
+}
