@@ -8,6 +8,7 @@ mod data;
 mod disasters;
 mod dynamics;
 mod harness;
+mod library;
 mod measuring;
 mod parity;
 mod real_data;

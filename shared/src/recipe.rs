@@ -40,7 +40,7 @@ settings! {
         /// FSFP: the standard deviation of the noise on the logits
         noise: f64 = 0.1, limit(Limit::NOT_NEGATIVE);
         /// FSFP: noise draws per step
-        trials: usize = 20, count(1, 10_000);
+        trials: usize = 20, count(1, MAX_TRIALS);
         /// SAM and ASAM: the radius [default: 0.05 for sam; for asam 1, or 0.5 with up to 10 classes]
         rho: f64 = 0.05, limit(Limit::NOT_NEGATIVE);
         /// Crop at random, within 4 pixels, and mirror half the images
@@ -57,6 +57,7 @@ settings! {
     }
 }
 
+pub(crate) const MAX_TRIALS: u64 = 10_000;
 const BELOW_ONE: Limit =
     Limit::Rule(|it| (0.0..1.0).contains(&it), "must be at least 0 and below 1");
 const FRACTION: Limit =

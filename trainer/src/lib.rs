@@ -14,7 +14,7 @@ pub mod dynamics;
 pub mod interrupt;
 pub mod lock;
 pub mod measuring;
-pub mod predict;
+mod predict;
 pub mod progress;
 pub mod run;
 pub mod site;

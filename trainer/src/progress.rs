@@ -20,6 +20,7 @@ pub fn relay(part: Range<f64>) {
     *RELAYED.lock().expect("no holder panics") = Some(part);
 }
 
+/// One task's progress. Dropping it clears the bar.
 pub struct Progress {
     bar: ProgressBar,
     total: u64,
@@ -42,12 +43,12 @@ impl Progress {
         progress
     }
 
-    pub fn set_label(&mut self, label: impl Into<String>) {
+    pub(crate) fn set_label(&mut self, label: impl Into<String>) {
         self.label = label.into();
         self.bar.set_prefix(self.label.clone());
     }
 
-    pub fn done(&self) -> u64 {
+    pub(crate) fn done(&self) -> u64 {
         self.bar.position()
     }
 
@@ -57,6 +58,7 @@ impl Progress {
         self.bar.set_length(self.total);
     }
 
+    /// Counts so much more `work` as done.
     pub fn advance(&mut self, work: u64) {
         self.bar.inc(work);
         let done = self.bar.position();

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 use flatlab_results::colour::{BLUE, Colour, GREEN, ORANGE, PURPLE};
+use flatlab_results::digits::figure;
 use plotters::coord::Shift;
 use plotters::prelude::{
     ChartBuilder, DrawingArea, IntoDrawingArea, RGBColor, SVGBackend, Text, WHITE,
 };
-
-use flatlab_results::digits::figure;
 
 pub const PANEL: (u32, u32) = (520, 480);
 /// For lines that are no method's.

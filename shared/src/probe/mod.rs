@@ -3,8 +3,10 @@
 pub mod algorithm;
 pub mod expectation;
 pub mod flip;
+mod settings;
 mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use survey::{Batch, Row, Settings, Survey, Sweep, survey};
+pub use settings::Settings;
+pub use survey::{Batch, Row, Survey, Sweep, survey};

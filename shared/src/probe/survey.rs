@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::algorithm::{Noise, Probe};
 use super::expectation::expected_largest;
 use super::flip::{flip_probability, margin};
+use super::settings::Settings;
 use crate::Result;
 use crate::metrics::argmax;
 use crate::numbers::Numbers;
 use crate::random::{Purpose, Stream};
-use crate::recipe::Recipe;
 use crate::require;
 
 const SWEPT_NOISES: [f64; 7] = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
@@ -22,34 +22,6 @@ const SWEPT_LOGITS: usize = 2_000_000;
 const MAX_BATCH_DRAWS: u64 = 1 << 31;
 /// Batches are probed this many at a time, so that only those hold a value for every class.
 const BATCHES_AT_ONCE: usize = 64;
-
-/// How to probe. The defaults are training's.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The standard deviation ε of the noise.
-    pub noise: f64,
-    /// Draws for each batch, T.
-    pub trials: usize,
-    /// Rows in each batch.
-    pub batch_size: usize,
-    /// Batch `b` gets the draws of step `b` in a training run with this seed.
-    pub seed: u64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let Recipe { noise, trials, batch_size, seed, .. } = Recipe::default();
-        Self { noise, trials, batch_size, seed }
-    }
-}
-
-impl Settings {
-    /// Refuses a setting that makes no sense, by name.
-    pub fn check(&self) -> Result<()> {
-        require!(self.batch_size > 0, "batch-size must be 1 or more");
-        Recipe { noise: self.noise, trials: self.trials, ..Recipe::default() }.check()
-    }
-}
 
 /// Algorithm 1 on one batch.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use flatlab_kernels::device::{Kind, count_launches};
 use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
@@ -15,7 +16,6 @@ use serde::Serialize;
 
 use crate::device::Compute;
 use crate::progress::Progress;
-use flatlab_kernels::device::{Kind, count_launches};
 
 /// The synthetic data holds about this many images, so that few steps begin an epoch.
 const IMAGES: usize = 4096;

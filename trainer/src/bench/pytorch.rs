@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use flatlab_kernels::device::Kind;
 use serde::Deserialize;
 
 use super::plan::{Plan, Timing};
 use crate::console;
 use crate::device::Compute;
-use flatlab_kernels::device::Kind;
 
 /// A script's name and text.
 macro_rules! script {

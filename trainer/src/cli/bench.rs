@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::FlagsOf;
-use crate::cli::output::Output;
-use crate::cli::timings::timing_table;
 use anyhow::Result;
 use flatlab::bench::Plan;
 use flatlab::device::DeviceSettings;
@@ -13,6 +10,10 @@ use flatlab_kernels::device::Kind;
 use flatlab_shared::method::Method;
 use flatlab_shared::recipe::Precision;
 use serde_json::json;
+
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
+use crate::cli::timings::timing_table;
 
 /// As in CIFAR-100.
 const CLASSES: usize = 100;

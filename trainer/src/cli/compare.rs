@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use flatlab::console;
@@ -11,6 +10,7 @@ use flatlab_results::comparison::Comparison;
 use flatlab_results::render::Format;
 use flatlab_results::{gather, publish};
 
+use crate::cli::output::Output;
 use crate::cli::paths::check_distinct;
 
 #[derive(clap::Args)]

@@ -1,9 +1,10 @@
 //! `flatlab completions`.
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use clap_complete::Shell;
 use serde_json::json;
+
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples, each for its shell's start-up file:

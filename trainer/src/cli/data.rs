@@ -1,12 +1,13 @@
 //! `flatlab data`.
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::data::download::{self, REMOTES};
 use flatlab::data::{self, DataSettings, class_counts};
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use serde_json::json;
+
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

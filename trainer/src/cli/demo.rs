@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::FlagsOf;
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::device::DeviceSettings;
 use flatlab::interrupt::Interrupted;
@@ -13,6 +11,8 @@ use flatlab_results::stored::layout;
 use flatlab_shared::setting::Declared;
 
 use super::study;
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 
 const PAGE: &str = "demo-report.html";
 const CAVEAT: &str = "These are short runs of a small network on a few images: they show how a study works, not which\n\

@@ -1,10 +1,11 @@
 //! `flatlab devices`.
 
-use crate::cli::output::Output;
 use flatlab::device;
 use flatlab_kernels::device::Kind;
 use flatlab_results::render::terminal::table;
 use serde_json::json;
+
+use crate::cli::output::Output;
 
 pub fn run() -> Output {
     let devices = device::list();

@@ -3,23 +3,18 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::cli::model::{ModelFlags, split_parser};
-use crate::cli::output::Output;
 use anyhow::{Context, Result};
-use flatlab::console;
-use flatlab::measuring::ModelSettings;
-use flatlab::predict;
-use flatlab::run::Source;
+use flatlab::measuring::{Evaluated, evaluate};
 use flatlab_results::atomic;
 use flatlab_results::digits::percent;
-use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Split;
-use flatlab_shared::data::DeviceImages;
-use flatlab_shared::metrics::{Logits, score};
+use flatlab_shared::metrics::Logits;
 use npyz::WriterBuilder;
 use serde_json::json;
 
+use crate::cli::model::{ModelFlags, split_parser};
+use crate::cli::output::Output;
 use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]
@@ -44,38 +39,21 @@ pub struct Flags {
 
 pub fn run(flags: &Flags) -> Result<Output> {
     flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, "npy"))?;
-    let (path, ModelSettings { data, normalisation, device }) =
-        (&flags.model.path, &*flags.model.settings);
-    let source = Source::read(path)?;
-    let compute = device.open()?;
-    let load = if flags.save_logits.is_some() { Source::load_images } else { Source::load_data };
-    let dataset = load(&source, data)?;
-    console::note(dataset.summary());
-    let mismatch = source.class_mismatch(&dataset);
-    let normalisation = normalisation.resolve(Some(&source), &dataset)?;
-    let images = if flags.split == Split::Train { dataset.train } else { dataset.test };
-    let images = DeviceImages::new(images, &normalisation, &compute.device);
-    let logits = predict::logits(&source.model, &images)?;
-    if !logits.values().iter().all(|logit| logit.is_finite()) {
-        refuse!(
-            "the logits of {} overflow on these images: its weights have diverged",
-            path.display()
-        );
-    }
+    let needs_labels = flags.save_logits.is_none();
+    let Evaluated { logits, scores } =
+        evaluate(&flags.model.path, &flags.model.settings, flags.split, needs_labels)?;
     if let Some(path) = &flags.save_logits {
         atomic::write_with(path, |file| write_npy(file, &logits))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    if let Some(mismatch) = mismatch {
-        let examples = images.labels().len();
+    let Some(scores) = scores else {
+        let [examples, _] = logits.shape();
         let json = json!({ "examples": examples, "accuracy": null, "nll": null, "ece": null });
-        console::note(format!("warning: {mismatch}"));
         return Ok(Output::new(
             json,
             format!("saved the logits of {examples} images, without scores"),
         ));
-    }
-    let scores = score(&logits, images.labels())?;
+    };
     let row = vec![
         flags.split.name().into(),
         scores.examples.to_string(),

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::template;
@@ -11,6 +10,7 @@ use flatlab_results::stored::layout::PAGE;
 use indicatif::HumanBytes;
 use serde_json::json;
 
+use crate::cli::output::Output;
 use crate::cli::paths::{check_distinct, check_output};
 
 #[derive(clap::Args)]

@@ -4,7 +4,6 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use crate::cli::output::Output;
 use anyhow::{Context, Result};
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::{self, Files};
@@ -13,6 +12,8 @@ use flatlab_results::atomic;
 use flatlab_results::publish::{FEED, Live};
 use flatlab_results::refusal::refuse;
 use serde_json::json;
+
+use crate::cli::output::Output;
 
 const USUAL_PORT: u16 = 8421;
 /// Where the lessons move to, when results take the front page.

@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::FlagsOf;
-use crate::cli::model::{ModelFlags, SplitFlag};
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::console;
 use flatlab::measuring::{picture, plot};
@@ -16,6 +13,9 @@ use flatlab_results::stored::measures::Measurement;
 use flatlab_shared::measure::{Curvature, Measure, Outcome, Settings};
 use serde_json::{Value, json};
 
+use crate::cli::flags::FlagsOf;
+use crate::cli::model::{ModelFlags, SplitFlag};
+use crate::cli::output::Output;
 use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]

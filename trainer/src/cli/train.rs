@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::flags::FlagsOf;
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::device::DeviceSettings;
 use flatlab::run::{self, RunSettings};
+
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 #[command(

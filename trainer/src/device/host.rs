@@ -3,12 +3,11 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use flatlab_kernels::device::{Kind, Listing};
 use sysinfo::{
     CpuRefreshKind, MemoryRefreshKind, Pid, Process, ProcessRefreshKind, ProcessesToUpdate,
     RefreshKind, System,
 };
-
-use flatlab_kernels::device::{Kind, Listing};
 
 pub fn listing() -> Listing {
     let system =

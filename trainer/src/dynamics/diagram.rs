@@ -4,12 +4,12 @@ use std::io::Cursor;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flatlab_results::digits::figure;
 use flatlab_shared::dynamics::Diagram;
 use image::{GrayImage, ImageFormat, Luma};
 use plotters::prelude::*;
 
 use crate::svg::{COLOURS, frame, offset_tick, page, span};
-use flatlab_results::digits::figure;
 
 const PAGE: (u32, u32) = (1100, 980);
 /// The height of the upper of its two charts.

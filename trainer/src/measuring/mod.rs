@@ -1,8 +1,15 @@
 //! Taking measures of a model: its data, what is saved already, and progress through the rest.
 
+mod bounds;
+mod evaluate;
+mod meter;
 pub mod picture;
 pub mod plot;
-pub mod store;
+mod rescale;
+mod store;
 mod subject;
 
-pub use subject::{Meter, ModelSettings, Subject};
+pub use bounds::{MeasuredBounds, bounds_of};
+pub use evaluate::{Evaluated, evaluate};
+pub use rescale::{Figure, Rescaled, RescalingTrial, Version};
+pub use subject::{ModelSettings, Subject};

@@ -1,9 +1,8 @@
 //! Loss slices drawn in the terminal. Losses span decades, so both scales are logarithmic.
 
+use flatlab_results::digits::{bar, figure};
 use flatlab_results::render::terminal::table;
 use flatlab_shared::measure::Slice;
-
-use flatlab_results::digits::{bar, figure};
 
 const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
 

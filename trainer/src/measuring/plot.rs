@@ -1,12 +1,12 @@
 //! Slices and radius sweeps as one SVG, side by side.
 
 use anyhow::Result;
+use flatlab_results::digits::figure;
 use flatlab_shared::measure::Slice;
 use plotters::prelude::*;
 
 use super::picture::{Scale, is_surface};
 use crate::svg::{Area, COLOURS, PANEL, frame, offset_tick, page, tick};
-use flatlab_results::digits::figure;
 
 /// A measure's name, and its value at each radius.
 pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);

@@ -1,22 +1,19 @@
 //! A saved model with its data, and the measures taken of it.
 
-use std::cell::RefCell;
 use std::path::Path;
 
 use anyhow::Result;
 use flatlab_results::stored::measures::{Measurement, Request, Split};
 use flatlab_shared::data::DeviceImages;
-use flatlab_shared::measure::{Landscape, Measure, Settings};
-use flatlab_shared::network::Model;
+use flatlab_shared::measure::{Measure, Settings};
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
-use pollster::block_on;
 
+use super::meter::Meter;
 use super::store::Store;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
 use crate::device::{Compute, DeviceSettings};
-use crate::progress::Progress;
 use crate::run::{NormalisationSettings, Source};
 
 settings! {
@@ -35,8 +32,9 @@ settings! {
 
 /// A model, with its data on the device.
 pub struct Subject {
+    /// The model, and its run if it has one.
     pub source: Source,
-    pub store: Store,
+    pub(super) store: Store,
     /// See [`Source::trained_on`].
     pub trained_on: Option<usize>,
     splits: [DeviceImages; 2],
@@ -75,6 +73,7 @@ impl Subject {
         })
     }
 
+    /// One split, on the device.
     pub fn images(&self, split: Split) -> &DeviceImages {
         &self.splits[split as usize]
     }
@@ -120,56 +119,5 @@ impl Subject {
             };
             wanted.iter().zip(requests).zip(saved).map(take).collect()
         })
-    }
-}
-
-/// One progress bar over several measures of some images.
-pub struct Meter<'a> {
-    images: &'a DeviceImages,
-    evaluations: usize,
-    progress: RefCell<Progress>,
-}
-
-impl<'a> Meter<'a> {
-    pub fn new(images: &'a DeviceImages, evaluations: usize) -> Self {
-        let total = evaluations as u64 * images.labels().len() as u64;
-        Self { images, evaluations, progress: Progress::new("evaluating", 0, total).into() }
-    }
-
-    /// Evaluates `model`, and hands its landscape to `work`.
-    pub fn over<T>(
-        &self,
-        model: &Model,
-        work: impl FnOnce(&Landscape<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let advance = |images: usize| self.progress.borrow_mut().advance(images as u64);
-        work(&block_on(Landscape::new(model, self.images, &advance))?)
-    }
-
-    pub fn take(
-        &self,
-        landscape: &Landscape<'_>,
-        measure: Measure,
-        settings: &Settings,
-    ) -> Result<flatlab_shared::measure::Outcome> {
-        let start = self.progress.borrow().done();
-        self.progress.borrow_mut().set_label(measure.name());
-        let outcome = block_on(measure.take(landscape, settings))?;
-        let mut progress = self.progress.borrow_mut();
-        let allowed = (measure.cost(settings) * self.images.labels().len()) as u64;
-        let unused = allowed.saturating_sub(progress.done() - start);
-        progress.shorten(unused);
-        Ok(outcome)
-    }
-}
-
-impl std::fmt::Display for Meter<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "this is the work of up to {} evaluations of {} images",
-            self.evaluations,
-            self.images.labels().len()
-        )
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flatlab_kernels::device::{Kind, Listing};
 use flatlab_results::page::Predictions;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
@@ -17,7 +18,6 @@ use super::pool;
 use crate::device::{Compute, host};
 use crate::progress::Progress;
 use crate::run;
-use flatlab_kernels::device::{Kind, Listing};
 
 /// Steps are timed until there are this many, and they have taken this long.
 const LEAST_STEPS: usize = 2;

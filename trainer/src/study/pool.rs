@@ -10,6 +10,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flatlab_kernels::device::Kind;
+use flatlab_results::digits::percent;
 use flatlab_results::stored::run::StoredRun;
 use flatlab_results::stored::study::ArmFile;
 
@@ -21,8 +23,6 @@ use crate::interrupt::Deferral;
 use crate::interrupt::{INTERRUPTED, Interrupted};
 use crate::progress::Progress;
 use crate::run::{DAMAGED, TRAINING_COST};
-use flatlab_kernels::device::Kind;
-use flatlab_results::digits::percent;
 
 const LOG: &str = "log.txt";
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::dynamics::diagram;
 use flatlab_results::render::{dynamics, terminal};
@@ -10,6 +9,7 @@ use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Diagram, Window};
 
 use super::save_picture;
+use crate::cli::output::Output;
 use crate::cli::paths::check_output;
 
 #[derive(clap::Args)]

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::console;
 use flatlab::dynamics::plot;
@@ -15,6 +14,7 @@ use flatlab_shared::dynamics::{Examples, Linear, Regression};
 
 use super::PlotFlag;
 use crate::cli::layout::LayoutFlags;
+use crate::cli::output::Output;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Model {

@@ -7,11 +7,11 @@ mod stability;
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::console;
 use flatlab_results::atomic;
 
+use crate::cli::output::Output;
 use crate::cli::paths::check_output;
 
 #[derive(clap::Subcommand)]

@@ -1,6 +1,5 @@
 //! `flatlab dynamics orbit`.
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::dynamics::plot;
 use flatlab_results::render::{dynamics, terminal};
@@ -8,6 +7,7 @@ use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Map, Orbit};
 
 use super::PlotFlag;
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 #[command(

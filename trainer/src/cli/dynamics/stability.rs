@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::cli::output::Output;
 use anyhow::Result;
 use flatlab::dynamics::plot;
 use flatlab_results::readers::MAX_COLUMN_BYTES;
@@ -15,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::PlotFlag;
 use crate::cli::layout::LayoutFlags;
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 #[command(

@@ -1,11 +1,10 @@
 //! `flatlab probe`.
 
+mod findings;
 mod text;
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::flags::FlagsOf;
-use crate::cli::output::Output;
 use anyhow::{Context, Result};
 use flatlab::console;
 use flatlab::device::DeviceSettings;
@@ -13,11 +12,14 @@ use flatlab::progress::Progress;
 use flatlab_results::readers::{read_labels, read_logits, read_noise};
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_results::{atomic, input};
-use flatlab_shared::metrics::{Calibration, best_temperature, calibration};
-use flatlab_shared::probe::{Row, Settings, Survey, Sweep, survey};
-use serde_json::{Value, json};
+use flatlab_shared::metrics::{best_temperature, calibration};
+use flatlab_shared::probe::{Row, Settings, Sweep, survey};
+use serde_json::json;
 
+use self::findings::{Findings, to_json};
 use super::layout::LayoutFlags;
+use crate::cli::flags::FlagsOf;
+use crate::cli::output::Output;
 use crate::cli::paths::{check_distinct, check_output};
 
 #[derive(clap::Args)]
@@ -34,15 +36,8 @@ pub struct Flags {
     /// Each row's class, counted from 0 [default: the file's own `label` column or `labels` array]
     #[arg(long, value_name = "F")]
     labels: Option<PathBuf>,
-    /// The standard deviation of the noise on the logits
-    #[arg(long, default_value_t = Settings::default().noise)]
-    noise: f64,
-    /// Noise draws for each batch
-    #[arg(long, value_name = "N", default_value_t = Settings::default().trials)]
-    trials: usize,
-    /// Rows in each batch; R_flat depends on it
-    #[arg(long, value_name = "N", default_value_t = Settings::default().batch_size)]
-    batch_size: usize,
+    #[command(flatten)]
+    settings: FlagsOf<Settings>,
     /// Use these draws, trials × rows × classes, with the whole file as one batch
     #[arg(long, value_name = "F.npy")]
     sigma: Option<PathBuf>,
@@ -61,21 +56,8 @@ pub struct Flags {
     device: FlagsOf<DeviceSettings>,
 }
 
-/// All that the command found.
-struct Findings {
-    settings: Settings,
-    is_noise_given: bool,
-    survey: Survey,
-    sweep: Vec<Sweep>,
-    fragile: Vec<usize>,
-    /// As given, and after temperature scaling.
-    calibrations: Option<[Calibration; 2]>,
-}
-
 pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
-    let mut settings = Settings::default();
-    (settings.noise, settings.trials) = (flags.noise, flags.trials);
-    (settings.batch_size, settings.seed) = (flags.batch_size, flags.device.seed);
+    let settings = Settings { seed: flags.device.seed, ..flags.settings.0.clone() };
     settings.check()?;
     if let Some(path) = &flags.save_rows {
         check_output("--save-rows", path, "csv")?;
@@ -153,37 +135,4 @@ fn write_rows(file: &mut dyn std::io::Write, rows: &[Row]) -> Result<()> {
         ))?;
     }
     Ok(writer.flush()?)
-}
-
-fn to_json(Findings { settings, survey, sweep, fragile, calibrations, .. }: &Findings) -> Value {
-    let each = |figure: fn(&Row) -> f64| survey.rows.iter().map(figure).collect::<Value>();
-    let mut json = json!({
-        "rows": survey.rows.len(),
-        "classes": survey.correlations.len(),
-        "noise": settings.noise,
-        "trials": survey.flips.len(),
-        "batch_size": survey.batches[0].rows,
-        "flips": survey.flips,
-        "selected_trial": survey.selected_trial,
-        "correlations": survey.correlations,
-        "worst_class": survey.worst_class,
-        "r_flat": survey.r_flat,
-        "expected_r_flat": survey.expected_r_flat,
-        "expected_flips": survey.expected_flips(),
-        "median_margin": survey.median_margin(),
-        "fragile_rows": fragile,
-        "sweep": sweep,
-        "batches": survey.batches,
-    });
-    json["flip_probabilities"] = each(|row| row.flip_probability);
-    json["margins"] = each(|row| row.margin);
-    json["certificates"] = each(Row::certificate);
-    if let Some([plain, scaled]) = calibrations {
-        json["accuracy"] = plain.scores.accuracy.into();
-        json["nll"] = plain.scores.nll.into();
-        json["ece"] = plain.scores.ece.into();
-        json["reliability"] = json!(plain.reliability);
-        json["scaled"] = json!(scaled);
-    }
-    json
 }

@@ -5,7 +5,7 @@ use flatlab_results::render::terminal::table;
 use flatlab_shared::metrics::{Calibration, TEMPERATURES};
 use flatlab_shared::probe::{Survey, Sweep};
 
-use super::Findings;
+use super::findings::Findings;
 
 /// Of more trials or classes, the JSON has the rest.
 const MAX_TRIALS: usize = 40;

@@ -1,0 +1,64 @@
+//! The papers' bounds for a saved model.
+
+use std::cell::RefCell;
+
+use anyhow::Result;
+use flatlab_results::stored::measures::Split;
+use flatlab_results::stored::weights;
+use flatlab_shared::measure::Landscape;
+use flatlab_shared::measure::bounds::{Bounds, Inputs, bounds};
+use flatlab_shared::network::Model;
+use flatlab_shared::setting::{Declared, Overrides};
+use pollster::block_on;
+use serde::Serialize;
+use serde_json::json;
+
+use super::subject::Subject;
+use crate::console;
+use crate::progress::Progress;
+
+/// The bounds, with all that they rest on.
+#[derive(Serialize)]
+pub struct MeasuredBounds {
+    /// Each beside the gap that it bounds.
+    #[serde(flatten)]
+    pub bounds: Bounds,
+    /// What was assumed.
+    pub inputs: Inputs,
+    /// The training images that were measured.
+    pub train_examples: usize,
+    /// The test images that were measured.
+    pub test_examples: usize,
+}
+
+/// Works the bounds out, and keeps them with the run. Without a `prior`, a run's initial weights serve.
+pub fn bounds_of(
+    subject: &Subject,
+    prior: Option<Model>,
+    chosen: &Overrides<Inputs>,
+    seed: u64,
+) -> Result<MeasuredBounds> {
+    let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
+    let usual = Inputs::new(model.architecture().classes);
+    let inputs = Inputs { seed, trained_on: subject.trained_on, ..usual }.with(chosen.texts())?;
+    inputs.check_with_beta()?;
+
+    let splits = [Split::Train, Split::Test].map(|split| subject.images(split));
+    let [train_examples, test_examples] = splits.map(|images| images.labels().len());
+    let passes = 1 + inputs.samples;
+    console::note(format!(
+        "evaluating both splits {passes} times; {}",
+        subject.store.destination()
+    ));
+    let bounds = {
+        let work = passes * (train_examples + test_examples);
+        let progress = RefCell::new(Progress::new("bounds", 0, work as u64));
+        let advance = |images: usize| progress.borrow_mut().advance(images as u64);
+        let [train, test] = splits.map(|images| block_on(Landscape::new(model, images, &advance)));
+        block_on(bounds([&train?, &test?], prior.as_ref(), &inputs))?
+    };
+    let key = json!([inputs, prior.map(|prior| weights::digest(&prior.to_state_dict()))]);
+    let found = MeasuredBounds { bounds, inputs, train_examples, test_examples };
+    subject.store.keep_report("bounds", key, &json!(found));
+    Ok(found)
+}

@@ -1,0 +1,51 @@
+//! A saved model's logits and scores.
+
+use std::path::Path;
+
+use anyhow::Result;
+use flatlab_results::refusal::refuse;
+use flatlab_results::stored::measures::Split;
+use flatlab_shared::data::DeviceImages;
+use flatlab_shared::metrics::{Logits, Scores, score};
+
+use super::subject::ModelSettings;
+use crate::run::Source;
+use crate::{console, predict};
+
+/// What a model makes of one split.
+pub struct Evaluated {
+    /// A row for each image.
+    pub logits: Logits,
+    /// Absent if the data has other classes than the model.
+    pub scores: Option<Scores>,
+}
+
+/// Evaluates the run folder or weights file at `path`. If it `needs_labels`, data with other
+/// classes is refused.
+pub fn evaluate(
+    path: &Path,
+    settings: &ModelSettings,
+    split: Split,
+    needs_labels: bool,
+) -> Result<Evaluated> {
+    let source = Source::read(path)?;
+    let compute = settings.device.open()?;
+    let load = if needs_labels { Source::load_data } else { Source::load_images };
+    let dataset = load(&source, &settings.data)?;
+    console::note(dataset.summary());
+    let mismatch = source.class_mismatch(&dataset);
+    let normalisation = settings.normalisation.resolve(Some(&source), &dataset)?;
+
+    let images = if split == Split::Train { dataset.train } else { dataset.test };
+    let images = DeviceImages::new(images, &normalisation, &compute.device);
+    let logits = predict::logits(&source.model, &images)?;
+    if !logits.values().iter().all(|logit| logit.is_finite()) {
+        refuse!(
+            "the logits of {} overflow on these images: its weights have diverged",
+            path.display()
+        );
+    }
+    mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
+    let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
+    Ok(Evaluated { logits, scores })
+}
