@@ -42,7 +42,8 @@ fn an_outside_method_trains_by_its_own_setting_which_resuming_checks() {
     assert_eq!(lab.read("own/model.safetensors"), lab.read("sgd/model.safetensors"));
 
     amplified(&lab, "2.0", 0, "own").unwrap();
-    for (gain, expected) in [("3", "gain was 2.0, and is now 3.0"), ("0", "gain must be a finite")] {
+    for (gain, expected) in [("3", "gain was 2.0, and is now 3.0"), ("0", "gain must be a finite")]
+    {
         let refusal = amplified(&lab, gain, 0, "own").unwrap_err().to_string();
         assert!(refusal.contains(expected), "{refusal}");
     }

@@ -1,7 +1,7 @@
 // A message is a request's bytes, then the files that it needs, as addresses or as File objects.
 // The reply is bytes or, if the worker has failed, a text.
 importScripts("worker.js");
-const started = wasm_bindgen({ module_or_path: "worker_bg.wasm" }).then(() => new wasm_bindgen.Lab());
+const started = wasm_bindgen({ module_or_path: "worker_bg.wasm" }).then(() => new wasm_bindgen.WorkerEngine());
 
 async function read(source) {
   const file = source instanceof Blob ? source : await fetch(source);
@@ -11,9 +11,9 @@ async function read(source) {
 
 onmessage = async ({ data: [request, ...sources] }) => {
   try {
-    const lab = await started;
-    const files = lab.continues(request) ? [] : await Promise.all(sources.map(read));
-    postMessage(await lab.answer(request, files));
+    const engine = await started;
+    const files = engine.continues(request) ? [] : await Promise.all(sources.map(read));
+    postMessage(await engine.answer(request, files));
   } catch (error) {
     postMessage(String(error));
   }

@@ -9,9 +9,11 @@
 //! Nothing here needs burn, and nothing prints. All that touches the file system is behind the
 //! default feature `folders`; the rest also runs in a browser.
 
+pub mod chart;
 pub mod colour;
 pub mod comparison;
 pub mod digits;
+pub mod figures;
 pub mod page;
 pub mod readers;
 pub mod render;

@@ -1,4 +1,7 @@
-"""These tests drive the pages that the binary in FLATLAB carries. AXE names axe-core's script."""
+"""These tests drive the pages that the binary in FLATLAB carries. AXE names axe-core's script.
+
+`cargo build --release --examples` puts the lessons' native engine beside that binary.
+"""
 
 import json
 import os
@@ -10,6 +13,7 @@ from playwright.sync_api import expect
 
 expect.set_options(timeout=40_000)
 BINARY = os.path.abspath(os.environ["FLATLAB"])
+ANSWER = os.path.join(os.path.dirname(BINARY), "examples", "answer")
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +37,17 @@ def flatlab():
         return json.loads(done.stdout)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def native():
+    """What the lessons' engine answers when it is built for this machine."""
+
+    def answer(kind, frame=0, scale=0, **scene):
+        request = json.dumps({"scene": {kind: scene}, "frame": frame, "scale": scale})
+        return json.loads(subprocess.check_output([ANSWER, request], timeout=300))[kind]
+
+    return answer
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Each lesson's numbers, against the native code's for the same seed."""
 
 import itertools
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -19,15 +18,6 @@ STUDY = Path(__file__).parents[2] / "findings/cifar100"
 
 def numbers(cell):
     return [number(it) for it in cell.split(", ")]
-
-
-@pytest.fixture
-def native(flatlab):
-    def answer(kind, frame=0, dial=0, **scene):
-        request = {"scene": {kind: scene}, "frame": frame, "dial": dial}
-        return flatlab("lesson", json.dumps(request))[kind]
-
-    return answer
 
 
 def test_flips_counts_what_the_probe_counts(visit, flatlab, tmp_path):
@@ -66,10 +56,10 @@ def test_rescale_moves_the_surface_and_not_the_predictions(visit, native):
     slide(page, "Scale α", "End", "ArrowLeft")
     after = [table(page, title) for title in titles]
     assert before[0] == after[0] and before[1] != after[1]
-    expected = native("rescale", dial=20, shape="moons", seed=2)
+    expected = native("rescale", scale=20, shape="moons", seed=2)
     # These follow 300 steps of training, which magnify rounding.
     for name, key in [("Absolute sharpness", "absolute"), ("R_flat", "r_flat")]:
-        assert shown(page, name) == approx(expected["reading"][key], rel=0.03)
+        assert shown(page, name) == approx(expected["measures"][key], rel=0.03)
         sweep = column(page, "Three measures, at every scale", name)
         assert sweep == approx([it[key] for it in expected["sweep"]], rel=0.03)
     assert [number(it) for it in after[1]["First 0"]] == approx(expected["surface"][10::105], 0.03)
@@ -120,7 +110,7 @@ def test_a_race_on_points_matches_and_its_verdict_is_scipys(visit, native):
         columns = table(page, title)
         for run in runs:
             cells = columns[f"{run['method'].upper()}, seed {run['seed']}"]
-            assert [number(it) for it in cells] == close([lap[key] for lap in run["laps"]]), key
+            assert [number(it) for it in cells] == close([it[key] for it in run["history"]]), key
 
     for summary in page.locator("details[open] summary").element_handles():
         summary.click()

@@ -71,14 +71,14 @@ def test_two_starts_part_ways_while_their_averages_agree(visit):
 
 def test_the_diagram_paints_the_attractors_and_a_zoom_magnifies_them(visit):
     page = visit("steps")
-    columns = painted(page.locator(".dial canvas"))
+    columns = painted(page.locator(".diagram canvas"))
     at = {lr: columns[round(lr / 0.04 * (len(columns) - 1))] for lr in (0.01, 0.02, 0.025, 0.04)}
     assert [len(at[0.01]), len(at[0.02]), len(at[0.04])] == [2, 8, 0] and len(at[0.025]) > 100
     # The minima are the roots of g(g(w)) = ½.
     assert at[0.01] == approx([0.308658, 0.691342], abs=1 / 600)
 
     go(page, "steps?lr=0.015&zoom=16&across=0.015&up=0.25")
-    columns = painted(page.locator(".dial canvas"))
+    columns = painted(page.locator(".diagram canvas"))
     [share] = columns[len(columns) // 2]
     assert 0.25 + (share - 0.5) / 16 == approx(0.2641915, abs=1 / 16 / 600)
     drawn = table(page, "Where it ends up, 16 times closer")
@@ -88,10 +88,10 @@ def test_the_diagram_paints_the_attractors_and_a_zoom_magnifies_them(visit):
 @pytest.mark.parametrize("options", [{}, PHONE], ids=["mouse", "touch"])
 def test_pointing_at_the_diagram_sets_the_rate_and_where_to_zoom(visit, options):
     page = visit("steps", **options)
-    dial = page.get_by_role("application")
-    box = dial.bounding_box()
+    diagram = page.get_by_role("application")
+    box = diagram.bounding_box()
     place = {"x": 0.4 * box["width"], "y": 0.64 * box["height"]}
-    (dial.tap if options else dial.click)(position=place)
+    (diagram.tap if options else diagram.click)(position=place)
     press(page, "Zoom in", 2)
     assert figure(page, "It ends in") == "a cycle of period 2"
     link = settings(page, "zoom=4")
@@ -106,15 +106,15 @@ def test_keys_move_zoom_and_pan_the_diagram_and_the_slider_grows_finer(visit):
     page = visit("steps?lr=0.02")
     slide(page, "Learning rate", "ArrowRight")
     assert settings(page, "lr=0.0201&")["zoom"] == 1
-    dial = page.get_by_role("application")
+    diagram = page.get_by_role("application")
     for key in "++++++-":
-        dial.press(key)
+        diagram.press(key)
     settle(page)
     slide(page, "Learning rate", "ArrowLeft")
     before = settings(page, "lr=0.02009&.*zoom=32")
     assert min(abs(descent(4, 0.0201, 0.3, 400)[0][-4:] - before["up"])) < 0.005
     slide(page, "Learning rate", "End")
-    dial.press("ArrowRight")
+    diagram.press("ArrowRight")
     after = settings(page, r"lr=(0.0207\d+)&.*across=\1&")
     assert after["lr"] > before["across"] + 0.04 / 64
     choose(page, "One valley")

@@ -4,7 +4,8 @@
 
 use std::error::Error;
 
-use flatlab_web::lessons::{Engine, Request};
+use flatlab_web::engine::Engine;
+use flatlab_web::lessons::Request;
 
 const FASHION: [&[u8]; 2] = [
     include_bytes!("../../trainer/assets/fashion/train.png"),

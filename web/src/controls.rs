@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use web_sys::HtmlInputElement;
 
-use crate::link::Bound;
+use crate::link::Binding;
 
 /// The values at which a slider stops, rising.
 pub type Stops = &'static [f64];
@@ -21,14 +21,18 @@ pub fn Slider(
     /// Where it stops.
     stops: Stops,
     /// What it sets.
-    bound: Bound<f64>,
+    binding: Binding<f64>,
 ) -> impl IntoView {
-    slider(label, Signal::stored(stops.to_vec()), bound)
+    slider(label, Signal::stored(stops.to_vec()), binding)
 }
 
 /// A [`Slider`] whose stops may change. There must always be one.
-pub fn slider(label: &'static str, stops: Signal<Vec<f64>>, bound: Bound<f64>) -> impl IntoView {
-    let Bound { value, set } = bound;
+pub fn slider(
+    label: &'static str,
+    stops: Signal<Vec<f64>>,
+    binding: Binding<f64>,
+) -> impl IntoView {
+    let Binding { value, set } = binding;
     let last = move || stops.read().len() - 1;
     let place = move || {
         let value = value.get();
@@ -57,9 +61,9 @@ pub fn Choice<T: Copy + PartialEq + Send + Sync + 'static>(
     /// Each value, and its name.
     options: &'static [(T, &'static str)],
     /// What it sets.
-    bound: Bound<T>,
+    binding: Binding<T>,
 ) -> impl IntoView {
-    let Bound { value, set } = bound;
+    let Binding { value, set } = binding;
     let place = Signal::derive(move || options.iter().position(|it| it.0 == value.get()));
     let choose = Callback::new(move |place: usize| set.run(options[place].0));
     radios(label, options.iter().map(|it| it.1).collect(), place, choose)
@@ -88,9 +92,9 @@ fn radios(
 #[component]
 pub fn Seed(
     /// What it sets.
-    bound: Bound<u32>,
+    binding: Binding<u32>,
 ) -> impl IntoView {
-    let Bound { value, set } = bound;
+    let Binding { value, set } = binding;
     // What is no seed gives way to the last one.
     let enter = move |event| set.run(event_target_value(&event).parse().unwrap_or(value.get()));
     view! {

@@ -2,6 +2,8 @@
 //!
 //! This crate serves those programs alone, and may change in any release.
 
+#[cfg(feature = "engine")]
+pub mod engine;
 pub mod lessons;
 
 #[cfg(feature = "page")]
@@ -16,5 +18,3 @@ pub mod link;
 pub mod raster;
 #[cfg(feature = "page")]
 pub mod table;
-#[cfg(feature = "page")]
-pub mod toy;

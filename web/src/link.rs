@@ -105,18 +105,18 @@ impl<S: Settings> Link<S> {
 }
 
 /// One setting, to hand to a control.
-pub struct Bound<T: Send + Sync + 'static> {
+pub struct Binding<T: Send + Sync + 'static> {
     /// Its value.
     pub value: Signal<T>,
     /// Changes it.
     pub set: Callback<T>,
 }
 
-/// The [`Bound`] of one field: `bind!(settings.noise)`.
+/// The [`Binding`] of one field: `bind!(settings.noise)`.
 #[macro_export]
 macro_rules! bind {
     ($settings:ident . $($field:tt)+) => {
-        $crate::link::Bound {
+        $crate::link::Binding {
             value: Signal::derive(move || $settings.read().$($field)+.clone()),
             set: Callback::new(move |value| $settings.write().$($field)+ = value),
         }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use flatlab::console;
-use flatlab::measuring::{picture, plot};
+use flatlab::measuring::picture;
+use flatlab::plot;
 use flatlab_results::atomic;
 use flatlab_results::digits::{figure, or_overflowed};
 use flatlab_results::refusal::refuse;
@@ -136,7 +137,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         sections.insert(0, format!("sweep, over {examples}:\n{}", sweep_table(&curves)));
     }
     if let Some(path) = &flags.plot {
-        atomic::write(path, plot::svg(&slices, &curves, &examples)?.as_bytes())?;
+        atomic::write(path, plot::sharpness(&slices, &curves, &examples).as_bytes())?;
         console::note(format!("drew {}", path.display()));
     }
     rows.insert(0, ["loss".into(), "evaluation mode".into(), figure(scores.nll)]);

@@ -4,7 +4,6 @@ mod bounds;
 mod evaluate;
 mod meter;
 pub mod picture;
-pub mod plot;
 mod rescale;
 mod store;
 mod subject;

@@ -7,17 +7,17 @@ use flatlab_shared::measure::Slice;
 const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
 
 /// The least and the greatest loss that did not overflow.
-pub(super) struct Scale(pub(super) [f64; 2]);
+struct Scale([f64; 2]);
 
 impl Scale {
-    pub(super) fn of(losses: impl Iterator<Item = f64>) -> Self {
+    fn of(losses: impl Iterator<Item = f64>) -> Self {
         let widen = |[least, most]: [f64; 2], loss: f64| [least.min(loss), most.max(loss)];
         let [least, most] = losses.filter(|&it| it > 0.0).fold([f64::MAX, 0.0], widen);
         Self(if most > 0.0 { [least, most.max(least * 1.001)] } else { [1e-9, 1.0] })
     }
 
     /// From 0 at the least to 1 at the greatest.
-    pub(super) fn share(&self, loss: f64) -> f64 {
+    fn share(&self, loss: f64) -> f64 {
         let [least, most] = self.0;
         (loss.max(least) / least).ln() / (most / least).ln()
     }

@@ -1,15 +1,16 @@
 //! The lessons' engine, for `start-worker.js` to run off the page's own thread.
 
-use flatlab_web::lessons::{Engine, Request};
+use flatlab_web::engine::Engine;
+use flatlab_web::lessons::Request;
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
 /// The engine, speaking in postcard's bytes.
 #[wasm_bindgen]
-pub struct Lab(Engine);
+pub struct WorkerEngine(Engine);
 
 #[wasm_bindgen]
-impl Lab {
+impl WorkerEngine {
     /// One with nothing trained yet.
     #[wasm_bindgen(constructor)]
     pub fn start() -> Self {

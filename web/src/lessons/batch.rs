@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// How long it trains.
-pub(super) const STEPS: u32 = 4000;
+pub(crate) const STEPS: u32 = 4000;
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::points::{Field, Point, Shape};
+use super::points::{DecisionMap, Point, Shape};
 
 /// How long it trains.
 pub const EPOCHS: u32 = 300;
@@ -34,7 +34,7 @@ pub struct Picture {
     /// How many.
     pub epoch: u32,
     /// Its predictions everywhere.
-    pub field: Field,
+    pub decision_map: DecisionMap,
     /// The share of the training points that it gets right.
     pub accuracy: f64,
     /// Their mean flip probability.

@@ -1,23 +1,19 @@
 //! What the browser's lessons compute, apart from how they draw it.
 //!
-//! A page describes the picture that it wants in a [`Request`], and the [`Engine`] trains as far as
+//! A page describes the picture that it wants in a [`Request`], and the engine trains as far as
 //! that needs. A reply depends on its request alone, so a link reproduces a scene, and the native
-//! build can be asked for the same numbers. Only the engine needs burn.
+//! build can be asked for the same numbers. Nothing here needs burn.
 
 pub mod batch;
 pub mod boundary;
-#[cfg(feature = "engine")]
-mod engine;
-pub mod keepsake;
 pub mod logits;
 pub mod points;
 pub mod published;
 pub mod race;
 pub mod rescale;
-pub mod shaker;
+pub mod result_page;
+pub mod trials;
 
-#[cfg(feature = "engine")]
-pub use engine::Engine;
 use serde::{Deserialize, Serialize};
 
 /// One picture of one scene.
@@ -27,8 +23,9 @@ pub struct Request {
     pub scene: Scene,
     /// How far training has got, counted from 0 in the scene's own strides.
     pub frame: u32,
-    /// The one setting that changes the picture and not the training: ε, or for a rescaling, α.
-    pub dial: f64,
+    /// The one setting that changes the picture and not the training: the noise scale ε, or a
+    /// rescaling's α.
+    pub scale: f64,
 }
 
 /// Each lesson's settings.
@@ -41,7 +38,7 @@ pub enum Scene {
     Batch(batch::Scene),
     Race(race::Scene),
     Logits(logits::Scene),
-    Keepsake(keepsake::Scene),
+    ResultPage(result_page::Scene),
 }
 
 /// What each lesson draws.
@@ -54,7 +51,7 @@ pub enum Picture {
     Batch(batch::Picture),
     Race(race::Picture),
     Logits(logits::Picture),
-    Keepsake(String),
+    ResultPage(String),
 }
 
 impl Picture {
@@ -64,7 +61,7 @@ impl Picture {
             Self::Boundary(it) => it.epoch >= boundary::EPOCHS,
             Self::Batch(it) => it.step + 1 >= batch::STEPS,
             Self::Race(it) => it.is_over(),
-            Self::Rescale(_) | Self::Logits(_) | Self::Keepsake(_) => true,
+            Self::Rescale(_) | Self::Logits(_) | Self::ResultPage(_) => true,
         }
     }
 }

@@ -35,7 +35,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub(super) fn classes(self) -> usize {
+    pub(crate) fn classes(self) -> usize {
         match self {
             Self::Moons => 2,
             Self::Spirals | Self::Rings => 3,
@@ -44,7 +44,7 @@ impl Shape {
     }
 
     /// `count` points, whose classes take turns. Each `split` has its own scatter.
-    pub(super) fn points(self, count: usize, seed: u32, split: u64) -> Vec<Point> {
+    pub(crate) fn points(self, count: usize, seed: u32, split: u64) -> Vec<Point> {
         let draws = Stream::new(seed.into(), Purpose::LessonPoints, split).normals(2 * count);
         let polar = |radius: f32, angle: f32| [libm::cosf, libm::sinf].map(|it| radius * it(angle));
         let point = |(index, &[dx, dy]): (usize, &[f32; 2])| {
@@ -68,7 +68,7 @@ impl Shape {
 
 /// A network's outputs on a grid whose outer nodes lie on the square's edges, row by row from the top.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Field {
+pub struct DecisionMap {
     side: usize,
     noise: f64,
     /// Every class's logit at each node.
@@ -78,9 +78,9 @@ pub struct Field {
     remainders: Vec<f32>,
 }
 
-impl Field {
+impl DecisionMap {
     /// `logits` has a row for each of `side` × `side` nodes.
-    pub(super) fn new(logits: &Logits, side: usize, noise: f64) -> Self {
+    pub(crate) fn new(logits: &Logits, side: usize, noise: f64) -> Self {
         let remainder = |row: &[f64]| {
             let exact = Row::of(row, noise);
             (exact.flip_probability - overtaking(exact.margin / noise)) as f32
@@ -125,12 +125,13 @@ mod tests {
     fn a_band_that_is_thinner_than_the_grid_keeps_its_shape() {
         // The lead of class 0 falls from 5 at the left edge to −5 at the right.
         let logits = Logits::new([5.0, 0.0, -5.0, 0.0].repeat(2), 2).unwrap();
-        let field = Field::new(&logits, 2, 0.1);
-        for (right, class, chance) in [(0.0, 0, 0.0), (0.49, 0, 0.239_75), (0.51, 1, 0.239_75)] {
-            assert_eq!(field.at([right, 0.3]).0, class);
-            assert_abs_diff_eq!(field.at([right, 0.3]).1, chance, epsilon = 1e-4);
+        let decision_map = DecisionMap::new(&logits, 2, 0.1);
+        for (right, class, probability) in [(0.0, 0, 0.0), (0.49, 0, 0.239_75), (0.51, 1, 0.239_75)]
+        {
+            assert_eq!(decision_map.at([right, 0.3]).0, class);
+            assert_abs_diff_eq!(decision_map.at([right, 0.3]).1, probability, epsilon = 1e-4);
         }
-        let ties = Field::new(&Logits::new(vec![0.0; 16], 4).unwrap(), 2, 0.1);
+        let ties = DecisionMap::new(&Logits::new(vec![0.0; 16], 4).unwrap(), 2, 0.1);
         assert_abs_diff_eq!(ties.at([0.5; 2]).1, 0.75, epsilon = 1e-6);
     }
 }

@@ -52,37 +52,37 @@ pub const NORMALIZED_SHARPNESS: Table = Table {
     ],
 };
 
-/// Some runs against a baseline's.
+/// An exact permutation test of some runs against a baseline's, with Welch's test beside it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Contrast {
+pub struct PermutationTest {
     /// Their mean, and the baseline's.
     pub means: [f64; 2],
     /// Welch's test.
     pub welch: Test,
-    /// The difference under every way of dealing the runs into groups of those sizes, shuffled.
-    pub deals: Vec<f64>,
+    /// The difference under every way of splitting the runs into groups of those sizes, shuffled.
+    pub permuted: Vec<f64>,
 }
 
-impl Contrast {
+impl PermutationTest {
     /// `None` unless each side has two runs or more. There may be at most [`RUNS`] a side.
     pub fn of(runs: &[f64], baseline: &[f64], seed: u32) -> Option<Self> {
         let (own, other, all) =
             (Sample::of(runs)?, Sample::of(baseline)?, [runs, baseline].concat());
         let total: f64 = all.iter().sum();
-        let deal = |hand: u32| {
-            let dealt = all.iter().enumerate().filter(|(place, _)| hand >> place & 1 == 1);
-            let sum: f64 = dealt.map(|it| it.1).sum();
+        let difference = |subset: u32| {
+            let members = all.iter().enumerate().filter(|(place, _)| subset >> place & 1 == 1);
+            let sum: f64 = members.map(|it| it.1).sum();
             sum / runs.len() as f64 - (total - sum) / baseline.len() as f64
         };
-        let hands = (0..1u32 << all.len()).filter(|it| it.count_ones() as usize == runs.len());
-        let mut deals: Vec<f64> = hands.map(deal).collect();
-        deals.shuffle(&mut Stream::new(seed.into(), Purpose::LessonShuffle, 0).rng());
-        Some(Self { means: [own.mean, other.mean], welch: Test::welch(&own, &other)?, deals })
+        let subsets = (0..1u32 << all.len()).filter(|it| it.count_ones() as usize == runs.len());
+        let mut permuted: Vec<f64> = subsets.map(difference).collect();
+        permuted.shuffle(&mut Stream::new(seed.into(), Purpose::LessonShuffle, 0).rng());
+        Some(Self { means: [own.mean, other.mean], welch: Test::welch(&own, &other)?, permuted })
     }
 
-    /// Whether a deal's difference is as large as the real one, either way and but for rounding.
-    pub fn is_matched_by(&self, deal: f64) -> bool {
-        deal.abs() >= self.welch.difference.abs() * (1.0 - 1e-9)
+    /// Whether a permuted difference is as large as the real one, either way and but for rounding.
+    pub fn is_matched_by(&self, difference: f64) -> bool {
+        difference.abs() >= self.welch.difference.abs() * (1.0 - 1e-9)
     }
 }
 
@@ -92,8 +92,8 @@ mod tests {
 
     use super::*;
 
-    fn fsfp_in(table: &Table) -> Contrast {
-        Contrast::of(&table.methods[1].1, &table.methods[0].1, 0).unwrap()
+    fn fsfp_in(table: &Table) -> PermutationTest {
+        PermutationTest::of(&table.methods[1].1, &table.methods[0].1, 0).unwrap()
     }
 
     #[test]
@@ -105,9 +105,9 @@ mod tests {
     }
 
     #[test]
-    fn groups_that_do_not_overlap_are_matched_by_two_deals_in_252() {
-        let contrast = fsfp_in(&RESNET18_ACCURACY);
-        let matched = contrast.deals.iter().filter(|&&it| contrast.is_matched_by(it)).count();
-        assert_eq!([matched, contrast.deals.len()], [2, 252]);
+    fn groups_that_do_not_overlap_are_matched_by_two_permutations_in_252() {
+        let test = fsfp_in(&RESNET18_ACCURACY);
+        let matched = test.permuted.iter().filter(|&&it| test.is_matched_by(it)).count();
+        assert_eq!([matched, test.permuted.len()], [2, 252]);
     }
 }

@@ -4,14 +4,14 @@ use flatlab_results::page::Predictions;
 use flatlab_results::runs::{self, Results, Seed, Status};
 use serde::{Deserialize, Serialize};
 
-use super::points::{Field, Point, Shape};
+use super::points::{DecisionMap, Point, Shape};
 
 /// Who races.
 pub const METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
 /// The ResNet's width, on images.
-pub(super) const WIDTH: usize = 8;
+pub(crate) const WIDTH: usize = 8;
 /// Its batch size.
-pub(super) const BATCH_SIZE: usize = 25;
+pub(crate) const BATCH_SIZE: usize = 25;
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Scene {
 /// One run's figures after an epoch. All but the training loss are of the test split.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "these are named as in a run folder")]
-pub struct Lap {
+pub struct EpochMetrics {
     pub epoch: u32,
     pub train_loss: f64,
     pub test_accuracy: f64,
@@ -55,7 +55,7 @@ pub struct Fragile {
     /// The top class and the runner-up.
     pub classes: [usize; 2],
     /// Its exact flip probability.
-    pub flip_chance: f64,
+    pub flip_probability: f64,
 }
 
 /// One method on one seed.
@@ -66,7 +66,7 @@ pub struct Run {
     /// Its seed.
     pub seed: u64,
     /// Its figures so far.
-    pub laps: Vec<Lap>,
+    pub history: Vec<EpochMetrics>,
     /// Whether it has blown up, and stopped.
     pub has_diverged: bool,
     /// The latest correlation of each class.
@@ -76,7 +76,7 @@ pub struct Run {
     /// Once it has finished: what a result page keeps of its test logits.
     pub predictions: Predictions,
     /// On points, and for the first seed alone: the latest predictions everywhere.
-    pub field: Option<Field>,
+    pub decision_map: Option<DecisionMap>,
     /// On images, and for the first seed alone: the most fragile of them.
     pub fragile: Vec<Fragile>,
 }
@@ -95,7 +95,7 @@ pub struct Picture {
 impl Run {
     /// The epochs behind it.
     pub fn epoch(&self) -> u32 {
-        self.laps.last().map_or(0, |it| it.epoch)
+        self.history.last().map_or(0, |it| it.epoch)
     }
 }
 
@@ -107,14 +107,14 @@ impl Picture {
 
     /// Each run's last epoch, as a study would report it.
     pub fn results(&self) -> Results {
-        let named = |lap: Lap| {
+        let named = |metrics: EpochMetrics| {
             [
-                ("test_accuracy", lap.test_accuracy),
-                ("test_nll", lap.test_nll),
-                ("test_ece", lap.test_ece),
-                ("flip_rate", lap.flip_rate),
-                ("r_flat", lap.r_flat),
-                ("absolute_sharpness", lap.absolute_sharpness),
+                ("test_accuracy", metrics.test_accuracy),
+                ("test_nll", metrics.test_nll),
+                ("test_ece", metrics.test_ece),
+                ("flip_rate", metrics.flip_rate),
+                ("r_flat", metrics.r_flat),
+                ("absolute_sharpness", metrics.absolute_sharpness),
             ]
             .map(|(name, value)| (name.to_owned(), value))
         };
@@ -128,7 +128,7 @@ impl Picture {
                 false => Status::Finished,
             },
             metrics: run
-                .laps
+                .history
                 .last()
                 .into_iter()
                 .flat_map(|&it| named(it))
@@ -137,7 +137,7 @@ impl Picture {
             ..runs::Run::default()
         };
         Results {
-            metrics: named(Lap::default()).map(|it| it.0).into(),
+            metrics: named(EpochMetrics::default()).map(|it| it.0).into(),
             runs: self.runs.iter().map(run).collect(),
             notes: Vec::new(),
         }

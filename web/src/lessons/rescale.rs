@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::points::{Field, Point, Shape};
+use super::points::{DecisionMap, Point, Shape};
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Scene {
 
 /// The measures at one α.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
+pub struct Measures {
     /// That α.
     pub alpha: f64,
     /// Absolute sharpness.
@@ -34,13 +34,13 @@ pub struct Picture {
     /// The training points.
     pub points: Vec<Point>,
     /// Its predictions everywhere.
-    pub field: Field,
+    pub decision_map: DecisionMap,
     /// The distances along each axis of the surface, in units of that layer's norm at α = 1.
     pub offsets: Vec<f64>,
     /// The loss as the first layer moves along a row and the second from row to row.
     pub surface: Vec<f64>,
     /// Its measures.
-    pub reading: Reading,
+    pub measures: Measures,
     /// The measures at a range of α.
-    pub sweep: Vec<Reading>,
+    pub sweep: Vec<Measures>,
 }

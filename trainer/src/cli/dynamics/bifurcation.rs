@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::dynamics::diagram;
+use flatlab::{diagram, plot};
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Diagram, Window};
@@ -79,7 +79,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if let Some(path) = &flags.plot {
         save_picture(
             path,
-            &if is_png { diagram::png(&found)? } else { diagram::svg(&found)?.into() },
+            &if is_png { diagram::png(&found)? } else { plot::bifurcation(&found).into() },
         )?;
     }
     let report = Output::new(Kind::Bifurcation.json(&found), diagram::text(&found));

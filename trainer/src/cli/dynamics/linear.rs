@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab::console;
-use flatlab::dynamics::plot;
+use flatlab::plot;
 use flatlab_results::input;
 use flatlab_results::readers::{MAX_COLUMN_BYTES, read_examples};
 use flatlab_results::refusal::{OrRefuse, refuse};

@@ -49,8 +49,8 @@ impl PlotFlag {
         self.plot.iter().try_for_each(|it| check_output("--plot", it, "svg"))
     }
 
-    fn draw(&self, svg: impl FnOnce() -> Result<String>) -> Result<()> {
-        self.plot.as_deref().map_or(Ok(()), |path| save_picture(path, svg()?.as_bytes()))
+    fn draw(&self, svg: impl FnOnce() -> String) -> Result<()> {
+        self.plot.as_deref().map_or(Ok(()), |path| save_picture(path, svg().as_bytes()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! `flatlab dynamics orbit`.
 
 use anyhow::Result;
-use flatlab::dynamics::plot;
+use flatlab::plot;
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Map, Orbit};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::dynamics::plot;
+use flatlab::plot;
 use flatlab_results::readers::MAX_COLUMN_BYTES;
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_results::render::{dynamics, terminal};

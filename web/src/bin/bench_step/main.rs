@@ -7,8 +7,9 @@ use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, SID
 use flatlab_shared::network::{Architecture, Array, Model, StateDict};
 use flatlab_shared::recipe::{Recipe, Schedule};
 use flatlab_shared::training::Trainer;
-use stock::Stock;
 use wasm_bindgen::prelude::*;
+
+use stock::Stock;
 
 const CLASSES: usize = 10;
 const MEAN: f64 = 0.5;
@@ -16,7 +17,7 @@ const STD: f64 = 0.25;
 
 /// The same training twice over, and all that a third contender needs to repeat it.
 #[wasm_bindgen]
-pub struct Contest {
+pub struct Benchmark {
     /// The initial weights, with the `images`, the one-hot `targets`, and the `optimiser`'s
     /// learning rate, momentum and weight decay.
     start: StateDict,
@@ -25,7 +26,7 @@ pub struct Contest {
 }
 
 #[wasm_bindgen]
-impl Contest {
+impl Benchmark {
     /// The batch is the images in `pixels`.
     #[wasm_bindgen(constructor)]
     pub fn new(width: usize, pixels: Vec<u8>) -> Result<Self, JsError> {

@@ -2,7 +2,8 @@
 
 use leptos::prelude::*;
 
-use crate::lessons::{LESSONS, Lesson, flips};
+use crate::lesson::Lesson;
+use crate::lessons::{LESSONS, flips};
 
 pub fn page() -> impl IntoView {
     let card = |lesson: &Lesson| {

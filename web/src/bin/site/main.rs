@@ -1,10 +1,11 @@
 //! The lessons' site: its frame, and which page the address names.
 
 mod connection;
+mod decision_plot;
 mod front;
+mod lesson;
 mod lessons;
 mod parts;
-mod plane;
 mod player;
 mod training;
 
@@ -12,6 +13,7 @@ use flatlab_web::controls::Notice;
 use flatlab_web::link::{address, on_navigation};
 use leptos::html::Main;
 use leptos::prelude::*;
+
 use lessons::LESSONS;
 
 const GUIDE: &str = include_str!(concat!(env!("OUT_DIR"), "/guide.html"));

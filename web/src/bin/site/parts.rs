@@ -1,7 +1,8 @@
 //! The pieces from which every lesson is laid out.
 
+use flatlab_results::chart::Rows;
 use flatlab_web::controls::{Notice, Stops};
-use flatlab_web::table::{Rows, Table};
+use flatlab_web::table::Table;
 use leptos::prelude::*;
 
 pub const NOISES: Stops = &[0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0];
@@ -16,8 +17,8 @@ pub fn LinkNotice(problem: RwSignal<Option<&'static str>>) -> impl IntoView {
 
 /// The lesson's sentence on what to look for.
 #[component]
-pub fn Moral(text: &'static str) -> impl IntoView {
-    view! { <p class="moral"><b>"What to notice. "</b>{text}</p> }
+pub fn Takeaway(text: &'static str) -> impl IntoView {
+    view! { <p class="takeaway"><b>"What to notice. "</b>{text}</p> }
 }
 
 /// A table under its title.

@@ -26,7 +26,7 @@ pub struct Training {
 }
 
 impl Training {
-    /// Follows `scene` and its dial. The worker is not loaded until there is one. `files` gives
+    /// Follows `scene` and its [`Request::scale`]. The worker is not loaded until there is one. `files` gives
     /// what `start-worker.js` should read for it.
     pub fn of(
         scene: impl Fn() -> Option<(Scene, f64)> + Send + Sync + 'static,
@@ -34,9 +34,9 @@ impl Training {
     ) -> Self {
         let position = RwSignal::new(None::<(Scene, u32)>);
         let wanted = Memo::new(move |_| {
-            let (scene, dial) = scene()?;
+            let (scene, scale) = scene()?;
             let frame = position.get().filter(|it| it.0 == scene).map_or(0, |it| it.1);
-            Some(Request { scene, frame, dial })
+            Some(Request { scene, frame, scale })
         });
         let training = Self {
             wanted,

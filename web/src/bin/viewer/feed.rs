@@ -9,7 +9,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::Response;
 
-use crate::page::Results;
+use crate::state::Results;
 
 const PAUSE: Duration = Duration::from_secs(2);
 const LIVE: &str = "Live: this page follows the results as they are written.";

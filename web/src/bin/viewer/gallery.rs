@@ -2,13 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use flatlab_results::chart::{Figure, Grid, standalone};
 use flatlab_web::chart::Chart;
+use flatlab_web::download;
 use flatlab_web::raster::Raster;
 use leptos::prelude::*;
 
-use crate::page::State;
-use crate::scene::CROWD;
-use crate::sections::{Figure, SECTIONS, Section};
+use crate::scene::MANY_METHODS;
+use crate::section::Section;
+use crate::sections::SECTIONS;
+use crate::state::State;
+
+const MAX_FILE_NAME: usize = 60;
 
 pub fn sections(state: State) -> impl IntoView {
     let figures = |it: &'static Section| (it, Memo::new(move |_| numbered((it.figures)(state))));
@@ -21,7 +26,7 @@ pub fn sections(state: State) -> impl IntoView {
     let item =
         |(title, needs): (&'static str, &'static str)| view! { <li><b>{title}</b>": "{needs}</li> };
     view! {
-        <div class:crowded=move || state.with_scene(|it| CROWD <= it.arms.len())>{shown}</div>
+        <div class:crowded=move || state.with_scene(|it| MANY_METHODS <= it.arms.len())>{shown}</div>
         <Show when=move || state.has_runs() && !missing.read().is_empty()>
             <section id="missing">
                 <h2>"Not shown"</h2>
@@ -55,6 +60,15 @@ fn part<T: Default + Send + Sync + 'static>(
     })
 }
 
+/// Downloads `figure` as an SVG file, named after its title.
+fn save(figure: Figure, backdrop: Option<String>) {
+    let words = figure.title.split(|it: char| !it.is_ascii_alphanumeric());
+    let mut name = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-").to_lowercase();
+    name.truncate(MAX_FILE_NAME);
+    let svg = standalone(&[figure], Grid::PAPER, |_| backdrop.clone());
+    download::save(&format!("{name}.svg"), "image/svg+xml", &svg);
+}
+
 fn section(state: State, section: &'static Section, figures: Memo<Vec<Figure>>) -> impl IntoView {
     // A chart that keeps its title keeps its elements too, and so its open table and its focus.
     let keys =
@@ -63,8 +77,10 @@ fn section(state: State, section: &'static Section, figures: Memo<Vec<Figure>>) 
         let plot = part(figures, &title, |it| it.plot.clone());
         let rows = part(figures, &title, |it| it.rows.clone());
         let backdrop = part(figures, &title, |it| it.backdrop.clone());
+        let figure = part(figures, &title, Figure::clone);
+        let save = Callback::new(move |backdrop| save(figure.get(), backdrop));
         view! {
-            <Chart title plot rows height=f64::from(height) exports=true>
+            <Chart title plot rows height=f64::from(height) save>
                 {move || backdrop.get().map(|pixels| view! { <Raster pixels /> })}
             </Chart>
         }

@@ -5,8 +5,11 @@ mod gallery;
 mod page;
 mod picker;
 mod picks;
+mod probed;
 mod scene;
+mod section;
 mod sections;
+mod state;
 
 use flatlab_results::page::Report;
 use leptos::prelude::*;
@@ -16,7 +19,7 @@ fn main() {
     console_error_panic_hook::set_once();
     let find = |selector| document().query_selector(selector).ok().flatten();
     let (Some(main), Some(data)) = (find("main"), find("#flatlab-report")) else { return };
-    match page::Results::of(Report::from_json(&data.text_content().unwrap_or_default())) {
+    match state::Results::of(Report::from_json(&data.text_content().unwrap_or_default())) {
         Ok(results) => {
             let feed = data.get_attribute("data-feed");
             main.set_inner_html("");

@@ -5,9 +5,9 @@ use flatlab_results::render::{Column, parts};
 use flatlab_results::runs::label;
 use leptos::prelude::*;
 
-use crate::page::State;
 use crate::picks::Picks;
-use crate::scene::{CROWD, Scene, colours};
+use crate::scene::{MANY_METHODS, Scene, colours};
+use crate::state::State;
 
 /// One thing that can be picked.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ pub fn picker(state: State) -> impl IntoView {
                 {select(state, "Baseline", baselines, baseline, |it| &mut it.baseline)}
             </div>
             {pills(state, "Methods", methods, false, |it| &mut it.hide)}
-            <div class="buttons" hidden=move || methods.read().len() < CROWD>
+            <div class="buttons" hidden=move || methods.read().len() < MANY_METHODS>
                 <button on:click=move |_| state.picks.write().hide.clear()>"Pick every method"</button>
                 <button on:click=hide_all>"Pick none"</button>
             </div>

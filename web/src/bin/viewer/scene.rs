@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flatlab_results::chart::Axis;
 use flatlab_results::colour::Colour;
 use flatlab_results::comparison::{self, Comparison};
 use flatlab_results::page::html::Focus;
 use flatlab_results::page::{Record, Report};
 use flatlab_results::render::{Column, Part, parts};
 use flatlab_results::runs::{Group, label};
-use flatlab_web::chart::Axis;
 
 use crate::picks::Picks;
 
-/// This many methods need wider charts, with closer rows.
-pub const CROWD: usize = 9;
+/// This many methods need wider charts.
+pub const MANY_METHODS: usize = 9;
 
 /// That of a page without runs.
 static NO_GROUP: Group = Group::new();

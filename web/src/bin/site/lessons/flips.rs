@@ -1,17 +1,18 @@
 //! Noise on four logits.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Plot};
 use flatlab_results::colour::{GREY, RED};
 use flatlab_results::digits::percent;
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Seed, Slider, within};
-use flatlab_web::lessons::shaker::Shaker;
-use flatlab_web::link::{self, Bound, Link};
+use flatlab_web::lessons::trials::Trials;
+use flatlab_web::link::{self, Binding, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Lesson;
-use crate::parts::{LinkNotice, Moral, NOISES, figures};
+use crate::lesson::Lesson;
+use crate::parts::{LinkNotice, NOISES, Takeaway, figures};
 use crate::player::{Player, autoplay};
 
 pub const LESSON: Lesson = Lesson {
@@ -57,29 +58,29 @@ impl link::Settings for Settings {
     }
 }
 
-/// The shakes of these settings, and the buttons that drive them.
-fn shaking(settings: RwSignal<Settings>) -> (RwSignal<Shaker>, impl IntoView) {
-    let start = move || settings.with_untracked(|it| Shaker::new(&it.logits(), it.noise, it.seed));
-    let (shaker, playing) = (RwSignal::new(start()), autoplay());
-    Effect::watch(move || settings.track(), move |(), _, _| shaker.set(start()), false);
+/// The trials of these settings, and the buttons that drive them.
+fn play_trials(settings: RwSignal<Settings>) -> (RwSignal<Trials>, impl IntoView) {
+    let start = move || settings.with_untracked(|it| Trials::new(&it.logits(), it.noise, it.seed));
+    let (trials, playing) = (RwSignal::new(start()), autoplay());
+    Effect::watch(move || settings.track(), move |(), _, _| trials.set(start()), false);
     // Play gathers pace, so that the count settles while the class is still watching.
     let step = move || {
         let is_playing = playing.get_untracked();
-        shaker.update(|it| it.shake(if is_playing { (it.trials / 25).clamp(1, 200) } else { 1 }));
+        trials.update(|it| it.draw(if is_playing { (it.count / 25).clamp(1, 200) } else { 1 }));
     };
-    (shaker, view! { <Player playing pace=350 step reset=move || shaker.set(start()) /> })
+    (trials, view! { <Player playing pace=350 step reset=move || trials.set(start()) /> })
 }
 
-fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoView {
-    let track = move |(class, Bound { value, set }): (usize, Bound<f64>)| {
+fn tracks(settings: RwSignal<Settings>, trials: RwSignal<Trials>) -> impl IntoView {
+    let track = move |(class, Binding { value, set }): (usize, Binding<f64>)| {
         let style = move || {
-            let (shaker, noise) = (shaker.read(), settings.read().noise);
-            let [at, shaken, noise, safe] =
-                [value.get(), shaker.shaken[class], noise, shaker.exact.certificate()]
+            let (trials, noise) = (trials.read(), settings.read().noise);
+            let [at, noisy, noise, safe] =
+                [value.get(), trials.noisy_logits[class], noise, trials.exact.certificate()]
                     .map(|it| it / TOP_LOGIT);
-            format!("--at:{at};--shaken:{};--noise:{noise};--safe:{safe}", shaken.clamp(0.0, 1.0))
+            format!("--at:{at};--noisy:{};--noise:{noise};--safe:{safe}", noisy.clamp(0.0, 1.0))
         };
-        let state = move || match shaker.read() {
+        let state = move || match trials.read() {
             it if it.recent.back() != Some(&class) => "track",
             it if it.exact.prediction == class => "track kept",
             _ => "track flipped",
@@ -97,8 +98,8 @@ fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoVi
         }
     };
     let outcome = move || {
-        let shaker = shaker.read();
-        let (own, latest) = (shaker.exact.prediction, shaker.recent[shaker.recent.len() - 1]);
+        let trials = trials.read();
+        let (own, latest) = (trials.exact.prediction, trials.recent[trials.recent.len() - 1]);
         if own == latest {
             view! { <b>"Still "{CLASSES[own]}</b> }.into_any()
         } else {
@@ -106,9 +107,9 @@ fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoVi
         }
     };
     let recent = move || {
-        let shaker = shaker.read();
-        let tile = |&top: &usize| view! { <i class=(top != shaker.exact.prediction).then_some("flip")></i> };
-        shaker.recent.iter().map(tile).collect_view()
+        let trials = trials.read();
+        let tile = |&top: &usize| view! { <i class=(top != trials.exact.prediction).then_some("flip")></i> };
+        trials.recent.iter().map(tile).collect_view()
     };
     let bounds =
         [bind!(settings.cat), bind!(settings.fox), bind!(settings.dog), bind!(settings.owl)];
@@ -128,45 +129,45 @@ fn tracks(settings: RwSignal<Settings>, shaker: RwSignal<Shaker>) -> impl IntoVi
 /// The front page's picture.
 pub fn teaser() -> impl IntoView {
     let settings = RwSignal::new(Settings::default());
-    let (shaker, player) = shaking(settings);
-    view! { <div class="stack">{tracks(settings, shaker)}{player}</div> }
+    let (trials, player) = play_trials(settings);
+    view! { <div class="stack">{tracks(settings, trials)}{player}</div> }
 }
 
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
-    let (shaker, player) = shaking(settings);
+    let (trials, player) = play_trials(settings);
     let rates = move || {
-        let shaker = shaker.read();
+        let trials = trials.read();
         Plot {
             x: Axis::count("Shakes").logarithmic().covering([1.0, 1000.0]),
             y: Axis::percent("Flip rate").covering([0.0, 0.5]),
             marks: vec![
-                Kind::Line.of("Counted", RED, shaker.rates.clone()),
-                Mark::level("Exact", GREY, shaker.exact.flip_probability),
+                Kind::Line.of("Counted", RED, trials.rates.clone()),
+                Mark::horizontal("Exact", GREY, trials.exact.flip_probability),
             ],
         }
     };
     let names =
         ["Shakes", "Counted flip rate", "Exact flip rate", "Margin γ", "Flips within the brackets"];
     let values = move || {
-        let it = shaker.read();
+        let it = trials.read();
         Some([
-            it.trials.to_string(),
+            it.count.to_string(),
             percent(it.rate()),
             percent(it.exact.flip_probability),
             format!("{:.2}", it.exact.margin),
-            format!("{} of {}", it.gentle[1], it.gentle[0]),
+            format!("{} of {}", it.certified[1], it.certified[0]),
         ])
     };
     view! {
         <LinkNotice problem />
         <div class="stage">
-            {tracks(settings, shaker)}
+            {tracks(settings, trials)}
             <div class="controls">
                 {player}
-                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
-                <Seed bound=bind!(settings.seed) />
-                <Moral text="The counted rate settles on the exact one. The margin is the leader’s lead over \
+                <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
+                <Seed binding=bind!(settings.seed) />
+                <Takeaway text="The counted rate settles on the exact one. The margin is the leader’s lead over \
                     the runner-up: while every dot stays within its brackets, nothing can flip." />
             </div>
             <Chart title="Counting against calculating" plot=Signal::derive(rates) height=210.0 />

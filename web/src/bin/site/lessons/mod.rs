@@ -8,7 +8,7 @@ mod race;
 mod rescale;
 mod steps;
 
-use leptos::prelude::AnyView;
+use crate::lesson::Lesson;
 
 pub const LESSONS: &[Lesson] = &[
     flips::LESSON,
@@ -19,13 +19,3 @@ pub const LESSONS: &[Lesson] = &[
     race::LESSON,
     evidence::LESSON,
 ];
-
-pub struct Lesson {
-    /// Links rely on it.
-    pub route: &'static str,
-    pub name: &'static str,
-    pub question: &'static str,
-    /// What the visitor must know to start.
-    pub lead: &'static str,
-    pub view: fn() -> AnyView,
-}

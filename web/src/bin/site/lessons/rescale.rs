@@ -1,22 +1,23 @@
 //! One function, with many sharpnesses.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Pixels, Plot, Rows};
 use flatlab_results::colour::{Colour, GREY, ORANGE, PURPLE, RED};
 use flatlab_results::digits::{figure, significant};
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
+use flatlab_web::lessons::Scene;
 use flatlab_web::lessons::points::{Shape, interpolate};
-use flatlab_web::lessons::rescale::{Picture, Reading};
-use flatlab_web::lessons::{Scene, rescale};
-use flatlab_web::link::{self, Bound, Link, address};
-use flatlab_web::raster::{Pixels, Raster};
-use flatlab_web::table::{AsTable, Rows};
+use flatlab_web::lessons::rescale::{self, Measures, Picture};
+use flatlab_web::link::{self, Binding, Link, address};
+use flatlab_web::raster::Raster;
+use flatlab_web::table::AsTable;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Lesson;
-use crate::parts::{LinkNotice, Moral, figures};
-use crate::plane::{self, Plane, SHAPES};
+use crate::decision_plot::{self, DecisionPlot, SHAPES};
+use crate::lesson::Lesson;
+use crate::parts::{LinkNotice, Takeaway, figures};
 use crate::player::{Player, autoplay};
 use crate::training::{Training, kind};
 
@@ -67,7 +68,7 @@ fn surface(picture: &Picture) -> Pixels {
     // A bowl is straight under the square root, so that is where to interpolate.
     let roots: Vec<f32> =
         picture.surface.iter().map(|it| (it - base).clamp(0.0, 1e9).sqrt() as f32).collect();
-    Pixels::new(SIDE, |column, row| {
+    Pixels::new([SIDE; 2], |column, row| {
         let shares = [column, SIDE - 1 - row].map(|it| (it as f32 + 0.5) / SIDE as f32);
         let root = interpolate(nodes, shares, |node| roots[node]);
         (shade(CONTOURS.partition_point(|&it| it < f64::from(root * root))), 1.0)
@@ -90,10 +91,10 @@ fn surface_rows(picture: Picture) -> Rows {
 }
 
 fn sweep(picture: &Picture) -> Plot {
-    let line = |name: &str, colour: Colour, value: fn(&Reading) -> f64| {
+    let line = |name: &str, colour: Colour, value: fn(&Measures) -> f64| {
         [
             Kind::Line.of(name, colour, picture.sweep.iter().map(|it| [it.alpha, value(it)])),
-            Kind::Dots.of("", colour, [[picture.reading.alpha, value(&picture.reading)]]),
+            Kind::Dots.of("", colour, [[picture.measures.alpha, value(&picture.measures)]]),
         ]
     };
     let lines = [
@@ -101,7 +102,7 @@ fn sweep(picture: &Picture) -> Plot {
         line("Normalised sharpness", PURPLE, |it| it.normalized),
         line("R_flat", ORANGE, |it| it.r_flat),
     ];
-    let now = Mark::upright("", GREY, picture.reading.alpha);
+    let now = Mark::vertical("", GREY, picture.measures.alpha);
     Plot {
         x: Axis::new("Scale α").logarithmic(),
         y: Axis::new("Value").logarithmic(),
@@ -131,9 +132,9 @@ fn view() -> AnyView {
     let scene = move || settings.with(|it| rescale::Scene { shape: it.points, seed: it.seed });
     let training = Training::of(move || Some((Scene::Rescale(scene()), alpha.get())), Vec::new);
     let picture = training.picture(kind!(Rescale));
-    let field = Signal::derive(move || Some(picture.read().as_ref()?.field.clone()));
+    let decision_map = Signal::derive(move || Some(picture.read().as_ref()?.decision_map.clone()));
     let values = move || {
-        let it = picture.read().as_ref()?.reading;
+        let it = picture.read().as_ref()?.measures;
         let [absolute, normalized, r_flat] =
             [it.absolute, it.normalized, it.r_flat].map(|it| significant(it, 3));
         Some([absolute, normalized, r_flat, significant(it.largest_logit_change, 1)])
@@ -148,8 +149,8 @@ fn view() -> AnyView {
             <div class="pair">
                 <figure>
                     <figcaption>"What it predicts"</figcaption>
-                    <Plane field points=Signal::derive(move || picture.get().unwrap_or_default().points) side=200 />
-                    <AsTable title="What it predicts" rows=Signal::derive(move || plane::rows(field.get())) />
+                    <DecisionPlot decision_map points=Signal::derive(move || picture.get().unwrap_or_default().points) side=200 />
+                    <AsTable title="What it predicts" rows=Signal::derive(move || decision_plot::rows(decision_map.get())) />
                 </figure>
                 <figure>
                     <figcaption>"The loss around its weights"</figcaption>
@@ -167,10 +168,10 @@ fn view() -> AnyView {
             </div>
             <div class="controls">
                 <Player playing pace=450 is_busy=Signal::derive(move || training.is_busy()) step reset=move || set.run(1.0) />
-                <Slider label="Scale α" stops=ALPHAS bound=Bound { value: alpha, set } />
-                <Choice label="Points" options=SHAPES bound=bind!(settings.points) />
-                <Seed bound=bind!(settings.seed) />
-                <Moral text="The predictions never change, yet absolute sharpness does, so it cannot alone say how \
+                <Slider label="Scale α" stops=ALPHAS binding=Binding { value: alpha, set } />
+                <Choice label="Points" options=SHAPES binding=bind!(settings.points) />
+                <Seed binding=bind!(settings.seed) />
+                <Takeaway text="The predictions never change, yet absolute sharpness does, so it cannot alone say how \
                     good they are. R_flat, FSFP’s measure, looks only at the outputs, and stays put." />
             </div>
             <Chart

@@ -1,11 +1,11 @@
 //! Reliability diagrams, and where the examples lie along them.
 
+use flatlab_results::chart::{Axis, Figure, Kind};
 use flatlab_results::colour::GREY;
 use flatlab_results::page::series::{PooledBin, reliability};
-use flatlab_web::chart::{Axis, Kind};
 
-use super::{Figure, Section};
 use crate::scene::Scene;
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "reliability",
@@ -25,7 +25,7 @@ fn figures(scene: &Scene<'_>) -> Vec<Figure> {
         for arm in &scene.arms {
             let each = arm.runs.iter().filter(|_| arm.runs.len() > 1);
             below.extend(
-                each.map(|&run| Kind::Thread.of("", arm.colour, line(&reliability(&[run])))),
+                each.map(|&run| Kind::Faint.of("", arm.colour, line(&reliability(&[run])))),
             );
             let pooled = line(&reliability(&arm.runs));
             let kind = if pooled.len() == 1 { Kind::Dots } else { Kind::Line };

@@ -1,11 +1,12 @@
 //! What each method gives, against what it takes.
 
+use flatlab_results::chart::Figure;
 use flatlab_results::render::Column;
 use flatlab_results::runs::SECONDS;
 
 use super::marks::scatter;
-use super::{Figure, Section};
 use crate::scene::{Scene, axis};
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "cost",

@@ -1,12 +1,13 @@
 //! The top Hessian eigenvalue through training, against the edge of stability.
 
+use flatlab_results::chart::{Axis, Figure, Kind, Mark};
 use flatlab_results::colour::GREY;
+use flatlab_results::figures::marks::log_if_wide;
 use flatlab_shared::measure::RESIDUAL;
-use flatlab_web::chart::{Axis, Kind, Mark};
 
-use super::marks::{bundles, scaled};
-use super::{Figure, Section};
+use super::marks::method_lines;
 use crate::scene::{Arm, Scene};
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "curvature",
@@ -38,16 +39,16 @@ fn edges(scene: &Scene<'_>) -> Vec<Mark> {
 }
 
 fn figures(scene: &Scene<'_>) -> Vec<Figure> {
-    let mut tops = bundles(scene, |run| {
+    let mut tops = method_lines(scene, |run| {
         let [top, _] = run.curvature();
         top
     });
     tops.extend(edges(scene));
-    let residuals = bundles(scene, |run| {
+    let residuals = method_lines(scene, |run| {
         run.curve(RESIDUAL).into_iter().filter(|it| it[1].is_finite()).collect()
     });
     let figure = |(title, label, marks): (&str, &str, Vec<Mark>)| {
-        let axes = [Axis::count("epochs trained"), scaled(Axis::new(label), &marks, 1)];
+        let axes = [Axis::count("epochs trained"), log_if_wide(Axis::new(label), &marks, 1)];
         Figure::new(title.into(), axes, marks)
     };
     let charts = [

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use flatlab_results::chart::{Axis, Figure, Kind};
+use flatlab_results::figures::marks::log_if_wide;
 use flatlab_results::render::Column;
 use flatlab_shared::measure::{EDGE, RESIDUAL, TOP_EIGENVALUE};
-use flatlab_web::chart::{Axis, Kind};
 use leptos::prelude::*;
 
-use super::marks::{bundles, scaled};
-use super::{Figure, Section};
-use crate::page::State;
+use super::marks::method_lines;
 use crate::scene::{Scene, axis};
+use crate::section::Section;
+use crate::state::State;
 
 /// Each curve's name, its title, and whether it is a fraction.
 type Curve = (&'static str, &'static str, bool);
@@ -37,7 +38,7 @@ pub const TRAINING: Section = Section {
            from the lowest of them to the highest.",
     needs: "run folders with a finished epoch.",
     figures: |state| state.with_scene(training),
-    controls: Some(papers_switch),
+    controls: Some(paper_switch),
 };
 
 pub const DIAGNOSTICS: Section = Section {
@@ -64,17 +65,17 @@ fn training(scene: &Scene<'_>) -> Vec<Figure> {
 }
 
 fn figure(scene: &Scene<'_>, (name, title, in_percent): (&str, &str, bool)) -> Option<Figure> {
-    let mut marks = bundles(scene, |run| run.curve(name));
+    let mut marks = method_lines(scene, |run| run.curve(name));
     for arm in scene.arms.iter().filter(|_| scene.picks.paper) {
         let points = arm.runs[0].papers_curve(name).into_iter().flatten();
         marks.push(Kind::Rings.of(format!("{} (paper)", arm.name), arm.colour, points));
     }
     let up = axis(Column { name, in_percent });
-    let up = if in_percent { up } else { scaled(up, &marks, 1) };
+    let up = if in_percent { up } else { log_if_wide(up, &marks, 1) };
     Figure::new(title.into(), [Axis::count("epochs trained"), up], marks)
 }
 
-fn papers_switch(state: State) -> AnyView {
+fn paper_switch(state: State) -> AnyView {
     let applies =
         move || state.with_scene(|it| it.runs().any(|run| run.papers_curve(SCORES[0].0).is_some()));
     let change = move |event| state.picks.write().paper = event_target_checked(&event);

@@ -1,12 +1,12 @@
 //! Each method's difference from its baseline, with its interval.
 
+use flatlab_results::chart::{Axis, Figure, Kind, Mark};
 use flatlab_results::colour::GREY;
 use flatlab_results::digits::significant;
 use flatlab_results::render::Column;
-use flatlab_web::chart::{Axis, Kind, Mark};
 
-use super::{Figure, Section};
 use crate::scene::Scene;
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "differences",
@@ -22,7 +22,7 @@ pub const SECTION: Section = Section {
 
 fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
     let (scale, unit) = if column.in_percent { (100.0, ", in points") } else { (1.0, "") };
-    let (mut names, mut marks) = (Vec::new(), vec![Mark::upright("", GREY, 0.0)]);
+    let (mut names, mut marks) = (Vec::new(), vec![Mark::vertical("", GREY, 0.0)]);
     let mut baselines = Vec::new();
     for it in scene.part.differences.iter().filter(|it| it.metric == column.name) {
         let arm = scene.arms.iter().find(|arm| arm.name == it.method);
@@ -34,7 +34,7 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
             Some(p) => (Kind::Dots, format!("Holm p {}", significant(p, 3))),
             None => (Kind::Rings, "untested".into()),
         };
-        marks.push(kind.of("difference", arm.colour, [point(difference)]).remarking([remark]));
+        marks.push(kind.of("difference", arm.colour, [point(difference)]).with_remarks([remark]));
         names.push(it.method.clone());
         baselines.push(it.baseline.as_str());
     }
@@ -44,7 +44,7 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
     Figure::in_rows(
         title,
         Axis::new(format!("difference in {}{unit}", column.words())),
-        names,
+        ("method", names),
         marks,
     )
 }

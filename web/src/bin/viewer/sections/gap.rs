@@ -1,13 +1,15 @@
 //! Each measure against the generalisation gap.
 
+use flatlab_results::chart::Figure;
 use flatlab_results::comparison::Correlation;
 use flatlab_results::digits::significant;
+use flatlab_results::figures::marks::log_if_wide;
 use flatlab_results::render::Column;
 use flatlab_results::runs::GAP;
 
-use super::marks::{scaled, scatter};
-use super::{Figure, Section};
+use super::marks::scatter;
 use crate::scene::{Scene, axis};
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "gap",
@@ -30,6 +32,6 @@ fn figure(scene: &Scene<'_>, it: &Correlation) -> Option<Figure> {
     let verdict =
         it.rho.zip(it.p).map(|(rho, p)| format!(": ρ {rho:+.2}, p {}", significant(p, 2)));
     let up = axis(Column { name: "generalisation gap", ..gap });
-    let axes = [scaled(axis(measure), &marks, 0), up];
+    let axes = [log_if_wide(axis(measure), &marks, 0), up];
     Figure::new(measure.words() + &verdict.unwrap_or_default(), axes, marks)
 }

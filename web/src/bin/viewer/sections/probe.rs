@@ -1,23 +1,17 @@
-//! FSFP's probe, run in the page on each method's stored logits.
+//! The live probe's charts, and its slider.
 
-use flatlab_results::colour::Colour;
+use flatlab_results::chart::{Axis, Figure, Kind, Rows};
 use flatlab_results::digits::{figure, percent};
-use flatlab_results::page::{LogitSample, Record};
-use flatlab_shared::probe::Survey;
+use flatlab_results::figures::marks::within_row;
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Kind};
 use flatlab_web::controls::Slider;
-use flatlab_web::table::{Rows, Table};
+use flatlab_web::table::Table;
 use leptos::prelude::*;
 
-use super::marks::within_row;
-use super::{Figure, Section};
-use crate::page::State;
 use crate::picks::NOISES;
-use crate::scene::{Arm, Scene};
-
-/// More would make the slider drag.
-const MAX_METHODS: usize = 12;
+use crate::probed::{MAX_METHODS, Probed, sample};
+use crate::section::Section;
+use crate::state::State;
 
 pub const SECTION: Section = Section {
     id: "probe",
@@ -30,48 +24,13 @@ pub const SECTION: Section = Section {
     controls: Some(controls),
 };
 
-/// One method's sample, probed.
-#[derive(Clone, PartialEq)]
-pub struct Probed {
-    name: String,
-    colour: Colour,
-    /// Which run, and how many of its rows.
-    source: String,
-    survey: Survey,
-}
-
-fn sample<'a>(arm: &Arm<'a>) -> Option<(&'a Record, &'a LogitSample)> {
-    arm.runs.iter().find_map(|&run| Some((run, run.predictions.logits.as_ref()?)))
-}
-
-pub fn probe(scene: &Scene<'_>, noise: f64) -> Vec<Probed> {
-    let probed = |arm: &Arm<'_>| {
-        let (run, logits) = sample(arm)?;
-        let [rows, out_of] = logits.rows();
-        let source = format!("{rows} of {out_of}, {}", run.which());
-        Some(Probed {
-            name: arm.name.into(),
-            colour: arm.colour,
-            source,
-            survey: logits.probe(noise).ok()?,
-        })
-    };
-    scene.arms.iter().filter_map(probed).take(MAX_METHODS).collect()
-}
-
-impl Probed {
-    fn share(&self, flips: f64) -> f64 {
-        flips / self.survey.rows.len() as f64
-    }
-}
-
 fn figures(probed: &[Probed]) -> Vec<Figure> {
     let (mut flips, mut correlations) = (Vec::new(), Vec::new());
     for (row, it @ Probed { colour, survey, .. }) in probed.iter().enumerate() {
         let dots = |name: &str, each: &str, values: Vec<f64>| {
             let place = |(index, &value)| [value, within_row(row, index, values.len())];
             let remarks = (0..values.len()).map(|index| format!("{each} {index}"));
-            Kind::Dots.of(name, *colour, values.iter().enumerate().map(place)).remarking(remarks)
+            Kind::Dots.of(name, *colour, values.iter().enumerate().map(place)).with_remarks(remarks)
         };
         let tick = |name: &str, value| Kind::Ticks.of(name, *colour, [[value, row as f64]]);
         flips.push(dots(
@@ -93,7 +52,7 @@ fn figures(probed: &[Probed]) -> Vec<Figure> {
         ),
     ];
     let chart = |(title, axis, marks): (&str, Axis, _)| {
-        Figure::in_rows(title.into(), axis.covering([0.0]), names(), marks)
+        Figure::in_rows(title.into(), axis.covering([0.0]), ("method", names()), marks)
     };
     charts.into_iter().filter_map(chart).collect()
 }
@@ -120,7 +79,7 @@ fn controls(state: State) -> AnyView {
         move || state.with_scene(|it| it.arms.iter().filter_map(sample).count() > MAX_METHODS);
     view! {
         <div class="card probe">
-            <Slider label="Noise on the logits, ε" stops=NOISES bound=bind!(picks.noise) />
+            <Slider label="Noise on the logits, ε" stops=NOISES binding=bind!(picks.noise) />
             <Table title="The probe's figures" rows />
             <Show when=is_cut><p class="soft">"Only the first " {MAX_METHODS} " methods that are picked are probed."</p></Show>
         </div>

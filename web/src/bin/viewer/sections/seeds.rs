@@ -1,12 +1,12 @@
 //! Every run as a point.
 
+use flatlab_results::chart::{Figure, Kind};
+use flatlab_results::figures::marks::within_row;
 use flatlab_results::page::Record;
 use flatlab_results::render::Column;
-use flatlab_web::chart::Kind;
 
-use super::marks::within_row;
-use super::{Figure, Section};
 use crate::scene::{Scene, axis};
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "seeds",
@@ -31,8 +31,13 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
             .map(|(index, &it)| [it, within_row(row, index, values.len())]);
         let mean = arm.figures.metrics.get(column.name).filter(|_| values.len() > 1);
         marks.push(Kind::Ticks.of("mean", arm.colour, mean.map(|it| [it.sample.mean, row as f64])));
-        marks.push(Kind::Dots.of("runs", arm.colour, points).remarking(remarks));
+        marks.push(Kind::Dots.of("runs", arm.colour, points).with_remarks(remarks));
     }
     let names = scene.arms.iter().map(|it| it.name.into()).collect();
-    Figure::in_rows(format!("{} of each run", column.words()), axis(column), names, marks)
+    Figure::in_rows(
+        format!("{} of each run", column.words()),
+        axis(column),
+        ("method", names),
+        marks,
+    )
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use flatlab_results::chart::{Axis, Figure, Kind};
+use flatlab_results::figures::landscape;
+use flatlab_results::figures::marks::{log_if_wide, within_row};
 use flatlab_results::page::series::drawn;
 use flatlab_results::page::{Draws, Record};
-use flatlab_web::chart::{Axis, Kind};
 
-use super::marks::{bundles, scaled, within_row};
-use super::{Figure, Section};
+use super::marks::method_lines;
 use crate::scene::Scene;
+use crate::section::Section;
 
 pub const DRAWS: Section = Section {
     id: "draws",
@@ -31,27 +33,30 @@ pub const RADII: Section = Section {
 };
 
 /// A measure's name, and how it was taken.
-type Way<'a> = [&'a str; 2];
+type Measurement<'a> = [&'a str; 2];
 
 /// `figure` for each way in which the runs were measured, given every radius of every run.
 fn each(
     scene: &Scene<'_>,
-    figure: fn(&Scene<'_>, Way<'_>, &[f64]) -> Option<Figure>,
+    figure: fn(&Scene<'_>, Measurement<'_>, &[f64]) -> Option<Figure>,
 ) -> Vec<Figure> {
-    let mut ways = BTreeMap::<Way<'_>, Vec<f64>>::new();
+    let mut measurements = BTreeMap::<Measurement<'_>, Vec<f64>>::new();
     for it in scene.runs().flat_map(|run| &run.draws) {
-        ways.entry([&it.measure, &it.taken_on]).or_default().push(it.radius);
+        measurements.entry([&it.measure, &it.taken_on]).or_default().push(it.radius);
     }
-    ways.values_mut().for_each(|radii| radii.sort_by(f64::total_cmp));
-    ways.iter().filter_map(|(way, radii)| figure(scene, *way, radii)).collect()
+    measurements.values_mut().for_each(|radii| radii.sort_by(f64::total_cmp));
+    measurements
+        .iter()
+        .filter_map(|(measurement, radii)| figure(scene, *measurement, radii))
+        .collect()
 }
 
-fn taken<'a>(run: &'a Record, way: Way<'a>) -> impl Iterator<Item = &'a Draws> {
-    run.draws.iter().filter(move |it| [it.measure.as_str(), &it.taken_on] == way)
+fn taken<'a>(run: &'a Record, measurement: Measurement<'a>) -> impl Iterator<Item = &'a Draws> {
+    run.draws.iter().filter(move |it| [it.measure.as_str(), &it.taken_on] == measurement)
 }
 
 /// At the radius that most runs have; of several such, the middle one.
-fn draws(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
+fn draws(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Option<Figure> {
     let mut sets: Vec<&[f64]> = radii.chunk_by(|a, b| a == b).collect();
     let most = sets.iter().map(|it| it.len()).max()?;
     sets.retain(|it| it.len() == most);
@@ -59,26 +64,31 @@ fn draws(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
     for (row, arm) in scene.arms.iter().enumerate() {
         let (mut points, mut remarks) = (Vec::new(), Vec::new());
         for (index, run) in arm.runs.iter().enumerate() {
-            let rises = taken(run, way).filter(|it| it.radius == radius).flat_map(|it| &it.rises);
+            let rises =
+                taken(run, measurement).filter(|it| it.radius == radius).flat_map(|it| &it.rises);
             points.extend(rises.map(|&it| [drawn(it), within_row(row, index, arm.runs.len())]));
             remarks.resize(points.len(), run.which());
         }
-        marks.push(Kind::Dots.of("rise", arm.colour, points).remarking(remarks));
+        marks.push(Kind::Dots.of("rise", arm.colour, points).with_remarks(remarks));
     }
     let names = scene.arms.iter().map(|it| it.name.into()).collect();
-    let title = format!("{} sharpness at radius {radius} ({})", way[0], way[1]);
-    Figure::in_rows(title, scaled(Axis::new("rise of the loss, in nats"), &marks, 0), names, marks)
+    let title = format!("{} sharpness at radius {radius} ({})", measurement[0], measurement[1]);
+    Figure::in_rows(
+        title,
+        log_if_wide(Axis::new("rise of the loss, in nats"), &marks, 0),
+        ("method", names),
+        marks,
+    )
 }
 
-fn sweep(scene: &Scene<'_>, way: Way<'_>, radii: &[f64]) -> Option<Figure> {
+fn sweep(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Option<Figure> {
     (radii.first() < radii.last()).then_some(())?;
-    let marks = bundles(scene, |run| {
+    let marks = method_lines(scene, |run| {
         let mut points: Vec<[f64; 2]> =
-            taken(run, way).map(|it| [it.radius, drawn(it.value)]).collect();
+            taken(run, measurement).map(|it| [it.radius, drawn(it.value)]).collect();
         points.sort_by(|a, b| a[0].total_cmp(&b[0]));
         // A run that was not swept would move the mean at its one radius alone.
         if points.len() > 1 { points } else { Vec::new() }
     });
-    let axes = [scaled(Axis::new("radius"), &marks, 0), scaled(Axis::new("sharpness"), &marks, 1)];
-    Figure::new(format!("{} sharpness by radius ({})", way[0], way[1]), axes, marks)
+    landscape::sharpness_by_radius(measurement[0], measurement[1], marks)
 }

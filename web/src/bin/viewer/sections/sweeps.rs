@@ -1,14 +1,14 @@
 //! Metrics against the settings that were swept.
 
+use flatlab_results::chart::{Axis, Figure, Kind, Mark};
 use flatlab_results::colour::{Colour, GREY};
+use flatlab_results::figures::marks::log_if_wide;
 use flatlab_results::page::Record;
 use flatlab_results::page::series::{Sweep, spreads, sweeps};
 use flatlab_results::render::Column;
-use flatlab_web::chart::{Axis, Kind, Mark};
 
-use super::marks::scaled;
-use super::{Figure, Section};
 use crate::scene::{Scene, axis};
+use crate::section::Section;
 
 pub const SECTION: Section = Section {
     id: "sweeps",
@@ -45,10 +45,10 @@ fn figure(
         let (points, remarks): (Vec<_>, Vec<_>) = line.runs.iter().filter_map(point).unzip();
         let means = spreads(points.clone()).into_iter().map(|it| [it.at, it.mean]);
         marks.push(Kind::Line.of(format!("{}, mean", line.name), colour_of(line), means));
-        marks.push(Kind::Dots.of(&line.name, colour_of(line), points).remarking(remarks));
+        marks.push(Kind::Dots.of(&line.name, colour_of(line), points).with_remarks(remarks));
     }
     marks.iter().find(|it| !it.points.is_empty())?;
-    let axes = [scaled(Axis::new(setting), &marks, 0), axis(column)];
+    let axes = [log_if_wide(Axis::new(setting), &marks, 0), axis(column)];
 
     // A baseline that was not swept itself is a level to beat.
     let runs = || lines.iter().flat_map(|it| &it.runs).map(|it| it.1);
@@ -56,7 +56,7 @@ fn figure(
     let baseline = baseline.filter(|arm| runs().all(|run| run.method != arm.name));
     marks.extend(baseline.and_then(|arm| {
         let mean = arm.figures.metrics.get(column.name)?.sample.mean;
-        Some(Mark::level(format!("{}, mean", arm.name), arm.colour, mean))
+        Some(Mark::horizontal(format!("{}, mean", arm.name), arm.colour, mean))
     }));
     Figure::new(format!("{} by {setting}", column.words()), axes, marks)
 }

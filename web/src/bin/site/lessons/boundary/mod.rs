@@ -2,10 +2,11 @@
 
 mod sketch;
 
+use flatlab_results::chart::{Axis, Kind, Plot};
 use flatlab_results::colour::BLUE;
 use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Chart, Kind, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, within};
 use flatlab_web::lessons::points::Shape;
 use flatlab_web::lessons::{Scene, boundary};
@@ -13,12 +14,12 @@ use flatlab_web::link::{self, Link};
 use flatlab_web::table::AsTable;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
-use sketch::Sketch;
 
-use super::Lesson;
-use crate::parts::{LinkNotice, Moral, NOISES, RATES, figures};
-use crate::plane::{self, Plane};
+use crate::decision_plot::{self, DecisionPlot};
+use crate::lesson::Lesson;
+use crate::parts::{LinkNotice, NOISES, RATES, Takeaway, figures};
 use crate::training::{Training, kind};
+use sketch::Sketch;
 
 pub const LESSON: Lesson = Lesson {
     route: "boundary",
@@ -91,7 +92,7 @@ fn view() -> AnyView {
     let training =
         Training::of(move || Some((Scene::Boundary(scene.get()), settings.read().noise)), Vec::new);
     let picture = training.picture(kind!(Boundary));
-    let field = Signal::derive(move || Some(picture.read().as_ref()?.field.clone()));
+    let decision_map = Signal::derive(move || Some(picture.read().as_ref()?.decision_map.clone()));
     let losses = move || Plot {
         x: Axis::count("Epoch").covering([0.0, boundary::EPOCHS.into()]),
         y: Axis::new("Cross-entropy (nats)").logarithmic(),
@@ -108,26 +109,26 @@ fn view() -> AnyView {
             <figure>
                 <figcaption>"Its answer at every place"</figcaption>
                 <Sketch drawn=bind!(settings.drawn) pen=Signal::derive(move || settings.read().pen)>
-                    <Plane field points=Signal::derive(move || scene.read().points()) side=288 />
+                    <DecisionPlot decision_map points=Signal::derive(move || scene.read().points()) side=288 />
                 </Sketch>
                 <Notice text=training.problem />
-                <AsTable title="Its answer at every place" rows=Signal::derive(move || plane::rows(field.get())) />
+                <AsTable title="Its answer at every place" rows=Signal::derive(move || decision_plot::rows(decision_map.get())) />
             </figure>
             <div class="controls">
                 {training.player()}
-                <Choice label="Start from" options=STARTS bound=bind!(settings.points) />
-                <Choice label="Draw in" options=PENS bound=bind!(settings.pen) />
+                <Choice label="Start from" options=STARTS binding=bind!(settings.points) />
+                <Choice label="Draw in" options=PENS binding=bind!(settings.pen) />
                 <button disabled=move || settings.read().drawn.is_empty() on:click=move |_| settings.write().drawn.clear()>
                     "Rub out my points"
                 </button>
-                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
-                <Slider label="Learning rate" stops=RATES bound=bind!(settings.lr) />
-                <Seed bound=bind!(settings.seed) />
+                <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
+                <Slider label="Learning rate" stops=RATES binding=bind!(settings.lr) />
+                <Seed binding=bind!(settings.seed) />
             </div>
             <div class="stack">
                 {figures(["Epoch", "Loss", "Points right", "Points’ flip rate"], values)}
                 <Chart title="Training loss" plot=Signal::derive(losses) height=170.0 />
-                <Moral text="The band keeps narrowing after the boundary has stopped moving. Fewer flips can \
+                <Takeaway text="The band keeps narrowing after the boundary has stopped moving. Fewer flips can \
                     mean that the network has only grown surer of the same answers." />
             </div>
         </div>

@@ -3,7 +3,7 @@
 //! In a link, a point is five digits: its class, then its column and its row out of 100.
 
 use flatlab_web::lessons::points::Point;
-use flatlab_web::link::Bound;
+use flatlab_web::link::Binding;
 use leptos::html::Div;
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent, PointerEvent};
@@ -25,8 +25,8 @@ pub fn points(drawn: &str) -> Option<Vec<Point>> {
 }
 
 #[component]
-pub fn Sketch(drawn: Bound<String>, pen: Signal<u32>, children: Children) -> impl IntoView {
-    let (Bound { value, set }, area) = (drawn, NodeRef::<Div>::new());
+pub fn Sketch(drawn: Binding<String>, pen: Signal<u32>, children: Children) -> impl IntoView {
+    let (Binding { value, set }, area) = (drawn, NodeRef::<Div>::new());
     let cursor = RwSignal::new([50, 50]);
     let is_full = move || value.read().len() >= DIGITS * MAX_POINTS;
     let add = move |[x, y]: [i32; 2]| {

@@ -3,14 +3,14 @@
 mod own;
 mod paper;
 mod rerun;
+mod settings;
 
-use flatlab_web::controls::within;
-use flatlab_web::link::{self, Link};
+use flatlab_web::link::Link;
 use leptos::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::Lesson;
-use crate::parts::{LinkNotice, NOISES};
+use crate::lesson::Lesson;
+use crate::parts::LinkNotice;
+use settings::Settings;
 
 pub const LESSON: Lesson = Lesson {
     route: "evidence",
@@ -21,38 +21,6 @@ pub const LESSON: Lesson = Lesson {
            and see how often chance does as well.",
     view,
 };
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    claim: paper::Claim,
-    without: paper::Without,
-    seed: u32,
-    noise: f64,
-    header: own::Answer,
-    index: own::Answer,
-    key: String,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            claim: paper::Claim::Resnet50,
-            without: paper::Without::None,
-            seed: 0,
-            noise: 0.1,
-            header: own::Answer::Auto,
-            index: own::Answer::Auto,
-            key: String::new(),
-        }
-    }
-}
-
-impl link::Settings for Settings {
-    fn are_valid(&self) -> bool {
-        within(NOISES, self.noise)
-    }
-}
 
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();

@@ -1,29 +1,20 @@
 //! The probe, on a file that the visitor drops.
 
+use flatlab_results::chart::{Axis, Kind, Plot, Rows};
 use flatlab_results::colour::RED;
 use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Chart, Kind, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Slider};
-use flatlab_web::lessons::logits::{MAX_BYTES, Picture};
-use flatlab_web::lessons::{Scene, logits};
-use flatlab_web::table::Rows;
+use flatlab_web::lessons::Scene;
+use flatlab_web::lessons::logits::{self, MAX_BYTES, Picture};
 use leptos::ev;
 use leptos::prelude::*;
-use serde::{Deserialize, Serialize};
 use web_sys::{FileList, HtmlInputElement};
 
-use super::Settings;
+use super::settings::{Answer, Settings};
 use crate::parts::{NOISES, captioned, figures};
 use crate::training::{Training, kind};
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Answer {
-    Auto,
-    Yes,
-    No,
-}
 
 const ANSWERS: &[(Answer, &str)] =
     &[(Answer::Auto, "Find out"), (Answer::Yes, "Yes"), (Answer::No, "No")];
@@ -50,8 +41,8 @@ fn findings(it: Picture) -> impl IntoView {
         y: Axis::percent("Exact flip rate").covering([0.0]),
         marks: vec![Kind::Line.of("Flip rate", RED, it.sweep)],
     };
-    let fragile = it.fragile.iter().map(|&(row, class, margin, chance)| {
-        [row.to_string(), class.to_string(), figure(margin), percent(chance)]
+    let fragile = it.fragile.iter().map(|&(row, class, margin, probability)| {
+        [row.to_string(), class.to_string(), figure(margin), percent(probability)]
     });
     let fragile = Rows::new(["Row, from 0", "Predicts", "Margin", "Flips"], fragile);
     view! {
@@ -137,12 +128,12 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
                 {move || picture.get().filter(|_| is_shown.get()).map(findings)}
             </div>
             <div class="controls">
-                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
+                <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
                 <details>
                     <summary>"If the file is misread"</summary>
                     <div class="stack">
-                        <Choice label="First row names the columns (--header)" options=ANSWERS bound=bind!(settings.header) />
-                        <Choice label="First column numbers the rows (--index)" options=ANSWERS bound=bind!(settings.index) />
+                        <Choice label="First row names the columns (--header)" options=ANSWERS binding=bind!(settings.header) />
+                        <Choice label="First column numbers the rows (--index)" options=ANSWERS binding=bind!(settings.index) />
                         <label class="seed">
                             <span>"Array (--key)"</span>
                             <input

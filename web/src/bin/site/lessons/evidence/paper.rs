@@ -1,26 +1,17 @@
-//! FSFP against SGD in one of the paper's tables, with a permutation test dealt out before the eyes.
+//! FSFP against SGD in one of the paper's tables, with a permutation test that is counted out step by step.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Plot};
 use flatlab_results::colour::{Colour, GREY, ORANGE, RED};
 use flatlab_results::digits::significant;
 use flatlab_web::bind;
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Seed};
-use flatlab_web::lessons::published::{self, Contrast, Table};
+use flatlab_web::lessons::published::{self, PermutationTest, Table};
 use leptos::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::Settings;
-use crate::parts::{Moral, figures};
+use super::settings::{Claim, Settings, Without};
+use crate::parts::{Takeaway, figures};
 use crate::player::{Player, autoplay};
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Claim {
-    Resnet18,
-    Resnet50,
-    Absolute,
-    Normalized,
-}
 
 const CLAIMS: &[(Claim, &str)] = &[
     (Claim::Resnet18, "Accuracy, ResNet-18"),
@@ -43,20 +34,12 @@ impl Claim {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Without {
-    None,
-    HighestSgd,
-    HighestFsfp,
-}
-
 const OMISSIONS: &[(Without, &str)] = &[
     (Without::None, "No run"),
     (Without::HighestSgd, "SGD’s highest"),
     (Without::HighestFsfp, "FSFP’s highest"),
 ];
-/// The width of a stack of deals, as a share of the largest difference.
+/// The width of the histogram's bins, as a share of the largest difference.
 const BIN: f64 = 1.0 / 12.0;
 
 /// One method's runs in rising order, and how many of them are kept.
@@ -87,38 +70,38 @@ fn runs(claim: Claim, without: Without) -> Plot {
     Plot { x: Axis::names("Method", names), y: Axis::new(unit), marks }
 }
 
-fn deals(contrast: &Contrast, dealt: usize) -> Plot {
-    let reach = contrast.deals.iter().fold(0.0, |most, it| it.abs().max(most));
-    let (real, width) = (contrast.welch.difference, BIN * reach);
-    let stacks = |deals: &mut dyn Iterator<Item = &f64>| {
-        let mut bins: Vec<f64> = deals.map(|it| (it / width).round() + 0.0).collect();
+fn histogram(test: &PermutationTest, counted: usize) -> Plot {
+    let largest = test.permuted.iter().fold(0.0, |most, it| it.abs().max(most));
+    let (real, width) = (test.welch.difference, BIN * largest);
+    let bin_counts = |differences: &mut dyn Iterator<Item = &f64>| {
+        let mut bins: Vec<f64> = differences.map(|it| (it / width).round() + 0.0).collect();
         bins.sort_by(f64::total_cmp);
         bins.chunk_by(|a, b| a == b).map(|it| [it[0] * width, it.len() as f64]).collect::<Vec<_>>()
     };
-    let (shown, bars) = (&contrast.deals[..dealt], Kind::Bars(0.85 * width));
-    let tallest = stacks(&mut contrast.deals.iter()).into_iter().map(|it| it[1]);
+    let (shown, bars) = (&test.permuted[..counted], Kind::Bars(0.85 * width));
+    let tallest = bin_counts(&mut test.permuted.iter()).into_iter().map(|it| it[1]);
     Plot {
-        x: Axis::new("“FSFP” less “SGD”").covering([-reach - width, reach + width]),
+        x: Axis::new("“FSFP” less “SGD”").covering([-largest - width, largest + width]),
         y: Axis::count("Deals").covering(tallest.chain([0.0])),
         marks: vec![
-            bars.of("All deals", GREY, stacks(&mut shown.iter())),
+            bars.of("All deals", GREY, bin_counts(&mut shown.iter())),
             bars.of(
                 "As large",
                 RED,
-                stacks(&mut shown.iter().filter(|&&it| contrast.is_matched_by(it))),
+                bin_counts(&mut shown.iter().filter(|&&it| test.is_matched_by(it))),
             ),
-            Mark::upright("The real one", ORANGE, real),
+            Mark::vertical("The real one", ORANGE, real),
         ],
     }
 }
 
-fn finding(claim: Claim, contrast: &Contrast) -> String {
-    let test = contrast.welch;
+fn finding(claim: Claim, test: &PermutationTest) -> String {
+    let welch = test.welch;
     let [size, low, high] =
-        [test.difference.abs(), test.interval[0], test.interval[1]].map(|it| significant(it, 3));
-    let side = if test.difference > 0.0 { "above" } else { "below" };
+        [welch.difference.abs(), welch.interval[0], welch.interval[1]].map(|it| significant(it, 3));
+    let side = if welch.difference > 0.0 { "above" } else { "below" };
     let verdict =
-        if test.p < 0.05 { "support a difference" } else { "do not establish a difference" };
+        if welch.p < 0.05 { "support a difference" } else { "do not establish a difference" };
     let limit = match claim {
         Claim::Resnet18 | Claim::Resnet50 => {
             "They cannot say why: the paper has no control that adds plain noise in place of its penalty."
@@ -134,24 +117,28 @@ fn finding(claim: Claim, contrast: &Contrast) -> String {
 
 pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
     let choice = Memo::new(move |_| settings.with(|it| (it.claim, it.without, it.seed)));
-    let contrast = Memo::new(move |_| {
+    let test = Memo::new(move |_| {
         let (claim, without, seed) = choice.get();
         let [(own, kept), (other, others_kept)] =
             [1, 0].map(|it| sorted(claim.table().0, it, without));
-        Contrast::of(&own[..kept], &other[..others_kept], seed).expect("the paper's runs vary")
+        PermutationTest::of(&own[..kept], &other[..others_kept], seed)
+            .expect("the paper's runs vary")
     });
     let (playing, steps) = (autoplay(), RwSignal::new(0));
     // A still picture shows the whole test.
     Effect::new(move || {
         steps.set(choice.with(|_| if playing.get_untracked() { 0 } else { usize::MAX }))
     });
-    let total = move || contrast.read().deals.len();
-    let dealt = move || steps.get().min(total());
+    let total = move || test.read().permuted.len();
+    let counted = move || steps.get().min(total());
     let values = move || {
-        let it = contrast.read();
-        let matched = it.deals[..dealt()].iter().filter(|&&deal| it.is_matched_by(deal)).count();
+        let it = test.read();
+        let matched = it.permuted[..counted()]
+            .iter()
+            .filter(|&&difference| it.is_matched_by(difference))
+            .count();
         let [own, other] = it.means.map(|it| significant(it, 4));
-        Some([other, own, format!("{matched} of {}", dealt()), significant(it.welch.p, 3)])
+        Some([other, own, format!("{matched} of {}", counted()), significant(it.welch.p, 3)])
     };
     view! {
         <div class="stage">
@@ -161,23 +148,23 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
                         title=Signal::derive(move || format!("The runs in the paper’s Table {}", choice.get().0.table().0.number))
                         plot=Signal::derive(move || choice.with(|it| runs(it.0, it.1)))
                     />
-                    <Chart title="Differences by chance alone" plot=Signal::derive(move || deals(&contrast.read(), dealt())) />
+                    <Chart title="Differences by chance alone" plot=Signal::derive(move || histogram(&test.read(), counted())) />
                 </div>
                 {figures(["SGD’s mean", "FSFP’s mean", "Deals as large as the real one", "Welch’s p"], values)}
-                <p class="narration">{move || finding(choice.get().0, &contrast.read())}</p>
+                <p class="narration">{move || finding(choice.get().0, &test.read())}</p>
             </div>
             <div class="controls">
                 <Player
                     playing
                     pace=45
-                    is_over=Signal::derive(move || dealt() == total())
+                    is_over=Signal::derive(move || counted() == total())
                     step=move || *steps.write() += 1
                     reset=move || steps.set(0)
                 />
-                <Choice label="Look at" options=CLAIMS bound=bind!(settings.claim) />
-                <Choice label="Leave out" options=OMISSIONS bound=bind!(settings.without) />
-                <Seed bound=bind!(settings.seed) />
-                <Moral text="The gain in accuracy stands out from chance. The far larger fall in absolute \
+                <Choice label="Look at" options=CLAIMS binding=bind!(settings.claim) />
+                <Choice label="Leave out" options=OMISSIONS binding=bind!(settings.without) />
+                <Seed binding=bind!(settings.seed) />
+                <Takeaway text="The gain in accuracy stands out from chance. The far larger fall in absolute \
                     sharpness does not, because SGD’s own runs disagree so much." />
             </div>
         </div>

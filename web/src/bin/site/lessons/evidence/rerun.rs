@@ -1,13 +1,13 @@
 //! flatlab's own study on CIFAR-100, beside the paper's.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Plot, Rows};
 use flatlab_results::colour::{Colour, GREY, ORANGE};
 use flatlab_results::digits::{figure, percent, significant};
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
-use flatlab_web::lessons::published::{Contrast, RESNET18_ACCURACY};
-use flatlab_web::table::Rows;
+use flatlab_web::chart::Chart;
+use flatlab_web::lessons::published::{PermutationTest, RESNET18_ACCURACY};
 use leptos::prelude::*;
 
-use crate::parts::{Moral, captioned};
+use crate::parts::{Takeaway, captioned};
 
 /// What `compare` found in `findings/cifar100`. The first two arms are SGD and FSFP.
 const STUDY: Study = include!(concat!(env!("OUT_DIR"), "/study.rs"));
@@ -67,9 +67,9 @@ impl Arm {
     }
 }
 
-fn paper_accuracy() -> Contrast {
+fn paper_accuracy() -> PermutationTest {
     let [sgd, fsfp] = [0, 1].map(|it| RESNET18_ACCURACY.methods[it].1);
-    Contrast::of(&fsfp, &sgd, 0).expect("the paper's runs vary")
+    PermutationTest::of(&fsfp, &sgd, 0).expect("the paper's runs vary")
 }
 
 fn scales() -> Rows {
@@ -103,7 +103,7 @@ fn runs(metric: Metric) -> Plot {
 }
 
 fn gains(metric: Metric) -> Plot {
-    let (mut names, mut marks) = (Vec::new(), vec![Mark::upright("", GREY, 0.0)]);
+    let (mut names, mut marks) = (Vec::new(), vec![Mark::vertical("", GREY, 0.0)]);
     let mut add = |name: String, colour: Colour, kind: Kind, size: f64, ends: &[f64]| {
         let row = names.len() as f64;
         marks.push(Kind::Intervals.of("95% interval", colour, ends.iter().map(|&it| [it, row])));
@@ -173,7 +173,7 @@ pub fn view() -> impl IntoView {
             {captioned("The two studies of ResNet-18, and their test accuracy", scales())}
             {MAIN.into_iter().map(charts).collect_view()}
             {captioned("Other means in flatlab’s runs", others())}
-            <Moral text="Even SAM gains no detectable accuracy here, so look at the NLL. There SAM stands \
+            <Takeaway text="Even SAM gains no detectable accuracy here, so look at the NLL. There SAM stands \
                          out, while FSFP lands where SGD and plain noise do. That does not refute the \
                          paper: a larger network, trained for longer on more images, may behave otherwise." />
         </div>

@@ -6,15 +6,15 @@ use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
 use flatlab_web::lessons::{Scene, batch};
-use flatlab_web::link::{self, Bound, Link};
+use flatlab_web::link::{self, Binding, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
-use stages::{STAGES, Stage};
 
-use super::Lesson;
-use crate::parts::{LAMBDAS, LinkNotice, Moral, NOISES, figures};
+use crate::lesson::Lesson;
+use crate::parts::{LAMBDAS, LinkNotice, NOISES, Takeaway, figures};
 use crate::player::{Player, autoplay};
 use crate::training::{Training, kind};
+use stages::{STAGES, Stage};
 
 pub const LESSON: Lesson = Lesson {
     route: "fsfp",
@@ -92,7 +92,7 @@ fn view() -> AnyView {
         <Notice text=training.problem />
         <div class="stage">
             <div class="stack">
-                <Choice label="Stage" options=STAGES bound=Bound { value: stage.into(), set: choose } />
+                <Choice label="Stage" options=STAGES binding=Binding { value: stage.into(), set: choose } />
                 {stages::view(stage.into(), picture)}
             </div>
             <div class="controls">
@@ -104,12 +104,12 @@ fn view() -> AnyView {
                     step
                     reset
                 />
-                <Slider label="Steps trained beforehand" stops=TRAINED bound=bind!(settings.trained) />
-                <Slider label="Noise scale ε" stops=NOISES bound=bind!(settings.noise) />
-                <Slider label="Penalty weight λ" stops=LAMBDAS bound=bind!(settings.lambda) />
-                <Seed bound=bind!(settings.seed) />
+                <Slider label="Steps trained beforehand" stops=TRAINED binding=bind!(settings.trained) />
+                <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
+                <Slider label="Penalty weight λ" stops=LAMBDAS binding=bind!(settings.lambda) />
+                <Seed binding=bind!(settings.seed) />
                 {figures(["Training step", "Chosen trial", "R_flat", "Size of its push, against the usual one"], values)}
-                <Moral text="Train it for longer. Once the network is sure of itself hardly anything flips, the \
+                <Takeaway text="Train it for longer. Once the network is sure of itself hardly anything flips, the \
                     trials tie, and choosing the calmest one stops mattering." />
             </div>
         </div>

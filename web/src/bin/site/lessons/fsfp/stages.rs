@@ -1,8 +1,9 @@
 //! The picture and the words for each stage of Algorithm 1.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Plot};
 use flatlab_results::colour::{BLUE, Colour, GREY, ORANGE, RED};
 use flatlab_results::digits::figure;
-use flatlab_web::chart::{Axis, Chart, Kind, Mark, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::lessons::batch::Picture;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -120,10 +121,10 @@ type Cell = (String, Colour, f64);
 
 fn probabilities(it: &Picture) -> AnyView {
     let cell = |row: usize, class: usize| {
-        let chance = it.probabilities[row][class];
-        (format!("{:.0}%", 100.0 * chance), BLUE, chance)
+        let probability = it.probabilities[row][class];
+        (format!("{:.0}%", 100.0 * probability), BLUE, probability)
     };
-    heat("Probability of each class", it, CLASSES.map(String::from).into(), &cell)
+    heat_map("Probability of each class", it, CLASSES.map(String::from).into(), &cell)
 }
 
 fn flipped(it: &Picture) -> AnyView {
@@ -131,7 +132,7 @@ fn flipped(it: &Picture) -> AnyView {
         true => ("×".into(), RED, 1.0),
         false => (String::new(), GREY, 0.15),
     };
-    heat(
+    heat_map(
         "Which predictions flip, trial by trial",
         it,
         (0..it.flips.len()).map(|it| it.to_string()).collect(),
@@ -143,14 +144,14 @@ fn gradient(it: &Picture) -> AnyView {
     let largest =
         it.gradient.iter().flatten().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
     let cell = |row: usize, class: usize| {
-        let slope = it.gradient[row][class];
+        let gradient = it.gradient[row][class];
         (
-            format!("{:.0}", (1e6 * slope).round() + 0.0),
-            if slope < 0.0 { BLUE } else { ORANGE },
-            slope.abs() / largest,
+            format!("{:.0}", (1e6 * gradient).round() + 0.0),
+            if gradient < 0.0 { BLUE } else { ORANGE },
+            gradient.abs() / largest,
         )
     };
-    heat(
+    heat_map(
         "Gradient of R_flat at each logit, in millionths",
         it,
         CLASSES.map(String::from).into(),
@@ -159,7 +160,7 @@ fn gradient(it: &Picture) -> AnyView {
 }
 
 /// A shaded table with a row for each example.
-fn heat(
+fn heat_map(
     title: &'static str,
     it: &Picture,
     columns: Vec<String>,

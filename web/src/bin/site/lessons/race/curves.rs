@@ -2,24 +2,26 @@
 
 use std::time::Duration;
 
+use flatlab_results::chart::{Axis, Kind, Plot};
 use flatlab_results::colour::{Colour, GREY};
 use flatlab_results::page::series::spreads;
-use flatlab_web::chart::{Axis, Chart, Kind, Plot};
-use flatlab_web::lessons::race::{Lap, METHODS, Picture, Run};
+use flatlab_web::chart::Chart;
+use flatlab_web::lessons::race::{EpochMetrics, METHODS, Picture, Run};
 use leptos::prelude::*;
 
 /// The mean goes as far as all of a method's runs have got.
-fn curve(picture: &Picture, y: Axis, value: fn(&Lap) -> f64) -> Plot {
-    let series =
-        |run: &Run| -> Vec<_> { run.laps.iter().map(|it| [it.epoch.into(), value(it)]).collect() };
+fn curve(picture: &Picture, y: Axis, value: fn(&EpochMetrics) -> f64) -> Plot {
+    let series = |run: &Run| -> Vec<_> {
+        run.history.iter().map(|it| [it.epoch.into(), value(it)]).collect()
+    };
     let (mut singles, mut means) = (Vec::new(), Vec::new());
     for method in METHODS {
         let (name, colour) = (method.to_uppercase(), Colour::of_method(method));
         let runs = || picture.runs.iter().filter(|it| it.method == method);
-        singles
-            .extend(runs().map(|it| {
-                Kind::Thread.of(format!("{name}, seed {}", it.seed), colour, series(it))
-            }));
+        singles.extend(
+            runs()
+                .map(|it| Kind::Faint.of(format!("{name}, seed {}", it.seed), colour, series(it))),
+        );
         let all: Vec<_> = runs().filter(|it| !it.has_diverged).map(series).collect();
         let shortest = all.iter().map(Vec::len).min().unwrap_or(0);
         let points = spreads(all.iter().flat_map(|it| &it[..shortest]).copied());

@@ -1,7 +1,7 @@
 //! SGD, FSFP and SAM, side by side.
 
 mod curves;
-mod lanes;
+mod predictions;
 mod save;
 mod verdict;
 
@@ -14,8 +14,8 @@ use flatlab_web::link::{self, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Lesson;
-use crate::parts::{LAMBDAS, LinkNotice, Moral, RATES};
+use crate::lesson::Lesson;
+use crate::parts::{LAMBDAS, LinkNotice, RATES, Takeaway};
 use crate::training::{Training, kind};
 
 pub const LESSON: Lesson = Lesson {
@@ -123,6 +123,7 @@ fn view() -> AnyView {
         Some(picture) => progress(picture, training.seconds_a_frame.get()),
         None => (0.0, "Starting the networks…".into()),
     });
+    let saved = move || settings.with(|it| (it.scene(), link::fragment(LESSON.route, it)));
     let trouble =
         move || training.problem.get().or_else(|| verdict::divergence(picture.read().as_ref()?));
     view! {
@@ -130,9 +131,9 @@ fn view() -> AnyView {
         <div class="stage">
             <div class="stack">
                 <Notice text=Signal::derive(trouble) />
-                {lanes::view(picture)}
+                {predictions::view(picture)}
                 {verdict::view(picture)}
-                <Moral text="Each faint line below is one seed. Before you call a winner, ask whether the \
+                <Takeaway text="Each faint line below is one seed. Before you call a winner, ask whether the \
                     methods differ by more than the seeds do. Races this small say little about large networks." />
             </div>
             <div class="controls">
@@ -141,14 +142,14 @@ fn view() -> AnyView {
                     <progress value=move || progress.read().0></progress>
                     {move || progress.get().1}
                 </label>
-                <Choice label="Learn" options=DATA bound=bind!(settings.data) />
-                <Slider label="Share of wrong labels" stops=LABEL_NOISES bound=bind!(settings.label_noise) />
-                <Slider label="Learning rate" stops=RATES bound=bind!(settings.lr) />
-                <Slider label="FSFP’s weight λ" stops=LAMBDAS bound=bind!(settings.lambda) />
-                <Slider label="SAM’s radius ρ" stops=RHOS bound=bind!(settings.rho) />
-                <Slider label="Seeds for each method" stops=SEEDS bound=bind!(settings.seeds) />
-                <Seed bound=bind!(settings.seed) />
-                {save::view(settings, picture, Signal::derive(move || training.is_of_another_scene()))}
+                <Choice label="Learn" options=DATA binding=bind!(settings.data) />
+                <Slider label="Share of wrong labels" stops=LABEL_NOISES binding=bind!(settings.label_noise) />
+                <Slider label="Learning rate" stops=RATES binding=bind!(settings.lr) />
+                <Slider label="FSFP’s weight λ" stops=LAMBDAS binding=bind!(settings.lambda) />
+                <Slider label="SAM’s radius ρ" stops=RHOS binding=bind!(settings.rho) />
+                <Slider label="Seeds for each method" stops=SEEDS binding=bind!(settings.seeds) />
+                <Seed binding=bind!(settings.seed) />
+                {save::view(saved, picture, Signal::derive(move || training.is_of_another_scene()))}
             </div>
         </div>
         {curves::view(picture)}

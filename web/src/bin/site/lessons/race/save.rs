@@ -3,31 +3,30 @@
 
 use flatlab_results::page::TEMPLATE;
 use flatlab_web::controls::Notice;
-use flatlab_web::lessons::{Picture, Request, Scene, keepsake, race};
-use flatlab_web::{download, link};
+use flatlab_web::download;
+use flatlab_web::lessons::{Picture, Request, Scene, race, result_page};
 use leptos::prelude::*;
 
-use super::{LESSON, Settings};
 use crate::connection::Connection;
 
+/// `settings` gives the race's scene, and the link that starts it again.
 pub fn view(
-    settings: RwSignal<Settings>,
+    settings: impl Fn() -> (race::Scene, Option<String>) + 'static,
     picture: Memo<Option<race::Picture>>,
     is_stale: Signal<bool>,
 ) -> impl IntoView {
     let (problem, connection) = (RwSignal::new(None), StoredValue::new_local(None));
     let receive = move |reply: Result<Result<Picture, String>, String>| {
         let reply = reply.flatten();
-        if let Ok(Picture::Keepsake(page)) = &reply {
+        if let Ok(Picture::ResultPage(page)) = &reply {
             download::save("race.html", "text/html", page);
         }
         problem.set(reply.err().map(|cause| format!("The page is not saved: {cause}.")));
     };
     let save = move |_| {
-        let (Some(picture), settings) = (picture.get(), settings.get()) else { return };
-        let link = link::fragment(LESSON.route, &settings);
-        let scene = Scene::Keepsake(keepsake::Scene { race: settings.scene(), picture, link });
-        let request = Request { scene, frame: 0, dial: 0.0 };
+        let (Some(picture), (race, link)) = (picture.get(), settings()) else { return };
+        let scene = Scene::ResultPage(result_page::Scene { race, picture, link });
+        let request = Request { scene, frame: 0, scale: 0.0 };
         connection.set_value(Connection::open(receive));
         let sent = connection.with_value(|it| Connection::send(it, &request, [TEMPLATE.into()]));
         sent.unwrap_or_else(|cause| receive(Err(cause)));

@@ -1,9 +1,9 @@
 //! What the finished race does and does not show, by the tests of `flatlab compare`.
 
+use flatlab_results::chart::Rows;
 use flatlab_results::comparison::{Arm, Comparison, compare};
 use flatlab_results::digits::{percent, significant};
 use flatlab_web::lessons::race::Picture;
-use flatlab_web::table::Rows;
 use leptos::prelude::*;
 
 use crate::parts::captioned;

@@ -1,9 +1,9 @@
 //! The pictures of two orbits, from nearby starts.
 
+use flatlab_results::chart::{Axis, Kind, Mark, Plot};
 use flatlab_results::colour::{Colour, GREEN, GREY, ORANGE, RED};
+use flatlab_results::figures::orbit;
 use flatlab_shared::dynamics::{Orbit, running_averages};
-use flatlab_web::chart::{Axis, Kind, Mark, Plot};
-use flatlab_web::toy;
 
 /// The steps that are played.
 pub const PLAYED: usize = 60;
@@ -20,28 +20,29 @@ fn trail(orbit: &Orbit, step: usize) -> &[f64] {
 }
 
 pub fn cobweb([orbit, _]: &[Orbit; 2], step: usize) -> Plot {
-    let (reach, skipped) = (toy::reach(orbit), if orbit.diverged { 0 } else { orbit.burn_in });
+    let (range, skipped) =
+        (orbit::weight_range(orbit), if orbit.diverged { 0 } else { orbit.burn_in });
     let settled = Vec::from_iter(orbit.map.path(orbit.start).skip(skipped).take(SETTLED + 1));
-    let latest = toy::web(trail(orbit, step), reach);
-    let webs = [
-        Kind::Thread.of("", ORANGE, toy::web(&settled, reach)),
+    let latest = orbit::cobweb_line(trail(orbit, step), range);
+    let marks = [
+        Kind::Faint.of("", ORANGE, orbit::cobweb_line(&settled, range)),
         Kind::Dots.of("", ORANGE, latest.last().copied()),
         Kind::Line.of("", ORANGE, latest),
     ];
-    toy::cobweb(orbit.map, reach, webs)
+    orbit::cobweb(orbit.map, range, marks)
 }
 
 pub fn loss([orbit, _]: &[Orbit; 2], step: usize) -> Plot {
     let point = |w: f64| [w, orbit.map.loss(w)[0]];
-    let hops = trail(orbit, step).iter().take_while(|it| (0.0..=1.0).contains(*it));
-    let hops = Vec::from_iter(hops.map(|&w| point(w)));
+    let iterates = trail(orbit, step).iter().take_while(|it| (0.0..=1.0).contains(*it));
+    let iterates = Vec::from_iter(iterates.map(|&w| point(w)));
     Plot {
         x: Axis::new("Weight"),
         y: Axis::new("Loss"),
         marks: vec![
-            Kind::Line.of("Loss", GREY, toy::samples([0.0, 1.0]).map(point)),
-            Kind::Dots.of("", ORANGE, hops.last().copied()),
-            Kind::Thread.of("", ORANGE, hops),
+            Kind::Line.of("Loss", GREY, orbit::samples([0.0, 1.0]).map(point)),
+            Kind::Dots.of("", ORANGE, iterates.last().copied()),
+            Kind::Faint.of("", ORANGE, iterates),
         ],
     }
 }
@@ -57,9 +58,13 @@ fn bounded(orbit: &Orbit) -> impl Iterator<Item = f64> {
     orbit.map.path(orbit.start).take_while(|it| (-0.05..=1.05).contains(it))
 }
 
-pub fn parting(orbits: &[Orbit; 2], step: usize) -> Plot {
+pub fn trajectories(orbits: &[Orbit; 2], step: usize) -> Plot {
     let path = |it: &Orbit| (0..=PLAYED).zip(bounded(it)).map(|(at, w)| [at as f64, w]).collect();
-    by_step(Axis::new("Weight").covering(toy::reach(&orbits[0])), lines(orbits, path), step)
+    by_step(
+        Axis::new("Weight").covering(orbit::weight_range(&orbits[0])),
+        lines(orbits, path),
+        step,
+    )
 }
 
 /// From the start, until either runs away.
@@ -74,7 +79,7 @@ pub fn distance(orbits: &[Orbit; 2], step: usize) -> Plot {
 }
 
 fn by_step(y: Axis, mut marks: Vec<Mark>, step: usize) -> Plot {
-    marks.push(Mark::upright("", GREY, step as f64));
+    marks.push(Mark::vertical("", GREY, step as f64));
     Plot { x: Axis::count("Step").covering([0.0, PLAYED as f64]), y, marks }
 }
 

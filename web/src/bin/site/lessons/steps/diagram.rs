@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use flatlab_results::chart::{Kind, Mark, Plot};
 use flatlab_results::colour::{GREY, ORANGE};
+use flatlab_results::figures::bifurcation::{self, PAGE_PIXELS};
 use flatlab_shared::dynamics::{Column, Orbit, Window};
-use flatlab_web::chart::{Chart, Kind, Mark, Plot};
+use flatlab_web::chart::Chart;
 use flatlab_web::raster::Raster;
-use flatlab_web::toy;
 use js_sys::Date;
 use leptos::html::Div;
 use leptos::prelude::*;
@@ -15,7 +16,7 @@ use web_sys::{KeyboardEvent, MouseEvent, PointerEvent};
 use super::settings::{MAX_ZOOM, Settings, stops};
 
 /// The milliseconds for which columns are worked out, before the page gets its turn.
-const SLICE: f64 = 12.0;
+const TIME_SLICE_MS: f64 = 12.0;
 /// An arrow key's step, as a share of the picture.
 const STRIDE: f64 = 0.02;
 /// The most points of the orbit that are marked.
@@ -27,7 +28,7 @@ pub struct Diagram {
     orbit: Signal<Option<Orbit>>,
     pub window: Memo<Window>,
     /// The weight that the visitor has pointed at, to zoom in on.
-    aim: RwSignal<Option<f64>>,
+    target_weight: RwSignal<Option<f64>>,
 }
 
 /// The round number that is nearest to `value`, at the fineness of a picture with these ends.
@@ -45,7 +46,7 @@ fn drawing(window: Memo<Window>) -> RwSignal<(Window, Vec<Column>)> {
     let drawn = RwSignal::new((window.get_untracked(), Vec::new()));
     Effect::watch(move || window.get(), move |&it, _, _| drawn.set((it, Vec::new())), false);
     let work = move || {
-        let end = Date::now() + SLICE;
+        let end = Date::now() + TIME_SLICE_MS;
         drawn.update(|(window, columns)| {
             while columns.len() < window.rates && Date::now() < end {
                 columns.push(window.column(columns.len()));
@@ -64,7 +65,7 @@ fn drawing(window: Memo<Window>) -> RwSignal<(Window, Vec<Column>)> {
 impl Diagram {
     pub fn new(settings: RwSignal<Settings>, orbit: Signal<Option<Orbit>>) -> Self {
         let window = Memo::new(move |_| settings.read().window());
-        Self { settings, orbit, window, aim: RwSignal::new(None) }
+        Self { settings, orbit, window, target_weight: RwSignal::new(None) }
     }
 
     /// The weight that was pointed at or, failing that, one that the orbit visits.
@@ -72,8 +73,8 @@ impl Diagram {
         let [low, high] = self.window.get().w;
         let middle = low.midpoint(high);
         let visited = || nearest(&self.orbit.get()?.attractor, middle);
-        let aim = self.aim.get().filter(|it| (low..=high).contains(it));
-        aim.or_else(visited).unwrap_or(middle).clamp(0.0, 1.0)
+        let target_weight = self.target_weight.get().filter(|it| (low..=high).contains(it));
+        target_weight.or_else(visited).unwrap_or(middle).clamp(0.0, 1.0)
     }
 
     /// Past an edge, the picture follows.
@@ -87,7 +88,7 @@ impl Diagram {
         if window.row(weight).is_none() {
             settings.up = rounded(weight, window.w);
         }
-        self.aim.set(Some(weight));
+        self.target_weight.set(Some(weight));
         self.settings.set(settings);
     }
 
@@ -117,11 +118,11 @@ impl Diagram {
         let mut visited = self.orbit.get().map(|it| it.attractor).unwrap_or_default();
         visited.retain(|&it| window.row(it).is_some());
         let marked = visited.iter().step_by(visited.len().div_ceil(MARKED).max(1));
-        let aim = self.aim.get().filter(|&it| window.row(it).is_some());
-        let mut marks = vec![Mark::upright("", ORANGE, lr)];
-        marks.extend(aim.map(|it| Mark::level("", GREY, it)));
+        let target_weight = self.target_weight.get().filter(|&it| window.row(it).is_some());
+        let mut marks = vec![Mark::vertical("", ORANGE, lr)];
+        marks.extend(target_weight.map(|it| Mark::horizontal("", GREY, it)));
         marks.push(Kind::Dots.of("", ORANGE, marked.map(|&it| [lr, it])));
-        let [x, y] = toy::diagram_axes(&window);
+        let [x, y] = bifurcation::axes(&window);
         Plot { x, y, marks }
     }
 
@@ -156,11 +157,11 @@ impl Diagram {
             1 => "Where it ends up, at every rate".to_owned(),
             zoom => format!("Where it ends up, {zoom} times closer"),
         };
-        let rows = Signal::derive(move || drawn.with(|it| Some(toy::diagram_table(&it.0, &it.1))));
+        let rows = Signal::derive(move || drawn.with(|it| Some(bifurcation::rows(&it.0, &it.1))));
         view! {
             <Chart title=Signal::derive(title) plot=Signal::derive(move || self.plot()) height rows>
                 <div
-                    class="dial"
+                    class="diagram"
                     node_ref=area
                     role="application"
                     tabindex="0"
@@ -171,7 +172,7 @@ impl Diagram {
                     on:pointermove=move |event: PointerEvent| _ = (event.buttons() == 1).then(|| point(&event))
                     on:keydown=press
                 >
-                    <Raster pixels=Signal::derive(move || drawn.with(|it| toy::diagram(&it.0, &it.1))) />
+                    <Raster pixels=Signal::derive(move || drawn.with(|it| bifurcation::pixels(&it.0, &it.1, PAGE_PIXELS))) />
                 </div>
             </Chart>
         }

@@ -4,20 +4,22 @@ mod charts;
 mod diagram;
 mod settings;
 
+use flatlab_results::chart::Plot;
+use flatlab_results::digits::{figure, significant};
+use flatlab_results::figures::orbit;
+use flatlab_shared::dynamics::Orbit;
+use flatlab_web::bind;
+use flatlab_web::chart::Chart;
+use flatlab_web::controls::{Choice, Slider, slider};
+use flatlab_web::link::{Binding, Link};
+use leptos::prelude::*;
+
+use crate::lesson::Lesson;
+use crate::parts::{LinkNotice, Takeaway, figures};
+use crate::player::{Player, autoplay};
 use charts::PLAYED;
 use diagram::Diagram;
-use flatlab_results::digits::{figure, significant};
-use flatlab_shared::dynamics::Orbit;
-use flatlab_web::chart::{Chart, Plot};
-use flatlab_web::controls::{Choice, Slider, slider};
-use flatlab_web::link::{Bound, Link};
-use flatlab_web::{bind, toy};
-use leptos::prelude::*;
 use settings::{GAPS, SHAPES, Settings, stops};
-
-use super::Lesson;
-use crate::parts::{LinkNotice, Moral, figures};
-use crate::player::{Player, autoplay};
 
 pub const LESSON: Lesson = Lesson {
     route: "steps",
@@ -65,8 +67,8 @@ fn view() -> AnyView {
         Signal::derive(move || orbits.get().map(|it| draw(&it, step.get())).unwrap_or_default())
     };
     let averages = move || orbits.read().as_ref().map(charts::averages).unwrap_or_default();
-    let path = move || first.get().map(|it| toy::steps_table(&it.path));
-    let shape = Bound {
+    let path = move || first.get().map(|it| orbit::steps_table(&it.path));
+    let shape = Binding {
         value: Signal::derive(move || settings.read().s),
         set: Callback::new(move |s| settings.set(Settings::of_shape(s))),
     };
@@ -78,9 +80,9 @@ fn view() -> AnyView {
             <div class="controls">
                 {slider("Learning rate η", rates.into(), bind!(settings.lr))}
                 {diagram.buttons()}
-                <Choice label="The loss" options=SHAPES bound=shape />
+                <Choice label="The loss" options=SHAPES binding=shape />
                 {slider("First start", Signal::stored(stops([0.0, 1.0])), bind!(settings.start))}
-                <Slider label="Gap to the second" stops=GAPS bound=bind!(settings.gap) />
+                <Slider label="Gap to the second" stops=GAPS binding=bind!(settings.gap) />
                 <Player
                     playing=autoplay()
                     pace=300
@@ -101,11 +103,11 @@ fn view() -> AnyView {
             {figures(FIGURES, move || orbits.read().as_ref().map(|it| values(it, step.get())))}
             <div class="four">
                 <Chart title="The weight on its loss" plot=plot(charts::loss) height=218.0 />
-                <Chart title="Two nearby starts" plot=plot(charts::parting) height=200.0 />
+                <Chart title="Two nearby starts" plot=plot(charts::trajectories) height=200.0 />
                 <Chart title="How far apart they are" plot=plot(charts::distance) height=218.0 />
                 <Chart title="Their average losses so far" plot=Signal::derive(averages) height=200.0 />
             </div>
-            <Moral text="In chaos the Lyapunov exponent is above 0: the gap between two starts multiplies, until \
+            <Takeaway text="In chaos the Lyapunov exponent is above 0: the gap between two starts multiplies, until \
                 one tells nothing of the other. Yet their average losses come to agree. Where the weight will be \
                 cannot be foretold, but how well it does can." />
         </div>

@@ -1,0 +1,73 @@
+//! The loss around a model's weights: along a line, over a plane, and within each radius.
+//!
+//! A value that overflowed is NaN. `taken_on` says which images and settings the values are of.
+
+use crate::chart::{Axis, Figure, Kind, Mark};
+use crate::colour::{Colour, GREY};
+use crate::digits::{figure, significant};
+use crate::figures::marks::log_if_wide;
+
+const LEVELS: usize = 6;
+/// The lowest losses' colour, and the highest's.
+const SHADES: [Colour; 2] = [Colour([0xfd, 0xe7, 0x8a]), Colour([0x3b, 0x3f, 0x9b])];
+
+/// The loss over a plane.
+pub struct Surface {
+    /// Whose it is, and what it was taken on.
+    pub title: String,
+    /// The distances along each direction. There are two or more.
+    pub offsets: Vec<f64>,
+    /// The loss at each pair of them. The first direction runs fastest.
+    pub losses: Vec<f64>,
+}
+
+/// Of `marks` whose points are each an offset and a loss.
+pub fn slice(taken_on: &str, marks: Vec<Mark>) -> Option<Figure> {
+    let axes =
+        [Axis::new("offset, in filter norms"), log_if_wide(Axis::new("loss, in nats"), &marks, 1)];
+    Figure::new(format!("Along a line ({taken_on})"), axes, marks).map(with_note_on_gaps)
+}
+
+/// Of `marks` whose points are each a radius and the sharpness of that `measure` within it.
+pub fn sharpness_by_radius(measure: &str, taken_on: &str, marks: Vec<Mark>) -> Option<Figure> {
+    let axes = [
+        log_if_wide(Axis::new("radius"), &marks, 0),
+        log_if_wide(Axis::new("sharpness"), &marks, 1),
+    ];
+    let title = format!("{measure} sharpness by radius ({taken_on})");
+    Figure::new(title, axes, marks).map(with_note_on_gaps)
+}
+
+fn with_note_on_gaps(figure: Figure) -> Figure {
+    let has_gap = figure.plot.marks.iter().flat_map(|it| &it.points).any(|it| !it[1].is_finite());
+    figure.with_note(if has_gap { "A gap is a loss that overflowed." } else { "" })
+}
+
+/// A heat map of each, all on one logarithmic scale of colour so that they can be compared.
+pub fn surfaces(surfaces: &[Surface]) -> Vec<Figure> {
+    let losses = surfaces.iter().flat_map(|it| &it.losses).copied().filter(|&it| it > 0.0);
+    let [least, most] = [f64::min, f64::max].map(|end| losses.clone().reduce(end).unwrap_or(1.0));
+    let edges =
+        std::array::from_fn(|it| least * (most / least).powf((it + 1) as f64 / LEVELS as f64));
+    surfaces.iter().filter_map(|surface| heat_map(surface, edges)).collect()
+}
+
+/// `edges` are the highest loss of each level.
+fn heat_map(Surface { title, offsets, losses }: &Surface, edges: [f64; LEVELS]) -> Option<Figure> {
+    let tiles = Kind::Tiles(offsets[1] - offsets[0]);
+    let level = |(place, edge): (usize, f64)| {
+        let colour = SHADES[0].towards(SHADES[1], place as f32 / (LEVELS - 1) as f32);
+        tiles.of(format!("loss ≤ {}", significant(edge, 3)), colour, [])
+    };
+    let mut marks: Vec<_> = edges.into_iter().enumerate().map(level).collect();
+    marks.push(tiles.of("overflowed", GREY, []));
+    for (index, loss) in losses.iter().map(|&it| it.is_finite().then_some(it)).enumerate() {
+        let level = loss.map(|loss| edges[..LEVELS - 1].partition_point(|&edge| edge < loss));
+        let mark = &mut marks[level.unwrap_or(LEVELS)];
+        mark.points.push([offsets[index % offsets.len()], offsets[index / offsets.len()]]);
+        mark.remarks.push(loss.map(figure).unwrap_or_default());
+    }
+    let axes = ["first direction", "second direction"].map(Axis::new);
+    let figure = Figure::new(format!("Over a plane: {title}"), axes, marks)?;
+    Some(figure.with_note("Offsets are in filter norms, and losses in nats."))
+}

@@ -1,0 +1,8 @@
+//! The charts that commands and pages share. Each is built by one function, from plain values.
+
+pub mod bifurcation;
+pub mod landscape;
+pub mod linear;
+pub mod marks;
+pub mod orbit;
+pub mod stability;

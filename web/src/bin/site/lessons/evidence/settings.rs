@@ -1,0 +1,64 @@
+//! What a link to the lesson holds.
+
+use flatlab_web::controls::within;
+use flatlab_web::link;
+use serde::{Deserialize, Serialize};
+
+use crate::parts::NOISES;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Claim {
+    Resnet18,
+    Resnet50,
+    Absolute,
+    Normalized,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Without {
+    None,
+    HighestSgd,
+    HighestFsfp,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Auto,
+    Yes,
+    No,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub claim: Claim,
+    pub without: Without,
+    pub seed: u32,
+    pub noise: f64,
+    pub header: Answer,
+    pub index: Answer,
+    pub key: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            claim: Claim::Resnet50,
+            without: Without::None,
+            seed: 0,
+            noise: 0.1,
+            header: Answer::Auto,
+            index: Answer::Auto,
+            key: String::new(),
+        }
+    }
+}
+
+impl link::Settings for Settings {
+    fn are_valid(&self) -> bool {
+        within(NOISES, self.noise)
+    }
+}

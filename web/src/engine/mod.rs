@@ -1,0 +1,86 @@
+//! Trains the lessons' networks, with the trainer's own steps and measures.
+
+mod batch;
+mod boundary;
+mod logits;
+mod mlp;
+mod race;
+mod rescale;
+mod result_page;
+#[cfg(test)]
+mod tests;
+mod training;
+
+use burn::tensor::Device;
+use flatlab_shared::Result;
+
+use crate::lessons::{Picture, Request, Scene};
+
+/// Answers requests. It keeps the latest scene's training, so the next frame costs one stride.
+pub struct Engine {
+    device: Device,
+    kept: Option<(Scene, u32, Session)>,
+}
+
+enum Session {
+    Boundary(Box<boundary::Session>),
+    Rescale(Box<rescale::Session>),
+    Batch(Box<batch::Session>),
+    Race(race::Session),
+}
+
+impl Engine {
+    /// An engine that computes on the CPU.
+    pub fn on_cpu() -> Self {
+        Self { device: flatlab_kernels::device::cpu(), kept: None }
+    }
+
+    /// Whether `request` carries on from the last one, and so needs no files.
+    pub fn continues(&self, request: &Request) -> bool {
+        self.kept.as_ref().is_some_and(|it| it.0 == request.scene && it.1 <= request.frame)
+    }
+
+    /// `files` are the two Fashion-MNIST sheets for a race on images, the file to probe, or
+    /// the viewer's template.
+    pub async fn answer(&mut self, request: &Request, files: &[Vec<u8>]) -> Result<Picture> {
+        let (continues, device) = (self.continues(request), &self.device);
+        let kept = self.kept.take().filter(|_| continues);
+        let file = files.first().map_or(&[][..], Vec::as_slice);
+        let (frame, mut session) = match (kept, &request.scene) {
+            (Some((_, frame, session)), _) => (frame, session),
+            (None, Scene::Logits(it)) => {
+                return logits::probe(it, file, request.scale).map(Picture::Logits);
+            }
+            (None, Scene::ResultPage(it)) => {
+                return result_page::write(it, &String::from_utf8_lossy(file))
+                    .map(Picture::ResultPage);
+            }
+            (None, Scene::Boundary(it)) => {
+                (0, Session::Boundary(boundary::Session::new(it, device).await?.into()))
+            }
+            (None, Scene::Rescale(it)) => {
+                (0, Session::Rescale(rescale::Session::new(it, device).await?.into()))
+            }
+            (None, Scene::Batch(it)) => {
+                (0, Session::Batch(batch::Session::new(it, device)?.into()))
+            }
+            (None, Scene::Race(it)) => (0, Session::Race(race::Session::new(it, files, device)?)),
+        };
+        for _ in frame..request.frame {
+            match &mut session {
+                Session::Boundary(it) => it.advance().await?,
+                Session::Rescale(_) => {}
+                Session::Batch(it) => it.advance(),
+                Session::Race(it) => it.advance().await?,
+            }
+        }
+        let picture = match &session {
+            Session::Boundary(it) => Picture::Boundary(it.picture(request.scale).await?),
+            Session::Rescale(it) => Picture::Rescale(it.picture(request.scale).await?),
+            Session::Batch(it) => Picture::Batch(it.picture().await?),
+            Session::Race(it) => Picture::Race(it.picture()),
+        };
+        self.kept = Some((request.scene.clone(), request.frame, session));
+        Ok(picture)
+    }
+}

@@ -1,0 +1,184 @@
+//! Trains the `race` lesson's runs in turn, and measures each as it goes.
+
+use burn::tensor::Device;
+use flatlab_results::page::Predictions;
+use flatlab_shared::data::{
+    DeviceImages, IMAGE_BYTES, Images, LESSON_IMAGES, SIDE, fashion, order,
+};
+use flatlab_shared::evaluation::Evaluation;
+use flatlab_shared::measure::{self, Landscape};
+use flatlab_shared::metrics::{argmax, calibration};
+use flatlab_shared::network::{Architecture, MLP, Model};
+use flatlab_shared::numbers::Numbers;
+use flatlab_shared::probe::{self, Survey};
+use flatlab_shared::recipe::Recipe;
+use flatlab_shared::training::Trainer;
+use flatlab_shared::{Error, Result};
+
+use super::mlp;
+use super::training::{checked_model, sharpness, train};
+use crate::lessons::points::Shape;
+use crate::lessons::race::{
+    BATCH_SIZE, EpochMetrics, Fragile, METHODS, Picture, Run, Scene, WIDTH,
+};
+
+const SHARPNESS_DRAWS: usize = 10;
+const FRAGILE_IMAGES: usize = 6;
+
+/// The data, the network and the settings that all runs share.
+struct Task {
+    architecture: Architecture,
+    recipe: Recipe,
+    train: DeviceImages,
+    test: DeviceImages,
+    /// The training examples on which sharpness is measured.
+    measured: DeviceImages,
+    /// The test split, where it is images.
+    images: Option<Images>,
+    /// Epochs from one measurement to the next.
+    stride: u32,
+}
+
+impl Task {
+    fn of_points(shape: Shape, seed: u32, device: &Device) -> Result<Self> {
+        let split = |count: usize, split: u64| {
+            mlp::on_device(&shape.points(count, seed, split), shape.classes(), device)
+        };
+        Ok(Self {
+            architecture: Architecture::new(MLP, MLP.usual_width(), shape.classes())?,
+            recipe: mlp::recipe(200, seed),
+            train: split(120, 0),
+            test: split(768, 1),
+            measured: split(120, 0),
+            images: None,
+            stride: 5,
+        })
+    }
+
+    fn of_images(sheets: &[Vec<u8>], device: &Device) -> Result<Self> {
+        let [train, test] = sheets else {
+            return Err(Error::Invalid("a race on images needs their two sheets".into()));
+        };
+        let [train, test] = [(train, LESSON_IMAGES[0]), (test, LESSON_IMAGES[1])]
+            .map(|(sheet, count)| fashion::cut(sheet)?.balanced_subset(count));
+        let (train, test) = (train?, test?);
+        let place = |images: Images| DeviceImages::new(images, &fashion::NORMALISATION, device);
+        Ok(Self {
+            architecture: Architecture::new("resnet8".parse()?, WIDTH, train.classes())?,
+            recipe: Recipe { epochs: 8, batch_size: BATCH_SIZE, ..Recipe::default() },
+            measured: place(train.clone().balanced_subset(30)?),
+            train: place(train),
+            test: place(test.clone()),
+            images: Some(test),
+            stride: 1,
+        })
+    }
+
+    /// Adds to the history of `run`. Only the first seed's runs are `shown` in pictures.
+    async fn measure(&self, trainer: &Trainer, run: &mut Run, shown: bool) -> Result<()> {
+        let (model, train_loss) = checked_model(trainer).await?;
+        let landscape = Landscape::new(&model, &self.measured, &|_| {}).await?;
+        let settings =
+            measure::Settings { samples: SHARPNESS_DRAWS, seed: run.seed, ..Default::default() };
+        let logits = Numbers::from(&Evaluation::new(&model, &self.test).finish().await?);
+        let probing = probe::Settings { seed: run.seed, ..probe::Settings::default() };
+        let survey = probe::survey(&logits, &probing, None, &mut |_| {})?;
+        let calibration = calibration(&logits, self.test.labels(), 1.0)?;
+        run.history.push(EpochMetrics {
+            epoch: run.epoch() + self.stride,
+            train_loss: train_loss.unwrap_or(f64::NAN),
+            test_accuracy: calibration.scores.accuracy,
+            test_nll: calibration.scores.nll,
+            test_ece: calibration.scores.ece,
+            flip_rate: survey.flip_rate(),
+            r_flat: survey.r_flat,
+            absolute_sharpness: sharpness("absolute", &landscape, &settings).await?,
+        });
+        run.reliability =
+            calibration.reliability.iter().map(|it| [it.confidence, it.accuracy]).collect();
+        if run.epoch() as usize >= self.recipe.epochs {
+            run.predictions = Predictions::of(&logits, Some(self.test.labels()))?;
+        }
+        match &self.images {
+            _ if !shown => {}
+            Some(images) => run.fragile = fragile(images, &logits, &survey),
+            None => {
+                run.decision_map = Some(
+                    mlp::decision_map(&model, 48, mlp::BAND_NOISE, &self.test.device()).await?,
+                );
+            }
+        }
+        run.correlations = survey.correlations;
+        Ok(())
+    }
+}
+
+fn fragile(images: &Images, logits: &Numbers<'_>, survey: &Survey) -> Vec<Fragile> {
+    let image = |number: usize| {
+        let (row, mut others) = (survey.rows[number], logits.rows(number..number + 1));
+        others[row.prediction] = f64::NEG_INFINITY;
+        Fragile {
+            pixels: images.pixels()[number * IMAGE_BYTES..][..SIDE * SIDE].into(),
+            classes: [row.prediction, argmax(others)],
+            flip_probability: row.flip_probability,
+        }
+    };
+    survey.most_fragile(FRAGILE_IMAGES).into_iter().map(image).collect()
+}
+
+pub(super) struct Session {
+    task: Box<Task>,
+    trainers: Vec<Trainer>,
+    picture: Picture,
+}
+
+impl Session {
+    pub(super) fn new(scene: &Scene, sheets: &[Vec<u8>], device: &Device) -> Result<Self> {
+        let Scene { shape, lr, lambda, rho, label_noise, seed, seeds } = *scene;
+        let task = match shape {
+            Some(shape) => Task::of_points(shape, seed, device)?,
+            None => Task::of_images(sheets, device)?,
+        };
+        let first =
+            Recipe { lr, lambda, rho, label_noise, seed: seed.into(), ..task.recipe.clone() };
+        let (mut trainers, mut runs) = (Vec::new(), Vec::new());
+        for seed in first.seed..first.seed + u64::from(seeds) {
+            let model = Model::initial(task.architecture, seed);
+            for method in METHODS.map(String::from) {
+                let recipe = Recipe { method: method.clone(), seed, ..first.clone() };
+                trainers.push(Trainer::new(&recipe, &model, task.train.clone())?);
+                runs.push(Run { method, seed, ..Run::default() });
+            }
+        }
+        let labels = order::noisy_labels(&first, task.train.labels(), task.train.classes());
+        let mut points = shape.map(|it| it.points(labels.len(), seed, 0)).unwrap_or_default();
+        points.iter_mut().zip(labels).for_each(|(point, label)| point.class = label);
+        let picture = Picture { epochs: first.epochs as u32, runs, points };
+        Ok(Self { task: task.into(), trainers, picture })
+    }
+
+    /// Trains every run for a stride or, since a ResNet's takes seconds, only the run that is furthest behind.
+    pub(super) async fn advance(&mut self) -> Result<()> {
+        let Picture { epochs, runs, .. } = &mut self.picture;
+        let running = runs.iter_mut().zip(&mut self.trainers).enumerate();
+        let mut running: Vec<_> =
+            running.filter(|(_, (run, _))| !run.has_diverged && run.epoch() < *epochs).collect();
+        if self.task.images.is_some() {
+            running.sort_by_key(|(_, (run, _))| run.epoch());
+            running.truncate(1);
+        }
+        for (place, (run, trainer)) in running {
+            train(trainer, self.task.stride);
+            match self.task.measure(trainer, run, place < METHODS.len()).await {
+                // The settings have been checked, so all that can be refused is numbers that blew up.
+                Err(Error::Invalid(_)) => run.has_diverged = true,
+                measured => measured?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn picture(&self) -> Picture {
+        self.picture.clone()
+    }
+}
