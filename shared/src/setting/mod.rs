@@ -6,6 +6,7 @@
 mod declared;
 mod description;
 mod limit;
+mod macros;
 mod overrides;
 #[cfg(test)]
 mod tests;

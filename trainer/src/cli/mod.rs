@@ -16,6 +16,7 @@ mod layout;
 mod model;
 pub mod output;
 mod paths;
+mod pictures;
 mod probe;
 mod report;
 mod rescale;

@@ -3,10 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::console;
-use flatlab::measuring::picture;
-use flatlab::plot;
-use flatlab_results::atomic;
 use flatlab_results::digits::{figure, or_overflowed};
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
@@ -18,6 +14,9 @@ use crate::cli::flags::FlagsOf;
 use crate::cli::model::{ModelFlags, SplitFlag};
 use crate::cli::output::Output;
 use crate::cli::paths::check_output;
+use crate::cli::pictures::flag::save_picture;
+use crate::cli::pictures::slice;
+use crate::cli::pictures::svg;
 
 #[derive(clap::Args)]
 #[command(
@@ -99,7 +98,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
 
     let mut json = json!({ "split": split, "examples": scores.examples, "base_loss": scores.nll });
     let (mut rows, mut slices, mut sections) = (Vec::new(), Vec::new(), Vec::new());
-    let mut curves: Vec<plot::Curve> = Vec::new();
+    let mut curves: Vec<svg::Curve> = Vec::new();
     for ((measure, settings), taken) in wanted.iter().zip(&taken) {
         if settings.radius == radius {
             json[measure.name()] = entry(taken);
@@ -111,7 +110,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
                 sections.push(format!(
                     "{}, over {examples}:\n{}",
                     measure.name(),
-                    picture::draw(slice)
+                    slice::draw(slice)
                 ));
             }
             Outcome::Sharpness(it) if !flags.sweep.is_empty() => {
@@ -137,8 +136,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         sections.insert(0, format!("sweep, over {examples}:\n{}", sweep_table(&curves)));
     }
     if let Some(path) = &flags.plot {
-        atomic::write(path, plot::sharpness(&slices, &curves, &examples).as_bytes())?;
-        console::note(format!("drew {}", path.display()));
+        save_picture(path, svg::sharpness(&slices, &curves, &examples).as_bytes())?;
     }
     rows.insert(0, ["loss".into(), "evaluation mode".into(), figure(scores.nll)]);
     let rows = rows
@@ -181,7 +179,7 @@ fn curvature_rows(it: &Curvature) -> Vec<[String; 3]> {
     ]
 }
 
-fn sweep_table(curves: &[plot::Curve]) -> String {
+fn sweep_table(curves: &[svg::Curve]) -> String {
     let header: Vec<&str> =
         ["radius"].into_iter().chain(curves.iter().map(|curve| curve.0)).collect();
     let row = |index: usize| {

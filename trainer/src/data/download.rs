@@ -18,11 +18,13 @@ const MAX_BYTES: u64 = 400_000_000;
 
 /// An archive, with the checksum that its authors publish.
 pub struct Remote {
+    /// What `--data` calls it.
     pub name: &'static str,
     file: &'static str,
     md5: &'static str,
 }
 
+/// Every data set that can be downloaded.
 pub const REMOTES: &[Remote] = &[
     Remote {
         name: "cifar100",
@@ -36,6 +38,7 @@ pub const REMOTES: &[Remote] = &[
     },
 ];
 
+/// The one of that `name`.
 pub fn find(name: &str) -> Option<&'static Remote> {
     REMOTES.iter().find(|remote| remote.name == name)
 }

@@ -3,7 +3,6 @@
 mod bounds;
 mod evaluate;
 mod meter;
-pub mod picture;
 mod rescale;
 mod store;
 mod subject;

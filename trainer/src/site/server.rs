@@ -9,6 +9,7 @@ use tiny_http::{Header, Method, Request, Response};
 /// What the root stands for.
 pub const INDEX: &str = "index.html";
 
+/// Listens on the loopback address alone.
 pub struct Server(tiny_http::Server);
 
 impl Server {
@@ -20,6 +21,7 @@ impl Server {
             .or_refuse(|| format!("cannot listen on port {port}; choose another with --port"))
     }
 
+    /// The address of its root.
     pub fn url(&self) -> String {
         format!("http://{}/", self.0.server_addr())
     }

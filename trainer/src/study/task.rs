@@ -64,6 +64,10 @@ pub fn run(task: &Task) -> Result<()> {
         interrupt::when_stdin_closes();
     }
     let _turn = lock::take_turn(&task.out)?;
+    // Another process may have done it meanwhile, and must not find its record wiped.
+    if is_trained(&task.out) && ArmFile::is_measured(&task.out, &task.measuring.record()) {
+        return Ok(());
+    }
     let mut file = ArmFile::new(&task.arm, &task.family);
     file.write(&task.out)?;
     match train_and_measure(task) {
@@ -80,6 +84,10 @@ pub fn run(task: &Task) -> Result<()> {
     file.write(&task.out)
 }
 
+fn is_trained(run: &Path) -> bool {
+    StoredRun::read(run).ok().flatten().is_some_and(|it| it.is_finished())
+}
+
 fn train_and_measure(task: &Task) -> Result<Vec<Variant>> {
     let compute = task.device.open()?;
     let relay = |part: &dyn Fn(f64) -> std::ops::Range<f64>| {
@@ -88,7 +96,7 @@ fn train_and_measure(task: &Task) -> Result<Vec<Variant>> {
     relay(&|training| 0.0..training);
     // A finished run needs only its model, so its checkpoint may have been deleted. Training
     // writes damaged metrics again from the checkpoint, and names any other damage.
-    if !StoredRun::read(&task.out).ok().flatten().is_some_and(|it| it.is_finished()) {
+    if !is_trained(&task.out) {
         run::train(&task.train, task.device.seed, &compute, &task.out)?;
     }
 

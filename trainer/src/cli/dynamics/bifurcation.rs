@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::{diagram, plot};
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Diagram, Window};
 
-use super::save_picture;
 use crate::cli::output::Output;
 use crate::cli::paths::check_output;
+use crate::cli::pictures::flag::save_picture;
+use crate::cli::pictures::{diagram, svg};
 
 #[derive(clap::Args)]
 #[command(
@@ -79,7 +79,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if let Some(path) = &flags.plot {
         save_picture(
             path,
-            &if is_png { diagram::png(&found)? } else { plot::bifurcation(&found).into() },
+            &if is_png { diagram::png(&found)? } else { svg::bifurcation(&found).into() },
         )?;
     }
     let report = Output::new(Kind::Bifurcation.json(&found), diagram::text(&found));

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab::console;
-use flatlab::plot;
 use flatlab_results::input;
 use flatlab_results::readers::{MAX_COLUMN_BYTES, read_examples};
 use flatlab_results::refusal::{OrRefuse, refuse};
@@ -12,9 +11,10 @@ use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Examples, Linear, Regression};
 
-use super::PlotFlag;
 use crate::cli::layout::LayoutFlags;
 use crate::cli::output::Output;
+use crate::cli::pictures::flag::PlotFlag;
+use crate::cli::pictures::svg;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Model {
@@ -95,6 +95,6 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let model = Regression::new(examples, width, flags.seed)?;
     let lr = |largest: f64| flags.lr.unwrap_or(flags.lr_share * largest);
     let found = Linear::of(&model, lr, flags.steps)?;
-    flags.plot.draw(|| plot::linear(&found))?;
+    flags.plot.draw(|| svg::linear(&found))?;
     Ok(Output::new(Kind::Linear.json(&found), terminal::text(&dynamics::linear(&found))))
 }

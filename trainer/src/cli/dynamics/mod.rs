@@ -5,14 +5,9 @@ mod linear;
 mod orbit;
 mod stability;
 
-use std::path::{Path, PathBuf};
-
 use anyhow::Result;
-use flatlab::console;
-use flatlab_results::atomic;
 
 use crate::cli::output::Output;
-use crate::cli::paths::check_output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,25 +30,4 @@ impl Command {
             Self::Linear(flags) => linear::run(flags),
         }
     }
-}
-
-#[derive(clap::Args)]
-struct PlotFlag {
-    /// Draw the result
-    #[arg(long, value_name = "F.svg")]
-    plot: Option<PathBuf>,
-}
-
-impl PlotFlag {
-    fn check(&self) -> Result<()> {
-        self.plot.iter().try_for_each(|it| check_output("--plot", it, "svg"))
-    }
-
-    fn draw(&self, svg: impl FnOnce() -> String) -> Result<()> {
-        self.plot.as_deref().map_or(Ok(()), |path| save_picture(path, svg().as_bytes()))
-    }
-}
-
-fn save_picture(path: &Path, bytes: &[u8]) -> Result<()> {
-    atomic::write(path, bytes).map(|()| console::note(format!("drew {}", path.display())))
 }

@@ -1,13 +1,13 @@
 //! `flatlab dynamics orbit`.
 
 use anyhow::Result;
-use flatlab::plot;
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
 use flatlab_shared::dynamics::{Map, Orbit};
 
-use super::PlotFlag;
 use crate::cli::output::Output;
+use crate::cli::pictures::flag::PlotFlag;
+use crate::cli::pictures::svg;
 
 #[derive(clap::Args)]
 #[command(
@@ -42,6 +42,6 @@ pub fn run(flags: &Flags) -> Result<Output> {
     flags.plot.check()?;
     let map = Map { s: flags.s, lr: flags.lr };
     let orbit = Orbit::of(map, flags.start, flags.burn_in, flags.steps)?;
-    flags.plot.draw(|| plot::orbit(&orbit))?;
+    flags.plot.draw(|| svg::orbit(&orbit))?;
     Ok(Output::new(Kind::Orbit.json(&orbit), terminal::text(&[dynamics::orbit(&orbit)])))
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab::plot;
 use flatlab_results::readers::MAX_COLUMN_BYTES;
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_results::render::{dynamics, terminal};
@@ -12,9 +11,10 @@ use flatlab_results::{gather, input};
 use flatlab_shared::dynamics::{Dynamics, Risk, Series, Stability};
 use serde_json::{Value, json};
 
-use super::PlotFlag;
 use crate::cli::layout::LayoutFlags;
 use crate::cli::output::Output;
+use crate::cli::pictures::flag::PlotFlag;
+use crate::cli::pictures::svg;
 
 #[derive(clap::Args)]
 #[command(
@@ -124,7 +124,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let series = all.series;
     series.iter().try_for_each(|it| it.check().or_refuse(|| it.name.clone()))?;
     let found = dynamics::stabilities(&series)?;
-    flags.plot.draw(|| plot::stability(&series, &found))?;
+    flags.plot.draw(|| svg::stability(&series, &found))?;
     Ok(Output::new(json(&series, &found), terminal::text(&dynamics::stability(&series, &found))))
 }
 

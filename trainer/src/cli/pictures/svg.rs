@@ -11,7 +11,7 @@ use flatlab_shared::measure::Slice;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
 
-use crate::measuring::picture::is_surface;
+use super::slice::is_surface;
 
 /// A measure's name, and its value at each radius.
 pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);

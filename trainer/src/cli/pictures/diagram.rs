@@ -3,10 +3,9 @@
 use std::io::Cursor;
 
 use anyhow::Result;
+use flatlab_results::digits::figure;
 use flatlab_shared::dynamics::Diagram;
 use image::{GrayImage, ImageFormat, Luma};
-
-use flatlab_results::digits::figure;
 
 /// Of the terminal's picture, in letters. Each has 2 × 4 of Braille's dots.
 const LETTERS: [usize; 2] = [78, 20];
