@@ -123,7 +123,7 @@ impl Difference {
             _ if counts == [paired; 2] => TestKind::Paired,
             _ => TestKind::Welch,
         };
-        let mut it = Self {
+        let mut this = Self {
             group: run.group.clone(),
             metric: metric.into(),
             method: run.method.clone(),
@@ -139,10 +139,10 @@ impl Difference {
             holm_p: None,
             note: None,
         };
-        let chosen = it.chosen();
-        it.test = chosen.map(|_| kind);
-        (it.interval, it.detectable) = chosen.map(|it| (it.interval, it.detectable)).unzip();
-        it.note = match (counts, chosen) {
+        let chosen = this.chosen();
+        this.test = chosen.map(|_| kind);
+        (this.interval, this.detectable) = chosen.map(|it| (it.interval, it.detectable)).unzip();
+        this.note = match (counts, chosen) {
             ([0, _], _) => Some("the method has no value"),
             ([_, 0], _) => Some("the baseline has no value"),
             ([1, 1], _) => Some("one run each shows no spread"),
@@ -155,7 +155,7 @@ impl Difference {
             _ if kind == TestKind::Welch && paired > 0 => Some("only some seeds pair"),
             _ => None,
         };
-        it
+        this
     }
 
     /// At 5%, after Holm's correction.

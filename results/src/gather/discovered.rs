@@ -1,5 +1,6 @@
 //! One run's folder, read for its figures and its status.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use crate::runs::{Run, SECONDS, Seed, Status};
 use crate::stored::config::LEAVE_OUT;
 use crate::stored::layout::MODEL;
 use crate::stored::measures::{Measurement, SavedMeasures, Variant};
+use crate::stored::metrics::EpochMetrics;
 use crate::stored::run::StoredRun;
 use crate::stored::study::{ArmFile, Entry};
 use crate::stored::weights;
@@ -39,97 +41,105 @@ pub(crate) struct DiscoveredRun {
     pub(crate) run_up: Option<usize>,
 }
 
-/// The run in `folder`. One that cannot be read has failed.
-pub(super) fn read(folder: &Path, planned: Option<&Entry>) -> DiscoveredRun {
-    let mut discovered = DiscoveredRun { folder: folder.into(), ..DiscoveredRun::default() };
-    let (run, absolute) = (&mut discovered.run, std::path::absolute(folder).unwrap_or_default());
-    run.label = absolute.file_name().map(|it| it.to_string_lossy().into_owned());
-    run.status = Status::Pending;
-    if let Some(entry) = planned {
-        (run.method, run.family) = (entry.arm.clone(), entry.family.clone());
-        (run.seed, run.settings) = (Some(Seed::Number(entry.seed)), entry.settings.clone());
+impl DiscoveredRun {
+    /// The run in `folder`. One that cannot be read has failed.
+    pub(super) fn read(folder: &Path, planned: Option<&Entry>) -> Self {
+        let absolute = std::path::absolute(folder).unwrap_or_default();
+        let label = absolute.file_name().map(|it| it.to_string_lossy().into_owned());
+        let mut run = Run { label, status: Status::Pending, ..Run::default() };
+        if let Some(entry) = planned {
+            (run.method, run.family) = (entry.arm.clone(), entry.family.clone());
+            (run.seed, run.settings) = (Some(Seed::Number(entry.seed)), entry.settings.clone());
+        }
+        let mut this = Self { run, folder: folder.into(), ..Self::default() };
+        if let Err(error) = this.read_arm().and_then(|()| this.read_training()) {
+            (this.run.status, this.run.problem) = (Status::Failed, Some(format!("{error:#}")));
+        }
+        this.set_apart_if_leaving_out();
+        if this.run.method.is_empty() {
+            this.run.method = this.run.label.clone().unwrap_or_default();
+        }
+        this
     }
-    if let Err(error) = fill(&mut discovered, folder) {
-        (discovered.run.status, discovered.run.problem) =
-            (Status::Failed, Some(format!("{error:#}")));
-        discovered.run.metrics.clear();
-    }
-    set_apart_if_leaving_out(&mut discovered);
-    if discovered.run.method.is_empty() {
-        discovered.run.method = discovered.run.label.clone().unwrap_or_default();
-    }
-    discovered
-}
 
-fn fill(discovered: &mut DiscoveredRun, folder: &Path) -> Result<()> {
-    let run = &mut discovered.run;
-    if let Some(file) = ArmFile::read(folder)? {
+    fn read_arm(&mut self) -> Result<()> {
+        let Some(file) = ArmFile::read(&self.folder)? else { return Ok(()) };
+        let run = &mut self.run;
         if run.method.is_empty() {
             (run.method, run.family) = (file.arm, file.family);
         }
-        (discovered.asked, discovered.measuring) = (file.measured, file.measuring);
+        (self.asked, self.measuring) = (file.measured, file.measuring);
         run.status = if file.error.is_some() { Status::Failed } else { run.status };
         run.problem = file.error;
+        Ok(())
     }
-    let Some(stored) = StoredRun::read(folder)? else { return Ok(()) };
-    let (config, recipe) = (&stored.config, &stored.config.recipe);
-    if run.method.is_empty() {
-        (run.method, run.family) = (recipe.method.clone(), recipe.method.clone());
-    }
-    (run.seed, run.settings) = (Some(Seed::Number(recipe.seed)), config.settings()?);
-    match (stored.diverged_in, stored.epochs.last()) {
-        (Some(epoch), _) => {
-            (run.status, run.problem) = (Status::Diverged, Some(format!("in epoch {epoch}")))
+
+    fn read_training(&mut self) -> Result<()> {
+        let Some(stored) = StoredRun::read(&self.folder)? else { return Ok(()) };
+        let (run, recipe) = (&mut self.run, &stored.config.recipe);
+        if run.method.is_empty() {
+            (run.method, run.family) = (recipe.method.clone(), recipe.method.clone());
         }
-        (None, Some(last)) if stored.is_finished() => {
-            run.status = Status::Finished;
-            run.problem = run.problem.take().map(|it| format!("but could not be measured: {it}"));
-            let figures = [
-                ("train_accuracy", last.train_accuracy),
-                // The first epoch may include compiling a GPU's kernels.
-                (SECONDS, median(stored.epochs.iter().map(|it| it.seconds).collect())),
-            ];
-            let figures = last.test_scores().chain(figures);
-            run.metrics = figures.map(|(name, value)| (name.into(), value)).collect();
-            let saved = SavedMeasures::read(folder);
-            if saved.has_newer {
-                let newer = "but has measures in a newer format, which need a newer flatlab";
-                run.problem.get_or_insert(newer.into());
+        (run.seed, run.settings) = (Some(Seed::Number(recipe.seed)), stored.config.settings()?);
+        match (stored.diverged_in, stored.epochs.last()) {
+            (Some(epoch), _) => {
+                (run.status, run.problem) = (Status::Diverged, Some(format!("in epoch {epoch}")));
             }
-            discovered.measurements = saved.measurements;
-            if !discovered.measurements.is_empty() {
-                // If the weights were deleted, the measures that the study asked for show which they were.
-                let asked = discovered
-                    .measurements
-                    .iter()
-                    .find(|it| discovered.asked.contains(&it.variant()));
-                let digest = model_digest(folder)
-                    .or(asked.map(|it| it.request.subject.model_digest.clone()));
-                discovered.measurements.retain(|it| {
-                    it.own_data && digest.as_ref() == Some(&it.request.subject.model_digest)
-                });
+            (None, Some(last)) if stored.is_finished() => {
+                run.status = Status::Finished;
+                run.problem =
+                    run.problem.take().map(|it| format!("but could not be measured: {it}"));
+                run.metrics = final_metrics(last, &stored.epochs);
+                self.read_measures();
+            }
+            _ if run.status == Status::Failed => {}
+            _ => {
+                let progress = format!("after {} of {} epochs", stored.epochs.len(), recipe.epochs);
+                (run.status, run.problem) = (Status::Unfinished, Some(progress));
             }
         }
-        _ if run.status == Status::Failed => {}
-        _ => {
-            run.status = Status::Unfinished;
-            run.problem =
-                Some(format!("after {} of {} epochs", stored.epochs.len(), recipe.epochs));
+        self.stored = Some(stored);
+        Ok(())
+    }
+
+    fn read_measures(&mut self) {
+        let SavedMeasures { mut measurements, has_newer } = SavedMeasures::read(&self.folder);
+        if has_newer {
+            let newer = "but has measures in a newer format, which need a newer flatlab";
+            self.run.problem.get_or_insert(newer.into());
+        }
+        if measurements.is_empty() {
+            return;
+        }
+        // If the weights were deleted, the measures that the study asked for show which they were.
+        let digest = model_digest(&self.folder).or_else(|| {
+            let asked = measurements.iter().find(|it| self.asked.contains(&it.variant()))?;
+            Some(asked.request.subject.model_digest.clone())
+        });
+        measurements
+            .retain(|it| it.own_data && digest.as_ref() == Some(&it.request.subject.model_digest));
+        self.measurements = measurements;
+    }
+
+    /// A run that leaves out an example is one of an arm's runs, and pairs by that example. Such runs
+    /// vary far less than seeds may, so those of each seed are a group of their own.
+    fn set_apart_if_leaving_out(&mut self) {
+        let run = &mut self.run;
+        self.seed.clone_from(&run.seed);
+        self.left_out = run.settings.remove(LEAVE_OUT).and_then(|it| it.parse().ok());
+        if let (Some(example), Some(seed)) = (self.left_out, &mut run.seed) {
+            run.group.insert(LEAVE_ONE_OUT.into(), format!("from seed {seed}"));
+            *seed = Seed::Text(format!("{seed} without {example}"));
         }
     }
-    discovered.stored = Some(stored);
-    Ok(())
 }
 
-/// A run that leaves out an example is one of an arm's runs, and pairs by that example. Such runs
-/// vary far less than seeds may, so those of each seed are a group of their own.
-fn set_apart_if_leaving_out(DiscoveredRun { run, left_out, seed, .. }: &mut DiscoveredRun) {
-    seed.clone_from(&run.seed);
-    *left_out = run.settings.remove(LEAVE_OUT).and_then(|it| it.parse().ok());
-    if let (Some(example), Some(seed)) = (left_out, &mut run.seed) {
-        run.group.insert(LEAVE_ONE_OUT.into(), format!("from seed {seed}"));
-        *seed = Seed::Text(format!("{seed} without {example}"));
-    }
+/// The scores of the `last` of `epochs`, and the time that one takes.
+fn final_metrics(last: &EpochMetrics, epochs: &[EpochMetrics]) -> BTreeMap<String, f64> {
+    // The first epoch may include compiling a GPU's kernels.
+    let seconds = median(epochs.iter().map(|it| it.seconds).collect());
+    let others = [("train_accuracy", last.train_accuracy), (SECONDS, seconds)];
+    last.test_scores().chain(others).map(|(name, value)| (name.into(), value)).collect()
 }
 
 /// That of the run's final weights, unless they are missing or damaged.

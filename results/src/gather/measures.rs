@@ -74,36 +74,46 @@ fn add_gap(runs: &mut [&mut DiscoveredRun]) -> &'static str {
     }
 }
 
-/// For each measure and split: the variant that studies asked for, else that which most runs
-/// have, else that nearest the defaults.
+/// How well a variant is supported. The first field that differs decides.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Support {
+    /// The runs whose study asked for it.
+    asked: usize,
+    /// The runs that have it.
+    runs: usize,
+    /// Its settings that have their default values.
+    defaults: usize,
+    examples: usize,
+}
+
+/// For each measure and split, the variant that is best supported.
 fn variants(runs: &[&mut DiscoveredRun]) -> Vec<Variant> {
     let defaults = serde_json::json!(Settings::default());
-    let mut votes: Vec<(Variant, [usize; 4])> = Vec::new();
-    for (discovered, measurement) in runs
-        .iter()
-        .flat_map(|discovered| discovered.measurements.iter().map(move |it| (discovered, it)))
-    {
-        let variant = measurement.variant();
-        let is_shown = variant.measure != "flips" || variant.split == Split::Test;
-        if is_shown && !measurement.outcome.figures(&variant.measure).is_empty() {
-            let place = votes.iter().position(|it| it.0 == variant).unwrap_or(votes.len());
-            let usual = variant
-                .settings
-                .iter()
-                .filter(|(name, value)| defaults[name.as_str()] == **value)
-                .count();
-            votes.resize(
-                votes.len().max(place + 1),
-                (variant.clone(), [0, 0, usual, variant.examples]),
-            );
-            votes[place].1[0] += usize::from(discovered.asked.contains(&variant));
-            votes[place].1[1] += 1;
+    let mut candidates: Vec<(Variant, Support)> = Vec::new();
+    for run in runs {
+        for variant in run.measurements.iter().filter(|it| is_tabled(it)).map(Measurement::variant)
+        {
+            let asked = usize::from(run.asked.contains(&variant));
+            if let Some((_, support)) = candidates.iter_mut().find(|it| it.0 == variant) {
+                (support.asked, support.runs) = (support.asked + asked, support.runs + 1);
+                continue;
+            }
+            let usual = variant.settings.iter().filter(|(name, value)| defaults[name] == **value);
+            let support =
+                Support { asked, runs: 1, defaults: usual.count(), examples: variant.examples };
+            candidates.push((variant, support));
         }
     }
     let column = |variant: &Variant| (variant.split as usize, variant.measure.clone());
-    votes.sort_by(|a, b| column(&a.0).cmp(&column(&b.0)).then(b.1.cmp(&a.1)));
-    votes.dedup_by_key(|it| column(&it.0));
-    votes.into_iter().map(|it| it.0).collect()
+    candidates.sort_by(|a, b| column(&a.0).cmp(&column(&b.0)).then(b.1.cmp(&a.1)));
+    candidates.dedup_by_key(|it| column(&it.0));
+    candidates.into_iter().map(|it| it.0).collect()
+}
+
+/// Slices have no single figure, and flips count on the test split alone.
+fn is_tabled(Measurement { request, outcome, .. }: &Measurement) -> bool {
+    (request.measure != "flips" || request.split == Split::Test)
+        && !outcome.figures(&request.measure).is_empty()
 }
 
 /// Returns the names of the figures that it gives.

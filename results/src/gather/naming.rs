@@ -71,13 +71,13 @@ fn split_arms(discovered: &mut [DiscoveredRun]) {
 /// Equal settings and an equal seed make the same run: of its copies, the furthest along counts.
 fn drop_copies(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
     let (mut places, mut kept, mut repeats) = (BTreeMap::new(), Vec::<DiscoveredRun>::new(), 0);
-    for it in discovered.drain(..) {
-        let key = (it.run.group.clone(), it.run.method.clone(), it.run.seed.clone());
+    for copy in discovered.drain(..) {
+        let key = (copy.run.group.clone(), copy.run.method.clone(), copy.run.seed.clone());
         let place = *places.entry(key).or_insert(kept.len());
         match kept.get_mut(place) {
-            None => kept.push(it),
-            Some(first) if it.run.status < first.run.status => *first = it,
-            Some(_) => repeats += usize::from(it.run.status == Status::Finished),
+            None => kept.push(copy),
+            Some(first) if copy.run.status < first.run.status => *first = copy,
+            Some(_) => repeats += usize::from(copy.run.status == Status::Finished),
         }
     }
     if repeats > 0 {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::discovered::{self, DiscoveredRun};
+use super::discovered::DiscoveredRun;
 use super::{measures, naming};
 use crate::comparison::{self, Comparison};
 use crate::input;
@@ -83,7 +83,7 @@ impl Sources {
 
     fn add(&mut self, folder: &Path, planned: Option<&Entry>, study: Option<usize>) {
         if self.is_new(folder) {
-            self.discovered.push(DiscoveredRun { study, ..discovered::read(folder, planned) });
+            self.discovered.push(DiscoveredRun { study, ..DiscoveredRun::read(folder, planned) });
         }
     }
 

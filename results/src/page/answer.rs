@@ -71,14 +71,15 @@ fn amount(text: String, column: Column<'_>) -> String {
     text + if column.in_percent { " points" } else { "" }
 }
 
-fn difference(it: &Difference, column: Column<'_>) -> Option<Finding> {
-    let (Difference { method, baseline, counts, .. }, size) = (it, it.difference?);
+fn difference(difference: &Difference, column: Column<'_>) -> Option<Finding> {
+    let (Difference { method, baseline, counts, .. }, size) = (difference, difference.difference?);
     let (metric, signed) = (column.words(), amount(column.signed(size), column));
-    let (Some(test), Some(interval), Some(detectable)) = (it.test, it.interval, it.detectable)
+    let (Some(test), Some(interval), Some(detectable)) =
+        (difference.test, difference.interval, difference.detectable)
     else {
         return Some(Finding {
             verdict: format!("{method} cannot be tested against {baseline} in {metric}."),
-            grounds: format!("The difference is {signed}, but {}.", it.note?),
+            grounds: format!("The difference is {signed}, but {}.", difference.note?),
         });
     };
     let design = match test {
@@ -88,10 +89,10 @@ fn difference(it: &Difference, column: Column<'_>) -> Option<Finding> {
     let mut grounds = format!(
         "The difference is {signed} (95% interval {}; Holm p {}; {design}{}).",
         column.interval(interval),
-        p_value(it.holm_p),
-        it.note.map(|it| format!("; {it}")).unwrap_or_default()
+        p_value(difference.holm_p),
+        difference.note.map(|it| format!("; {it}")).unwrap_or_default()
     );
-    if it.is_significant() {
+    if difference.is_significant() {
         let side = if size > 0.0 { "higher" } else { "lower" };
         let verdict = format!("{method} is {side} than {baseline} in {metric}.");
         return Some(Finding { verdict, grounds });
@@ -109,17 +110,17 @@ fn difference(it: &Difference, column: Column<'_>) -> Option<Finding> {
 
 /// A count, and then the largest differences that are significant.
 fn many_differences(all: &[&Difference], column: Column<'_>) -> Vec<Finding> {
-    let mut found: Vec<&Difference> =
+    let mut significant: Vec<&Difference> =
         all.iter().copied().filter(|it| it.is_significant()).collect();
     let size = |it: &Difference| it.difference.unwrap_or_default();
-    found.sort_by(|a, b| size(b).abs().total_cmp(&size(a).abs()));
-    let higher = found.iter().filter(|it| size(it) > 0.0).count();
+    significant.sort_by(|a, b| size(b).abs().total_cmp(&size(a).abs()));
+    let higher = significant.iter().filter(|it| size(it) > 0.0).count();
     let sizes: Vec<f64> = all.iter().filter_map(|it| it.detectable).collect();
     let (tested, metric) = (counted(sizes.len(), "method"), column.words());
     let baselines: BTreeSet<&str> = all.iter().map(|it| it.baseline.as_str()).collect();
     let baseline = baselines.first().filter(|_| baselines.len() == 1).unwrap_or(&"the baseline");
 
-    let verdict = match (sizes.len(), found.len()) {
+    let verdict = match (sizes.len(), significant.len()) {
         (0, _) => format!("No method can be tested against {baseline} in {metric}."),
         (_, 0) => {
             format!("There is no detectable difference from {baseline} in {metric}, in {tested}.")
@@ -139,7 +140,7 @@ fn many_differences(all: &[&Difference], column: Column<'_>) -> Vec<Finding> {
     grounds.extend(all.iter().find(|it| it.test.is_none()).and_then(|it| it.note).map(|note| {
         format!("There is no test for {}: {note}.", counted(all.len() - sizes.len(), "method"))
     }));
-    let largest = found.iter().take(2).filter_map(|it| difference(it, column));
+    let largest = significant.iter().take(2).filter_map(|it| difference(it, column));
     [Finding { verdict, grounds: grounds.join(" ") }].into_iter().chain(largest).collect()
 }
 

@@ -111,8 +111,8 @@ pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
         let finding = |Finding { verdict, grounds }: &Finding| {
             element("li", &format!("{} {}", text("strong", verdict), text("span", grounds)))
         };
-        let found: String = findings(&part, column).iter().map(finding).collect();
-        html += &element("ul class=\"findings\"", &found);
+        let items: String = findings(&part, column).iter().map(finding).collect();
+        html += &element("ul class=\"findings\"", &items);
         let main = column.and_then(|column| main_table(&part, column));
         html.extend(main.iter().map(block));
         let troubles = list("ul class=\"troubles\"", troubles(&part));
@@ -152,16 +152,16 @@ fn main_table(part: &Part<'_>, column: Column<'_>) -> Option<Block> {
     let differences: BTreeMap<&String, _> = differences.map(|it| (&it.method, it)).collect();
     differences.values().find(|it| it.difference.is_some())?;
     let row = |arm: &&Arm| {
-        let (sample, it) = (arm.metrics.get(column.name), differences.get(&arm.method));
+        let (sample, difference) = (arm.metrics.get(column.name), differences.get(&arm.method));
         vec![
             arm.method.clone(),
             or_none(arm.baseline.clone()),
             tally(&arm.runs),
             or_none(sample.map(|it| column.spread(it.sample.mean, it.sample.sd))),
-            or_none(it.and_then(|it| Some(column.signed(it.difference?)))),
-            or_none(it.and_then(|it| Some(column.interval(it.interval?)))),
-            p_value(it.and_then(|it| it.holm_p)),
-            or_none(it.and_then(|it| Some(column.rough(it.detectable?)))),
+            or_none(difference.and_then(|it| Some(column.signed(it.difference?)))),
+            or_none(difference.and_then(|it| Some(column.interval(it.interval?)))),
+            p_value(difference.and_then(|it| it.holm_p)),
+            or_none(difference.and_then(|it| Some(column.rough(it.detectable?)))),
         ]
     };
     let (title, rows) = (column.title(), part.arms.iter().map(row).collect());
@@ -202,9 +202,9 @@ pub fn provenance(report: &Report) -> String {
         let group = &runs[0].group;
         let blocks = settings(&runs).into_iter().chain(origins(&runs));
         let mut part: String = blocks.map(|it| block(&it)).collect();
-        for it in report.reproductions.iter().filter(|it| it.group == *group) {
-            part += &text("p", &it.remark);
-            part += &element("pre tabindex=\"0\"", &text("code", &it.command));
+        for reproduction in report.reproductions.iter().filter(|it| it.group == *group) {
+            part += &text("p", &reproduction.remark);
+            part += &element("pre tabindex=\"0\"", &text("code", &reproduction.command));
         }
         if part.is_empty() {
             part =

@@ -15,7 +15,6 @@ use crate::input;
 use crate::page::{self, Report, is_page_or_json};
 use crate::readers::{self, Hints, MAX_TABLE_BYTES, is_table};
 use crate::refusal::OrRefuse;
-use crate::runs::Results;
 use crate::stored::dynamics;
 
 #[derive(Clone, Copy)]
@@ -59,9 +58,8 @@ pub fn collect(
             match Kind::of(&bytes) {
                 Kind::Table => sources.tables.push((name, table_in(path, &bytes)?)),
                 Kind::Series => {
-                    loose.append(
-                        vec![series_of_file(path, &bytes, &Hints::default(), None)?].into(),
-                    );
+                    let series = series_of_file(path, &bytes, &Hints::default(), None)?;
+                    loose.append(vec![series].into());
                 }
                 Kind::Logits => probed.push(logits::read(path, &name, &bytes, observer)?),
                 Kind::Saved => {
@@ -79,16 +77,16 @@ pub fn collect(
     logits::name_apart(&mut probed);
     probed.into_iter().for_each(|it| append(&mut whole, it));
     let is_alone = whole.runs.is_empty() && saved.len() == 1;
-    for (name, mut it) in saved {
+    for (name, mut earlier) in saved {
         // Like a table's, its runs are not tested against others, some of which may be the same.
-        let groups = it.runs.iter_mut().map(|run| &mut run.group);
-        for group in groups.chain(it.reproductions.iter_mut().map(|it| &mut it.group)) {
+        let groups = earlier.runs.iter_mut().map(|run| &mut run.group);
+        for group in groups.chain(earlier.reproductions.iter_mut().map(|it| &mut it.group)) {
             if !is_alone {
                 let page = group.entry("page".into()).or_default();
                 *page = if page.is_empty() { name.clone() } else { format!("{page} in {name}") };
             }
         }
-        append(&mut whole, it);
+        append(&mut whole, earlier);
     }
     whole.baseline = baseline.map(String::from).or(whole.baseline);
     evidence::thin_out(&mut whole.runs);
@@ -101,19 +99,16 @@ fn of_sources(
     observer: &dyn Observer,
 ) -> Result<Report> {
     anonymous::forget_paths(&mut sources);
-    let results: Results = sources.join()?;
-    let mut report = Report::from(results);
+    let mut report = Report::from(sources.join()?);
     if sources.discovered.iter().any(|it| it.left_out.is_some()) {
         // The baseline that is asked for may be among the runs of another file.
         let usual = |_| report.compare(sources.baseline.as_deref());
         let comparison = report.compare(baseline.or(sources.baseline.as_deref())).or_else(usual)?;
         report.dynamics = of_runs(&sources.discovered, &comparison, None).into();
     }
-    report
-        .runs
-        .iter_mut()
-        .zip(&sources.discovered)
-        .for_each(|(run, discovered)| evidence::add(run, discovered, observer));
+    for (record, discovered) in report.runs.iter_mut().zip(&sources.discovered) {
+        evidence::add(record, discovered, observer);
+    }
     report.reproductions = reproduce::commands(&sources.discovered, sources.baseline.as_deref())?;
     report.baseline = sources.baseline;
     Ok(report)

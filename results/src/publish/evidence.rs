@@ -33,10 +33,10 @@ pub(crate) fn add(record: &mut Record, discovered: &DiscoveredRun, observer: &dy
 
 fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
     let mut curves = BTreeMap::<String, Vec<Option<f32>>>::new();
-    for (index, it) in epochs.iter().enumerate() {
-        let training = [("train_loss", it.train_loss), ("train_accuracy", it.train_accuracy)];
-        let scores = training.into_iter().chain(it.test_scores());
-        let diagnostics = it.diagnostics.iter().map(|(name, it)| (name.as_str(), it.as_f64()));
+    for (index, epoch) in epochs.iter().enumerate() {
+        let training = [("train_loss", epoch.train_loss), ("train_accuracy", epoch.train_accuracy)];
+        let scores = training.into_iter().chain(epoch.test_scores());
+        let diagnostics = epoch.diagnostics.iter().map(|(name, it)| (name.as_str(), it.as_f64()));
         let all = scores.map(|(name, it)| (name, Some(it))).chain(diagnostics);
         for (name, value) in all.filter(|it| !NOT_DRAWN.contains(&it.0)) {
             let curve = curves.entry(name.into()).or_insert_with(|| vec![None; epochs.len()]);

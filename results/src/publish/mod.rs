@@ -7,6 +7,8 @@ mod logits;
 mod observer;
 mod reproduce;
 mod save;
+#[cfg(test)]
+mod tests;
 
 pub use collect::collect;
 pub use live::{FEED, Live};

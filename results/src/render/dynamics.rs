@@ -31,30 +31,32 @@ pub fn stabilities(series: &[Series]) -> Result<Vec<Stability>> {
     series.iter().map(Series::stability).collect()
 }
 
-/// For each of `series`, whose stabilities were `found`, its β over its baseline's.
-pub fn ratios(series: &[Series], found: &[Stability]) -> Vec<Option<Ratio>> {
+/// For each of `series`, given their `stabilities`, its β over its baseline's.
+pub fn ratios(series: &[Series], stabilities: &[Stability]) -> Vec<Option<Ratio>> {
     let ratio = |(own, stability): (&Series, &Stability)| {
         let place = series.iter().position(|it| Some(&it.name) == own.baseline.as_ref())?;
-        stability.over(&found[place])
+        stability.over(&stabilities[place])
     };
-    series.iter().zip(found).map(ratio).collect()
+    series.iter().zip(stabilities).map(ratio).collect()
 }
 
 /// β and mixing, then the ratios to the baseline and Theorem 1 where there are any, then the notes.
-pub fn stability(series: &[Series], found: &[Stability]) -> Vec<Block> {
+pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
     let (mut rows, mut ratio_rows, mut bound_rows) = (Vec::new(), Vec::new(), Vec::new());
-    for ((series, it), ratio) in series.iter().zip(found).zip(ratios(series, found)) {
+    for ((series, stability), ratio) in
+        series.iter().zip(stabilities).zip(ratios(series, stabilities))
+    {
         let name = || series.name.clone();
         rows.push(vec![
             name(),
-            it.runs.to_string(),
-            format!("{} + {}", series.run_up, it.epochs),
-            figure(it.test_loss),
-            number(it.beta),
-            range(it.beta_interval),
-            number(it.autocorrelation.get(1).copied()),
-            number(it.mixing_rate),
-            number(it.mixing_time),
+            stability.runs.to_string(),
+            format!("{} + {}", series.run_up, stability.epochs),
+            figure(stability.test_loss),
+            number(stability.beta),
+            range(stability.beta_interval),
+            number(stability.autocorrelation.get(1).copied()),
+            number(stability.mixing_rate),
+            number(stability.mixing_time),
         ]);
         ratio_rows.extend(ratio.map(|Ratio { value, interval }| {
             let verdict = match interval {
@@ -71,11 +73,11 @@ pub fn stability(series: &[Series], found: &[Stability]) -> Vec<Block> {
                 range(interval),
             ]
         }));
-        bound_rows.extend(series.risk.zip(it.generalisation).map(|(risk, found)| {
-            let vacuous = if found.vacuous == Some(true) { " (vacuous)" } else { "" };
-            let [train, cap, gap] = [risk.train_loss, risk.loss_cap, found.gap].map(figure);
+        bound_rows.extend(series.risk.zip(stability.generalisation).map(|(risk, theorem)| {
+            let vacuous = if theorem.vacuous == Some(true) { " (vacuous)" } else { "" };
+            let [train, cap, gap] = [risk.train_loss, risk.loss_cap, theorem.gap].map(figure);
             let (examples, delta) = (risk.examples.to_string(), risk.delta.to_string());
-            vec![name(), examples, cap, delta, train, gap, number(found.bound) + vacuous]
+            vec![name(), examples, cap, delta, train, gap, number(theorem.bound) + vacuous]
         }));
     }
     let mut blocks = Vec::new();
@@ -104,21 +106,21 @@ pub fn stability(series: &[Series], found: &[Stability]) -> Vec<Block> {
     );
     let header = ["series", "examples", "loss cap", "δ", "training loss", "gap", "bound"];
     add("The generalisation gap, and Theorem 1's bound on it", &header, 1, bound_rows);
-    blocks.extend((!series.is_empty()).then(|| stability_notes(series, found)));
+    blocks.extend((!series.is_empty()).then(|| stability_notes(series, stabilities)));
     blocks
 }
 
 /// A note that holds for all the series is given once.
-fn stability_notes(series: &[Series], found: &[Stability]) -> Block {
+fn stability_notes(series: &[Series], stabilities: &[Stability]) -> Block {
     const KEY: &str = "β is the mean distance between two runs' time-averaged losses. The theorem's β is the largest, so this one is a lower estimate.";
-    let is_common = |note: &&String| found.iter().all(|it| it.notes.contains(note));
+    let is_common = |note: &&String| stabilities.iter().all(|it| it.notes.contains(note));
     let mut notes = vec![KEY.to_owned()];
-    notes.extend(found[0].notes.iter().filter(is_common).map(|it| match series {
+    notes.extend(stabilities[0].notes.iter().filter(is_common).map(|it| match series {
         [only] => format!("{}: {it}.", only.name),
         _ => format!("All series: {it}."),
     }));
-    for (series, it) in series.iter().zip(found) {
-        let own = it.notes.iter().filter(|it| !is_common(it));
+    for (series, stability) in series.iter().zip(stabilities) {
+        let own = stability.notes.iter().filter(|it| !is_common(it));
         notes.extend(own.map(|it| format!("{}: {it}.", series.name)));
     }
     Block::Notes(notes)
@@ -130,27 +132,27 @@ fn facts<const N: usize>(title: &str, facts: [(&str, String); N]) -> Block {
 }
 
 /// Where it ends, and its time averages.
-pub fn orbit(it: &Orbit) -> Block {
+pub fn orbit(orbit: &Orbit) -> Block {
     let digits = |value: &f64| significant(*value, 7);
-    let attractor = match &it.attractor[..] {
-        [first, .., last] if it.period.is_none_or(|it| it > MOST_LISTED) => {
+    let attractor = match &orbit.attractor[..] {
+        [first, .., last] if orbit.period.is_none_or(|it| it > MOST_LISTED) => {
             format!("between {} and {}", digits(first), digits(last))
         }
         [] => or_none(None),
         points => points.iter().map(digits).collect::<Vec<_>>().join(", "),
     };
-    let escape = it.diverged_at.map(|step| format!(", at step {step}")).unwrap_or_default();
+    let escape = orbit.diverged_at.map(|step| format!(", at step {step}")).unwrap_or_default();
     facts(
         &format!(
             "The orbit from {:?}, with s = {} and a learning rate of {:?}",
-            it.start, it.map.s, it.map.lr
+            orbit.start, orbit.map.s, orbit.map.lr
         ),
         [
-            ("ends in", it.verdict() + &escape),
+            ("ends in", orbit.verdict() + &escape),
             ("attractor", attractor),
-            ("Lyapunov exponent", or_none(it.lyapunov.map(|it| format!("{it:.6}")))),
-            ("time average of w", or_none(it.mean.as_ref().map(digits))),
-            ("time average of the loss", or_none(it.mean_loss.as_ref().map(digits))),
+            ("Lyapunov exponent", or_none(orbit.lyapunov.map(|it| format!("{it:.6}")))),
+            ("time average of w", or_none(orbit.mean.as_ref().map(digits))),
+            ("time average of the loss", or_none(orbit.mean_loss.as_ref().map(digits))),
         ],
     )
 }
@@ -176,12 +178,12 @@ pub fn diagram(Diagram { window, columns }: &Diagram) -> Block {
 }
 
 /// The prediction beside the measurement.
-pub fn linear(it: &Linear) -> [Block; 2] {
+pub fn linear(linear: &Linear) -> [Block; 2] {
     let row = |name: &str, cell: &dyn Fn(&flatlab_shared::dynamics::Course) -> String| {
-        vec![name.into(), cell(&it.predicted), cell(&it.measured)]
+        vec![name.into(), cell(&linear.predicted), cell(&linear.measured)]
     };
     let digits = |value: Option<f64>| or_none(value.map(|it| significant(it, 6)));
-    let last = format!("loss at step {}", it.at.last().unwrap_or(&0));
+    let last = format!("loss at step {}", linear.at.last().unwrap_or(&0));
     let rows = vec![
         row("diverges", &|it| if it.diverged { "yes" } else { "no" }.into()),
         row("rate", &|it| digits(it.rate)),
@@ -190,22 +192,25 @@ pub fn linear(it: &Linear) -> [Block; 2] {
     ];
     let title = format!(
         "Gradient descent on {}: {} weights, {} examples, learning rate {}",
-        it.model(),
-        it.parameters,
-        it.examples,
-        figure(it.lr)
+        linear.model(),
+        linear.parameters,
+        linear.examples,
+        figure(linear.lr)
     );
-    let [top, least] = [0, it.rank - 1].map(|place| figure(it.spectrum[place]));
+    let [top, least] = [0, linear.rank - 1].map(|place| figure(linear.spectrum[place]));
     let mut notes = vec![format!(
         "The kernel has rank {}, and its eigenvalues fall from {top} to {least}.",
-        it.rank
+        linear.rank
     )];
-    notes.extend(it.limit_error.map(|it| {
+    notes.extend(linear.limit_error.map(|it| {
         format!("Gradient descent ends {} from the predicted limit, in units of that limit's distance from the start.", significant(it, 3))
     }));
-    if it.predicted.rate.is_some_and(|rate| rate <= 1.0 && libm::pow(rate, it.steps as f64) > 1e-3)
+    if linear
+        .predicted
+        .rate
+        .is_some_and(|rate| rate <= 1.0 && libm::pow(rate, linear.steps as f64) > 1e-3)
     {
-        notes.push(format!("At this rate, {} steps are too few to reach the limit.", it.steps));
+        notes.push(format!("At this rate, {} steps are too few to reach the limit.", linear.steps));
     }
     [table(&title, ["figure", "predicted", "measured"], 1, rows), Block::Notes(notes)]
 }

@@ -63,7 +63,7 @@ pub fn statistics(comparison: &Comparison) -> String {
         let summary = arm.metrics.get(metric);
         let values: Vec<String> =
             summary.iter().flat_map(|it| &it.values).map(|&it| number(Some(it))).collect();
-        let it = differences.get(&(&arm.group, &arm.method, metric));
+        let difference = differences.get(&(&arm.group, &arm.method, metric));
         let correlation = correlations.get(&(&arm.group, metric));
         let paper = arm.paper.as_ref();
         vec![
@@ -76,19 +76,22 @@ pub fn statistics(comparison: &Comparison) -> String {
             ("sd", number(summary.and_then(|it| it.sample.sd))),
             ("values", format!("[{}]", values.join(" "))),
             ("baseline", text(arm.baseline.as_deref().unwrap_or_default())),
-            ("difference", number(it.and_then(|it| it.difference))),
+            ("difference", number(difference.and_then(|it| it.difference))),
             (
                 "test",
-                it.and_then(|it| it.test).map(|it| it.name().to_lowercase()).unwrap_or_default(),
+                difference
+                    .and_then(|it| it.test)
+                    .map(|it| it.name().to_lowercase())
+                    .unwrap_or_default(),
             ),
-            ("interval_low", number(it.and_then(|it| Some(it.interval?[0])))),
-            ("interval_high", number(it.and_then(|it| Some(it.interval?[1])))),
-            ("detectable", number(it.and_then(|it| it.detectable))),
-            ("student_p", number(it.and_then(|it| Some(it.student?.p)))),
-            ("welch_p", number(it.and_then(|it| Some(it.welch?.p)))),
-            ("paired_p", number(it.and_then(|it| Some(it.paired?.p)))),
-            ("holm_p", number(it.and_then(|it| it.holm_p))),
-            ("note", it.and_then(|it| it.note).unwrap_or_default().into()),
+            ("interval_low", number(difference.and_then(|it| Some(it.interval?[0])))),
+            ("interval_high", number(difference.and_then(|it| Some(it.interval?[1])))),
+            ("detectable", number(difference.and_then(|it| it.detectable))),
+            ("student_p", number(difference.and_then(|it| Some(it.student?.p)))),
+            ("welch_p", number(difference.and_then(|it| Some(it.welch?.p)))),
+            ("paired_p", number(difference.and_then(|it| Some(it.paired?.p)))),
+            ("holm_p", number(difference.and_then(|it| it.holm_p))),
+            ("note", difference.and_then(|it| it.note).unwrap_or_default().into()),
             ("spearman_with_gap", number(correlation.and_then(|it| it.rho))),
             ("spearman_p", number(correlation.and_then(|it| it.p))),
             ("paper_mean", number(paper.and_then(|it| it.means.get(metric.as_str()).copied()))),

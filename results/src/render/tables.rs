@@ -232,26 +232,27 @@ impl<'a> Part<'a> {
             self.differences.iter().map(|it| it.baseline.as_str()).collect();
         let (mut blocks, mut notes) = (Vec::new(), Vec::<&str>::new());
         let mut rows = BTreeMap::<&str, Vec<Vec<String>>>::new();
-        for it in &self.differences {
-            let column = columns[it.metric.as_str()];
-            notes.extend(it.note.filter(|note| !notes.contains(note)));
-            let mark = it.note.and_then(|note| notes.iter().position(|it| *it == note));
+        for difference in &self.differences {
+            let column = columns[difference.metric.as_str()];
+            notes.extend(difference.note.filter(|note| !notes.contains(note)));
+            let mark = difference.note.and_then(|note| notes.iter().position(|it| *it == note));
             let mark = mark.map(|place| format!(" [{}]", place + 1)).unwrap_or_default();
-            let missing =
-                shortfall([&it.method, &it.baseline].map(|name| &arms[name.as_str()].runs));
+            let missing = shortfall(
+                [&difference.method, &difference.baseline].map(|name| &arms[name.as_str()].runs),
+            );
             let p = |test: Option<Test>| p_value(test.map(|it| it.p));
-            rows.entry(&it.baseline).or_default().push(vec![
+            rows.entry(&difference.baseline).or_default().push(vec![
                 column.title(),
-                it.method.clone(),
-                format!("{}, {}{missing}", it.counts[0], it.counts[1]),
-                it.test.map_or("none", |it| it.name()).to_owned() + &mark,
-                or_none(it.difference.map(|it| column.signed(it))),
-                or_none(it.interval.map(|it| column.interval(it))),
-                or_none(it.detectable.map(|it| column.rough(it))),
-                p(it.student),
-                p(it.welch),
-                p(it.paired),
-                p_value(it.holm_p),
+                difference.method.clone(),
+                format!("{}, {}{missing}", difference.counts[0], difference.counts[1]),
+                difference.test.map_or("none", |it| it.name()).to_owned() + &mark,
+                or_none(difference.difference.map(|it| column.signed(it))),
+                or_none(difference.interval.map(|it| column.interval(it))),
+                or_none(difference.detectable.map(|it| column.rough(it))),
+                p(difference.student),
+                p(difference.welch),
+                p(difference.paired),
+                p_value(difference.holm_p),
             ]);
         }
         for baseline in baselines {

@@ -54,13 +54,13 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Dynamics>> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let Ok(Header { format, kind }) = serde_json::from_str(&text) else { return Ok(None) };
     flatlab_shared::check_format(format, FORMAT)?;
-    let mut it = Dynamics::default();
+    let mut dynamics = Dynamics::default();
     match kind {
-        Kind::Orbit => it.orbits.push(serde_json::from_str(&text)?),
-        Kind::Bifurcation => it.diagrams.push(serde_json::from_str(&text)?),
-        Kind::Stability => it.series = serde_json::from_str::<Sets>(&text)?.series,
-        Kind::Linear => it.linear.push(serde_json::from_str(&text)?),
+        Kind::Orbit => dynamics.orbits.push(serde_json::from_str(&text)?),
+        Kind::Bifurcation => dynamics.diagrams.push(serde_json::from_str(&text)?),
+        Kind::Stability => dynamics.series = serde_json::from_str::<Sets>(&text)?.series,
+        Kind::Linear => dynamics.linear.push(serde_json::from_str(&text)?),
     }
-    it.check()?;
-    Ok(Some(it))
+    dynamics.check()?;
+    Ok(Some(dynamics))
 }

@@ -1,6 +1,4 @@
 //! The files of runs and studies, whose formats are kept for ever.
-//!
-//! Each can be parsed from memory, so that it can be fuzzed.
 
 pub mod config;
 pub mod dynamics;

@@ -86,6 +86,11 @@ impl Manifest {
         read(&folder.join(MANIFEST))
     }
 
+    /// Reads what [`write`](Self::write) writes.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        parse(bytes)
+    }
+
     /// Replaces that of the study in `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         write(&folder.join(MANIFEST), self)
@@ -118,6 +123,11 @@ impl ArmFile {
     /// `None` if no study planned the run in that folder.
     pub fn read(run: &Path) -> Result<Option<Self>> {
         read(&run.join(ARM))
+    }
+
+    /// Reads what [`write`](Self::write) writes.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        parse(bytes)
     }
 
     /// Replaces that in the run's folder.
