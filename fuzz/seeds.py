@@ -2,14 +2,19 @@
 
 import io
 import json
+import pickle
 import re
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import safetensors.torch
+import torch
 
 HERE = Path(__file__).parent
 FIXTURES = HERE.parent / "tests" / "fixtures"
+PRESETS = HERE.parent / "trainer" / "presets"
+RUN = FIXTURES / "study-format-1" / "runs" / "sgd-seed0"
 
 
 def arrays() -> list[bytes]:
@@ -45,6 +50,58 @@ def pages() -> list[bytes]:
     return [json.dumps(it).encode() for it in reports]
 
 
+def folders() -> list[bytes]:
+    """Studies of up to two runs, as `src/folder.rs` takes them apart."""
+
+    def joined(study: str, runs: list[Path], measures: list[Path]) -> bytes:
+        manifest = FIXTURES / study / "study.json"
+        plan = json.loads(manifest.read_text()) if study else None
+        for entry, name in zip(plan["runs"] if plan else [], "ab", strict=False):
+            entry["run"] = name
+        files = [runs[0] / it for it in ("config.toml", "metrics.jsonl", "arm.json")]
+        files += [*measures, runs[0] / "predictions.json", runs[0] / "diverged.json"]
+        files += [runs[1] / it for it in ("config.toml", "metrics.jsonl", "arm.json")]
+        contents = [it.read_bytes() if it.exists() else b"" for it in files]
+        return b"\0".join([json.dumps(plan).encode() if plan else b"", *contents])
+
+    measures = sorted((RUN / "measures").iterdir())
+    endings = sorted((FIXTURES / "endings-format-1").iterdir())
+    leaving_out = sorted((FIXTURES / "dynamics-format-1" / "study" / "runs").iterdir())
+    return [
+        *(joined("study-format-1", [RUN, endings[1]], [measures[0], it]) for it in measures[1:]),
+        joined("dynamics-format-1/study", leaving_out, measures[:2]),
+        joined("", endings, measures[:2]),
+        joined("", endings[::-1], measures[:2]),
+    ]
+
+
+def state_dicts() -> list[dict[str, torch.Tensor]]:
+    plain = safetensors.torch.load_file(RUN / "model.safetensors")
+    return [plain, {f"module.{name}": tensor.half() for name, tensor in plain.items()}]
+
+
+def pytorch_files() -> list[bytes]:
+    plain, wrapped = state_dicts()
+    view = {"conv1.weight": torch.arange(12.0).reshape(3, 4).t()[1:]}
+    files = [io.BytesIO() for _ in range(4)]
+    torch.save(plain, files[0])
+    torch.save({"epoch": 3, "state_dict": wrapped}, files[1], _use_new_zipfile_serialization=False)
+    torch.save(view, files[2])
+    torch.save(view, files[3], _use_new_zipfile_serialization=False)
+    return [it.getvalue() for it in files]
+
+
+def cifar_batches() -> list[bytes]:
+    image = np.arange(3072).astype(np.uint8)
+    images = np.stack([image, image])
+    batches = [
+        {b"labels": [3], b"data": images[:1]},
+        {"fine_labels": [42, 7], "data": np.asfortranarray(images)},
+    ]
+    pickles = [pickle.dumps(it, protocol) for it in batches for protocol in (2, 4, 5)]
+    return [b"\3" + image.tobytes(), b"\3\52" + image.tobytes(), *pickles]
+
+
 SEEDS = {
     "logits": arrays() + spellings(",cat,dog,label\n0,0.5,-inf,0\n1,2.5,1e-3,1\nTotal,3.0,1.5,1\n"),
     "columns": arrays()
@@ -59,6 +116,12 @@ SEEDS = {
         'method,acc\nsgd,1.5\nsgd,2.5\n"<script>",3.5\n"<script>",5.5\n',
     ),
     "page": pages(),
+    "folder": folders(),
+    "weights": [safetensors.torch.save(it) for it in state_dicts()],
+    "pytorch": pytorch_files(),
+    "checkpoint": [(RUN / "checkpoint.safetensors").read_bytes()],
+    "cifar": cifar_batches(),
+    "study": [it.read_bytes() for it in sorted(PRESETS.glob("*.toml"))],
 }
 
 for target, seeds in SEEDS.items():

@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     // Larger ones would spend the fuzzer's time on arithmetic.
     if file.logits.shape().iter().product::<usize>() <= 24 {
-        let found = survey(&file.logits, &Settings::default(), None, &mut |_| {}).unwrap();
-        assert!(found.rows.iter().all(|it| (0.0..=1.0).contains(&it.flip_probability)));
+        let survey = survey(&file.logits, &Settings::default(), None, &mut |_| {}).unwrap();
+        assert!(survey.rows.iter().all(|it| (0.0..=1.0).contains(&it.flip_probability)));
     }
 });

@@ -52,7 +52,10 @@ pub fn encode<'a>(
     metadata: (&str, String),
 ) -> Result<Vec<u8>> {
     let tensors: Vec<(String, &Array)> = tensors.into_iter().collect();
-    let counts: Vec<[i64; 1]> = tensors.iter().map(|(_, it)| [it.values[0] as i64]).collect();
+    let counts: Vec<[i64; 1]> = tensors
+        .iter()
+        .map(|(_, it)| [it.values.first().map_or(0, |&count| count as i64)])
+        .collect();
     let mut views = Vec::new();
     for ((name, array), count) in tensors.iter().zip(&counts) {
         let (dtype, bytes) = if name.ends_with("num_batches_tracked") {

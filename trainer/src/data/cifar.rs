@@ -10,8 +10,9 @@ use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES};
 use super::pickle;
 use super::splits::Splits;
 
+/// How one of the two data sets is stored.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub struct Layout {
     classes: usize,
     /// The first must be there, and none may be missing before the last that is.
     train: &'static [&'static str],
@@ -30,7 +31,8 @@ enum Encoding {
     },
 }
 
-const LAYOUTS: [Layout; 4] = [
+/// CIFAR-100 and then CIFAR-10, each binary and then pickled.
+pub const LAYOUTS: [Layout; 4] = [
     Layout {
         classes: 100,
         train: &["train.bin"],
@@ -119,7 +121,8 @@ impl Layout {
         Ok(bytes)
     }
 
-    fn decode(self, bytes: Vec<u8>, pixels: &mut Vec<u8>, labels: &mut Vec<u32>) -> Result<()> {
+    /// Adds the images in one file's `bytes` to `pixels` and `labels`.
+    pub fn decode(self, bytes: Vec<u8>, pixels: &mut Vec<u8>, labels: &mut Vec<u32>) -> Result<()> {
         ensure!(!bytes.is_empty(), "it is empty");
         let (images, found) = match self.encoding {
             Encoding::Binary { label_bytes } => decode_records(&bytes, label_bytes)?,

@@ -1,7 +1,7 @@
 //! Data sets by name or path, read whole and checked before anything trains.
 
 mod archive;
-mod cifar;
+pub mod cifar;
 mod dataset;
 pub mod download;
 mod entries;

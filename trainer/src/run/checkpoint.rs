@@ -18,6 +18,7 @@ const STATE_PREFIX: &str = "state.";
 /// What the loop knows that the trainer does not.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
+    /// Those that have ended.
     pub epochs: Vec<EpochMetrics>,
     /// Spent so far on the unfinished epoch's steps.
     pub seconds: f64,
@@ -43,6 +44,7 @@ fn checksum(snapshot: &Snapshot, history: &str) -> u32 {
     crc.sum()
 }
 
+/// The file's bytes.
 pub fn encode(snapshot: &Snapshot, history: &History) -> Result<Vec<u8>> {
     let history = serde_json::to_string(history)?;
     let crc32 = checksum(snapshot, &history);
@@ -54,6 +56,7 @@ pub fn encode(snapshot: &Snapshot, history: &History) -> Result<Vec<u8>> {
     weights::encode(tensors, (METADATA_KEY, serde_json::to_string(&metadata)?))
 }
 
+/// Refuses bytes that are cut off, changed, or in a later format.
 pub fn decode(bytes: &[u8]) -> Result<(Snapshot, History)> {
     let (mut model, mut state) = (StateDict::new(), StateDict::new());
     for (name, array) in weights::decode(bytes)? {

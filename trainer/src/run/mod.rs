@@ -1,6 +1,6 @@
 //! A training run: its settings, its folder, and the loop that fills that folder.
 
-mod checkpoint;
+pub mod checkpoint;
 mod curvature;
 mod epochs;
 mod folder;

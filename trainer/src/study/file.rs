@@ -51,19 +51,21 @@ impl Family {
     }
 }
 
+/// What a study's file says, before any data is looked at.
 pub struct Design {
-    pub settings: StudySettings,
-    pub families: Vec<Family>,
+    pub(super) settings: StudySettings,
+    pub(super) families: Vec<Family>,
     /// Whether a flag chose the seeds or the methods, so that this may be only part of the study.
-    pub is_part: bool,
+    pub(super) is_part: bool,
 }
 
 impl Design {
-    pub fn read(study: &Path, overrides: &StudyOverrides) -> Result<Self> {
+    pub(super) fn read(study: &Path, overrides: &StudyOverrides) -> Result<Self> {
         let folder = study.parent().unwrap_or(Path::new(""));
         Self::parse(&text_of(study)?, folder, overrides).or_refuse(|| study.display().to_string())
     }
 
+    /// Reads the `text` of a file in `folder`, from which its relative paths start.
     pub fn parse(text: &str, folder: &Path, overrides: &StudyOverrides) -> Result<Self> {
         let (train_keys, mut all_keys) = (RunSettings::keys(), StudyKeys::keys());
         all_keys.extend(["arms".into(), "format".into()]);

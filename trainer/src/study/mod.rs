@@ -13,6 +13,7 @@ mod slurm;
 pub mod task;
 
 pub use estimate::{Estimate, RunEstimate, estimate};
+pub use file::Design;
 pub use local::{Findings, carry_out};
 pub use plan::{Plan, Planned, Shard, Stage};
 pub use presets::text_of;
