@@ -70,16 +70,16 @@ struct Descent {
 
 impl Descent {
     fn of(model: &Regression, lr: f64, steps: usize) -> Self {
-        let mut it =
+        let mut descent =
             Self { weights: model.initial.clone(), losses: Vec::new(), lengths: Vec::new() };
         loop {
-            let (loss, direction) = model.descent(&it.weights);
-            it.losses.push(loss);
-            it.lengths.push(direction.norm());
-            if it.losses.len() > steps || !(CONVERGED..EXPLODED).contains(&it.growth()) {
-                return it;
+            let (loss, direction) = model.descent(&descent.weights);
+            descent.losses.push(loss);
+            descent.lengths.push(direction.norm());
+            if descent.losses.len() > steps || !(CONVERGED..EXPLODED).contains(&descent.growth()) {
+                return descent;
             }
-            it.weights.axpy(lr, &direction, 1.0);
+            descent.weights.axpy(lr, &direction, 1.0);
         }
     }
 

@@ -172,7 +172,7 @@ impl Series {
         let at_lag = |lag: usize| mean(&each.iter().map(|it| it[lag]).collect::<Vec<_>>());
         let autocorrelation: Vec<f64> = (0..each.first().map_or(0, Vec::len)).map(at_lag).collect();
         let mixing_rate = mixing::rate(&autocorrelation, each.len() * epochs);
-        let mut it = Stability {
+        let mut stability = Stability {
             runs,
             pairs: runs * (runs - 1) / 2,
             epochs,
@@ -187,10 +187,11 @@ impl Series {
             generalisation: self.risk.map(|it| it.against(test_loss, beta)),
             notes: self.notes.clone(),
         };
-        it.beta_interval =
-            it.log_beta().and_then(|it| Some(Test::against_zero(&it)?.interval.map(libm::exp)));
-        it.notes.extend(self.caveats(&it, runs - each.len()));
-        Ok(it)
+        stability.beta_interval = stability
+            .log_beta()
+            .and_then(|it| Some(Test::against_zero(&it)?.interval.map(libm::exp)));
+        stability.notes.extend(self.caveats(&stability, runs - each.len()));
+        Ok(stability)
     }
 
     fn caveats(&self, found: &Stability, constant: usize) -> Vec<String> {
