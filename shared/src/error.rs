@@ -30,7 +30,7 @@ macro_rules! require {
     ($holds:expr, $($text:tt)+) => {{
         let holds: bool = $holds;
         if !holds {
-            return Err($crate::Error::Invalid(format!($($text)+)));
+            return Err($crate::error::Error::Invalid(format!($($text)+)));
         }
     }};
 }

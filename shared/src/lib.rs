@@ -8,7 +8,9 @@
 
 pub mod data;
 pub mod dynamics;
-mod error;
+// Public for the sake of `require!`.
+#[doc(hidden)]
+pub mod error;
 pub mod measure;
 pub mod metrics;
 pub mod network;
