@@ -11,7 +11,7 @@ use super::sums::Sums;
 use super::uninit::by_chunks;
 use crate::layer::ConvBn;
 
-pub(super) struct Pass<'a> {
+pub(super) struct SliceConvBn<'a> {
     arch: Arch,
     layer: ConvBn,
     input: Cow<'a, [f32]>,
@@ -23,7 +23,7 @@ fn round_to_half(values: &mut [f32]) {
     values.iter_mut().for_each(|value| *value = f16::from_f32(*value).to_f32());
 }
 
-impl<'a> Pass<'a> {
+impl<'a> SliceConvBn<'a> {
     pub(super) fn new(arch: Arch, layer: ConvBn, input: &'a [f32], weights: &'a [f32]) -> Self {
         let [mut input, mut kernel] = [input, &weights[layer.kernel_range()]].map(Cow::Borrowed);
         if layer.half {

@@ -39,12 +39,12 @@ pub(super) struct Convolution<'a> {
     pub(super) kernel: &'a [f32],
 }
 
-/// What is wanted of the input's gradient.
+/// Whether to compute the input's gradient.
 #[derive(Clone, Copy)]
 pub(super) enum GradInput<'a> {
-    Nothing,
-    /// It, plus these values if there are any.
-    Plus(Option<&'a [f32]>),
+    Skip,
+    /// It is added to the gradient accumulated so far, if there is one.
+    Compute(Option<&'a [f32]>),
 }
 
 impl Convolution<'_> {
@@ -152,7 +152,7 @@ impl<'a, S: Simd, L: Lowering> Plan<'a, S, L> {
         row(line) * length..row(line + 1) * length
     }
 
-    /// Two buffers for a band, at that many values for each tile, to be [released](Self::release) again.
+    /// Two buffers for a band, at that many values for each tile, until [`Self::release`].
     fn workspace(&self, per_tile: [usize; 2]) -> [Vec<f32>; 2] {
         let left = self.workspaces.lock().expect("nothing panics under this lock").pop();
         left.unwrap_or_else(|| {
@@ -281,8 +281,8 @@ impl Pass for Backward<'_> {
         let Self { grad_output, grad_input, grad_kernel } = self;
         let Plan { simd, geometry, layout: Layout { terms: count, groups, .. }, .. } = plan;
         let (kernel, image_length) = match grad_input {
-            GradInput::Nothing => (Vec::new(), 0),
-            GradInput::Plus(_) => (
+            GradInput::Skip => (Vec::new(), 0),
+            GradInput::Compute(_) => (
                 transform_kernel(simd, &plan.lowering, plan.kernel, Over::Outputs),
                 geometry.input_length(),
             ),
@@ -325,7 +325,7 @@ impl Pass for Backward<'_> {
                     let values = &grad_products[group * pitch + panel * width..];
                     (left, Right { values, stride, depth: tiles, width })
                 });
-                let GradInput::Plus(accumulated) = grad_input else { continue };
+                let GradInput::Compute(accumulated) = grad_input else { continue };
 
                 let (depth, width) = (geometry.outputs, input_width);
                 let products = &mut terms[..tiles * input_columns];

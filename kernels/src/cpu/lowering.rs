@@ -46,7 +46,7 @@ pub(super) struct Tiles<'a> {
     pub(super) pitch: usize,
 }
 
-/// Each method is to be inlined into code for `simd`. `scratch` is scratch space.
+/// Each method is to be inlined into code for `simd`. `scratch` may hold anything.
 pub(super) trait Lowering: Sync {
     fn geometry(&self) -> &Geometry;
 

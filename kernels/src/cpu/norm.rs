@@ -96,7 +96,7 @@ impl Norm {
         };
         let tasks = grad_output.par_chunks_mut(RUNS_PER_TASK * length).enumerate();
         let sums = Sums::total(tasks.map(task).collect());
-        // Constant moments are those of endless values, which no one input can move.
+        // Running moments do not depend on the input, as if they were those of an infinite batch.
         let count = if training { (input.len() / channels) as f64 } else { f64::INFINITY };
         NormBackward {
             mean_gradients: repeated(channels, |c| sums[c][0] / count),

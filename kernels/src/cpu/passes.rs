@@ -4,7 +4,7 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use pulp::Arch;
 
-use super::conv_bn::Pass;
+use super::conv_bn::SliceConvBn;
 use super::convolution::GradInput;
 use super::norm::ReluMask;
 use super::{Contiguous, tensor, values_mut};
@@ -21,7 +21,7 @@ impl Passes for Flex {
         let Operands { input, weights, means, variances } = &operands;
         let [input, weights, means, variances] =
             [input, weights, means, variances].map(Contiguous::of);
-        let pass = Pass::new(Arch::new(), layer, &input, &weights);
+        let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
         let output = pass.infer(&pass.norm([&means, &variances]), contiguous(shortcut).as_deref());
         tensor(output, layer.geometry.output_shape(input.dims::<4>()[0]))
     }
@@ -29,7 +29,7 @@ impl Passes for Flex {
     fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> Results<Self> {
         let Operands { input, weights, mut means, mut variances } = operands;
         let [input, weights] = [&input, &weights].map(Contiguous::of);
-        let pass = Pass::new(Arch::new(), layer, &input, &weights);
+        let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
         let convolved = if layer.training {
             pass.convolve_and_measure([&mut means, &mut variances].map(values_mut))
         } else {
@@ -57,7 +57,7 @@ impl Passes for Flex {
         let Operands { input, weights, means, variances } = &operands;
         let [input, weights, means, variances] =
             [input, weights, means, variances].map(Contiguous::of);
-        let pass = Pass::new(Arch::new(), layer, &input, &weights);
+        let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
         // Unless it is needed, the output's memory is free for the input's gradient.
         let saved = (layer.relu && needs_grad.shortcut).then(|| Contiguous::of(&output));
         drop(output);
@@ -72,9 +72,9 @@ impl Passes for Flex {
             &Contiguous::of(&convolved),
             (values_mut(&mut gradients.output), mask),
             if needs_grad.input {
-                GradInput::Plus(accumulated.as_deref())
+                GradInput::Compute(accumulated.as_deref())
             } else {
-                GradInput::Nothing
+                GradInput::Skip
             },
             values_mut(&mut gradients.weights),
         );

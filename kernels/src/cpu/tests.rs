@@ -22,7 +22,7 @@ fn results(
     let (output, mut grad_kernel) = (convolution.forward(&|_, _, _| ()).0, kernel.clone());
     let grad_output =
         |start: usize, line: &mut [f32]| line.copy_from_slice(&output[start..][..line.len()]);
-    let grad_input = convolution.backward(&grad_output, GradInput::Plus(None), &mut grad_kernel);
+    let grad_input = convolution.backward(&grad_output, GradInput::Compute(None), &mut grad_kernel);
     [output, grad_input, grad_kernel]
 }
 

@@ -24,7 +24,7 @@ struct NormArgs {
     bias: usize,
     statistics: usize,
     variance_factor: f32,
-    /// 1 over the number of pixels; or 0 for constant moments, which no one input can move.
+    /// 1 over the number of pixels; or 0 for running moments, which do not depend on the input.
     inverse_count: f32,
 }
 

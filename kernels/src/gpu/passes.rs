@@ -1,4 +1,4 @@
-//! A layer's passes on a GPU: five launches forward, and seven back.
+//! A layer's passes on a GPU: five launches forward, and seven backward.
 
 use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;

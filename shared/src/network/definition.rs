@@ -55,6 +55,7 @@ pub(super) trait Registered: Network {
     fn sizes(&self) -> Vec<Size>;
 
     /// The size that a lower-case `name` asks for, if sizes other than the published ones exist.
+    /// It must bound the depth, since the layers are recorded before their parameters are counted.
     fn parse(&self, _name: &str) -> Option<Size> {
         None
     }

@@ -79,14 +79,18 @@ impl ForwardPass<'_, '_> {
         if !self.tape.is_recording() {
             return function(input.tensor, parameters.collect());
         }
-        let x = input.tensor.autodiff().require_grad();
+        // The images need no gradient, but burn needs something to differentiate by.
+        let needs_grad = input.node != INPUT || places.is_empty();
+        let x = input.tensor.autodiff().set_require_grad(needs_grad);
         let parameters: Vec<_> = parameters.map(|it| it.autodiff().require_grad()).collect();
         let output = function(x.clone(), parameters.clone());
         let result = output.clone().without_autodiff();
         self.tape.record(node, move |pass, grad_output, grad_weights| {
             // burn starts from a gradient of ones, which this product turns into `grad_output`.
             let gradients = (output * grad_output.autodiff()).backward();
-            pass.accumulate(input.node, x.grad(&gradients).expect("the layer uses its input"));
+            if let Some(grad_input) = x.grad(&gradients) {
+                pass.accumulate(input.node, grad_input);
+            }
             places.into_iter().zip(parameters).fold(grad_weights, |all, (place, parameter)| {
                 let gradient = parameter.grad(&gradients).expect("the layer uses its parameters");
                 all.slice_assign(place, gradient)

@@ -31,6 +31,7 @@ impl Network for Hybrid {
 
     fn forward(&self, layers: &Layers, x: Features, spec: &Spec) -> Features {
         let [blocks, expansion] = spec.size;
+        let x = norm(&layers.scope("ln"), x);
         let mut x = layers.conv_bn("conv1", "bn1", x, spec.width, 3, 1);
         for block in 0..blocks {
             let layers = &layers.scope(format!("blocks.{block}"));

@@ -95,3 +95,48 @@ async fn spectral_norm(matrix: &[f32], columns: usize) -> Result<f64> {
     let start = Stream::new(0, Purpose::LanczosStart, 0).normals(columns);
     Ok(lanczos(start, gram_product, should_stop).await?.top.value.max(0.0).sqrt())
 }
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+    use crate::network::{Architecture, Family, Features, Init, Layers, Network, Size, Spec};
+
+    /// One pre-activation block, and as many custom layers as its size says.
+    struct PreActivation;
+
+    impl Network for PreActivation {
+        fn name(&self, _: Size) -> String {
+            "pre-activation".into()
+        }
+
+        fn usual_width(&self, _: Size) -> usize {
+            3
+        }
+
+        fn forward(&self, layers: &Layers, x: Features, spec: &Spec) -> Features {
+            let filled = |value: f32| [Init::Constant(value); 2];
+            let y = layers.batch_norm("bn", x.clone()).relu();
+            let mut x = layers.linear_with("mix", y, 3, filled(2.0)) + x;
+            for _ in 0..spec.size[0] {
+                x = layers.custom(x.clone(), [], x.shape(), |x, []| x.exp());
+            }
+            layers.linear_with("fc", x.global_average_pool(), spec.classes, filled(0.5))
+        }
+    }
+
+    fn product(custom_layers: usize) -> Option<f64> {
+        let family = Family::new(&PreActivation, [custom_layers, 0]);
+        let mut model = Model::initial(Architecture::new(family, 3, 12).unwrap(), 0);
+        model.variances = vec![1.0, 0.25, 4.0];
+        pollster::block_on(norm_product(&model)).unwrap()
+    }
+
+    #[test]
+    fn a_block_counts_as_one_plus_its_branch_and_a_custom_layer_has_no_known_norm() {
+        // An m × n matrix that is filled with c has the norm c√(mn). The largest gain is 1 / √0.25.
+        assert_relative_eq!(product(0).unwrap(), (1.0 + 2.0 * 6.0) * 3.0, max_relative = 1e-4);
+        assert_eq!(product(1), None);
+    }
+}
