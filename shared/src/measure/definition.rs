@@ -26,6 +26,11 @@ impl Measure {
         self.settings
     }
 
+    /// Whether it scans the loss along directions, and so gives a picture and no single figure.
+    pub fn is_picture(self) -> bool {
+        self.settings.contains(&"span")
+    }
+
     /// How its figures are found, as a phrase to stand beside them in a table.
     pub fn how(self, settings: &Settings) -> String {
         (self.how)(settings)

@@ -22,7 +22,7 @@ pub struct Flags {
     /// The factors for whole layers; neurons get random ones up to the most extreme of them
     #[arg(long, value_delimiter = ',', default_value = "0.1,10")]
     alpha: Vec<f64>,
-    /// Any of flips, absolute, normalized, adaptive and hessian, with commas between
+    #[arg(help = format!("Any of {}, with commas between", Measure::listed(|it| !it.is_picture(), "and")))]
     #[arg(long, value_delimiter = ',', default_value = "flips,absolute,normalized,adaptive")]
     measure: Vec<Measure>,
     #[command(flatten)]

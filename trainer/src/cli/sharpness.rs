@@ -29,7 +29,7 @@ Examples:
   flatlab sharpness weights.pt --data cifar100 --measure absolute,slice --sweep --plot loss.svg"
 )]
 pub struct Flags {
-    /// Any of absolute, normalized, adaptive, hessian, slice, surface and flips, with commas between
+    #[arg(help = format!("Any of {}, with commas between", Measure::listed(|_| true, "and")))]
     #[arg(long, value_delimiter = ',', default_value = "absolute,normalized")]
     measure: Vec<Measure>,
     /// Measure at these radii too [if none are given: 0.001,0.003,0.01,0.03,0.1]
@@ -64,13 +64,14 @@ impl Flags {
             }
         }
         if !self.sweep.is_empty() && !self.measure.iter().any(has_radius) {
-            refuse!("--sweep needs a --measure with a radius: absolute, normalized or adaptive");
+            refuse!(
+                "--sweep needs a --measure with a radius: {}",
+                Measure::listed(has_radius, "or")
+            );
         }
         if let Some(path) = &self.plot {
             check_output("--plot", path, "svg")?;
-            if self.sweep.is_empty()
-                && !self.measure.iter().any(|it| it.settings().contains(&"span"))
-            {
+            if self.sweep.is_empty() && !self.measure.iter().any(|it| it.is_picture()) {
                 refuse!(
                     "--plot has nothing to draw\n  Add --sweep, or --measure slice or surface."
                 );

@@ -65,7 +65,7 @@ impl<'a> RescalingTrial<'a> {
     /// Whole layers get each of `alphas`, and neurons random factors up to the most extreme of them.
     pub fn new(alphas: &'a [f64], measures: &'a [Measure], settings: Settings) -> Result<Self> {
         settings.check()?;
-        if let Some(measure) = measures.iter().find(|it| it.settings().contains(&"span")) {
+        if let Some(measure) = measures.iter().find(|it| it.is_picture()) {
             refuse!("{} is a picture, and this table needs single numbers", measure.name());
         }
         let extreme = alphas.iter().map(|&alpha| alpha.max(alpha.recip())).fold(1.0, f64::max);

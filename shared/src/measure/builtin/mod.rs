@@ -24,9 +24,20 @@ const MEASURES: &[Measure] = &[
 ];
 
 impl Measure {
-    /// Every measure, in the order in which help texts list them.
+    /// Every measure.
     pub fn all() -> &'static [Self] {
         MEASURES
+    }
+
+    /// The names of those to `keep`, as a phrase with a `conjunction` before the last.
+    pub fn listed(keep: impl Fn(&Self) -> bool, conjunction: &str) -> String {
+        let names: Vec<&str> = MEASURES.iter().filter(|it| keep(it)).map(|it| it.name).collect();
+        match &names[..] {
+            [most @ .., last] if !most.is_empty() => {
+                format!("{} {conjunction} {last}", most.join(", "))
+            }
+            _ => names.concat(),
+        }
     }
 }
 
