@@ -13,7 +13,7 @@ use super::svg::{Label, Style, escaped, markup};
 /// In pixels, around each figure.
 const MARGIN: f64 = 12.0;
 const LINE_HEIGHT: f64 = 18.0;
-const TITLE_CHARACTER_WIDTH: f64 = 7.8;
+const TITLE_CHARACTER_WIDTH: f64 = 8.4;
 
 /// How figures are set out: from left to right, and then in the next row.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,9 @@ pub fn standalone(
     address: impl Fn(&Pixels) -> Option<String>,
 ) -> String {
     let (inner, mut body, mut height) = (grid.width - 2.0 * MARGIN, String::new(), 0.0);
+    // The axes of figures in one column line up.
+    let y_axis = |it: &Figure| Layout::of(&it.plot, inner, it.height.into()).corners[0][0];
+    let furthest = figures.iter().filter(|_| grid.columns == 1).map(y_axis).reduce(f64::max);
     for row in figures.chunks(grid.columns) {
         let left = |column: usize| MARGIN + grid.width * column as f64;
         let mut top = height + MARGIN;
@@ -46,9 +49,10 @@ pub fn standalone(
             body += &markup(&lines);
         }
         for (column, figure) in row.iter().enumerate() {
-            let layout = Layout::of(&figure.plot, inner, figure.height.into());
+            let indent = furthest.map_or(0.0, |furthest| furthest - y_axis(figure));
+            let layout = Layout::of(&figure.plot, inner - indent, figure.height.into());
             let backdrop = figure.backdrop.as_ref().and_then(&address);
-            body += &panel(&layout, [left(column), top], backdrop);
+            body += &panel(&layout, [left(column) + indent, top], backdrop);
             height = f64::max(height, top + layout.size[1] + MARGIN);
         }
     }

@@ -122,9 +122,20 @@ fn figures_fill_a_grid_with_their_backdrops_between_their_axes() {
 }
 
 #[test]
+fn the_axes_of_stacked_figures_line_up() {
+    let figure = |top: f64| {
+        let plot = Plot { y: Axis::new("").spanning([0.0, top]), ..unit_square(vec![]) };
+        Figure { backdrop: Some(Pixels::default()), ..Figure::of(String::new(), plot) }
+    };
+    let svg = standalone(&[5.0, 5e4].map(figure), Grid::PAPER, |_| Some(String::new()));
+    // The margin, and then 28 + 5 × 6.8 for the longer ticks.
+    assert_eq!(svg.matches(r#"<image x="74.0""#).count(), 2);
+}
+
+#[test]
 fn a_long_title_is_wrapped_between_words_where_it_can_be() {
     let figure = Figure::of(format!("One two {}", "x".repeat(12)), unit_square(vec![]));
     // There is room for ten characters.
-    let svg = standalone(&[figure], Grid { columns: 1, width: 104.0 }, |_| None);
+    let svg = standalone(&[figure], Grid { columns: 1, width: 110.0 }, |_| None);
     assert!([">One two<", ">xxxxxxxxxx<", ">xx<"].iter().all(|line| svg.contains(line)));
 }

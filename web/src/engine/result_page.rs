@@ -3,6 +3,7 @@
 use flatlab_results::page::series::kept;
 use flatlab_results::page::{Origin, Record, Report, Reproduction};
 use flatlab_shared::Result;
+use flatlab_shared::data::LESSON_IMAGES;
 
 use crate::lessons::points::Shape;
 use crate::lessons::race::{self, EpochMetrics, Run};
@@ -54,8 +55,8 @@ fn fill(scene: &Scene, record: &mut Record, run: &Run) {
     let sizes = [
         ("width", race::WIDTH),
         ("batch-size", race::BATCH_SIZE),
-        ("train-limit", flatlab_shared::data::LESSON_IMAGES[0]),
-        ("test-limit", flatlab_shared::data::LESSON_IMAGES[1]),
+        ("train-limit", LESSON_IMAGES[0]),
+        ("test-limit", LESSON_IMAGES[1]),
     ];
     let sizes = sizes.into_iter().filter(|_| shape.is_none());
     record.settings.extend(sizes.map(|(key, it)| (key.into(), it.to_string())));

@@ -80,7 +80,7 @@ pub struct DecisionMap {
 
 impl DecisionMap {
     /// `logits` has a row for each of `side` × `side` nodes.
-    pub(crate) fn new(logits: &Logits, side: usize, noise: f64) -> Self {
+    pub fn new(logits: &Logits, side: usize, noise: f64) -> Self {
         let remainder = |row: &[f64]| {
             let exact = Row::of(row, noise);
             (exact.flip_probability - overtaking(exact.margin / noise)) as f32

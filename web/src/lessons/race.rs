@@ -9,9 +9,9 @@ use super::points::{DecisionMap, Point, Shape};
 /// Who races.
 pub const METHODS: [&str; 3] = ["sgd", "fsfp", "sam"];
 /// The ResNet's width, on images.
-pub(crate) const WIDTH: usize = 8;
+pub const WIDTH: usize = 8;
 /// Its batch size.
-pub(crate) const BATCH_SIZE: usize = 25;
+pub const BATCH_SIZE: usize = 25;
 
 /// The settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ pub fn figures(sets: &[SeriesSet<'_>]) -> Vec<Figure> {
         let marks = mean_lines(sets.iter().map(|it| (it.label, it.colour, lines(it))).collect());
         let axes = [Axis::count("epochs trained"), Axis::new("average test loss")];
         Figure::new(format!("Running averages: {}", which(sets[0])), axes, marks).map(|it| {
-            it.with_note("Each run's mean loss since the run-up. A bold line is their mean.")
+            it.with_note("Since the run-up. A band spans the runs, and a bold line is their mean.")
         })
     };
     grouped(sets, which).into_iter().filter_map(figure).collect()

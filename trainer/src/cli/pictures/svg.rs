@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flatlab_results::chart::{Figure, Grid, Kind, Mark, Pixels, standalone};
-use flatlab_results::colour::{BLUE, ORANGE};
+use flatlab_results::colour::{BLUE, GREY, ORANGE};
 use flatlab_results::figures::landscape::{self, Surface};
 use flatlab_results::figures::stability::{SeriesSet, averages, mixing};
 use flatlab_results::figures::{bifurcation, linear, orbit};
@@ -57,7 +57,9 @@ pub fn linear(linear: &Linear) -> String {
 pub fn sharpness(slices: &[&Slice], curves: &[Curve], examples: &str) -> String {
     let or_gap = |value: &Option<f64>| value.unwrap_or(f64::NAN);
     let line = |name: &str, points: Vec<[f64; 2]>| {
-        vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points)]
+        let overflows = points.iter().copied().filter(|point| point[1].is_nan());
+        let overflows = Kind::Vertical.of("overflowed", GREY, overflows);
+        vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points), overflows]
     };
     let mut figures = Vec::new();
     for &slice in slices {
