@@ -40,7 +40,7 @@ impl Engine {
         self.kept.as_ref().is_some_and(|it| it.0 == request.scene && it.1 <= request.frame)
     }
 
-    /// `files` are the two Fashion-MNIST sheets for a race on images, the file to probe, or
+    /// `files` are the two Fashion-MNIST PNG files for a race on images, the file to probe, or
     /// the viewer's template.
     pub async fn answer(&mut self, request: &Request, files: &[Vec<u8>]) -> Result<Picture> {
         let (continues, device) = (self.continues(request), &self.device);

@@ -55,12 +55,12 @@ impl Task {
         })
     }
 
-    fn of_images(sheets: &[Vec<u8>], device: &Device) -> Result<Self> {
-        let [train, test] = sheets else {
-            return Err(Error::Invalid("a race on images needs their two sheets".into()));
+    fn of_images(pngs: &[Vec<u8>], device: &Device) -> Result<Self> {
+        let [train, test] = pngs else {
+            return Err(Error::Invalid("a race on images needs their two PNG files".into()));
         };
         let [train, test] = [(train, LESSON_IMAGES[0]), (test, LESSON_IMAGES[1])]
-            .map(|(sheet, count)| fashion::cut(sheet)?.balanced_subset(count));
+            .map(|(png, count)| fashion::cut(png)?.balanced_subset(count));
         let (train, test) = (train?, test?);
         let place = |images: Images| DeviceImages::new(images, &fashion::NORMALISATION, device);
         Ok(Self {
@@ -133,11 +133,11 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(scene: &Scene, sheets: &[Vec<u8>], device: &Device) -> Result<Self> {
+    pub(super) fn new(scene: &Scene, pngs: &[Vec<u8>], device: &Device) -> Result<Self> {
         let Scene { shape, lr, lambda, rho, label_noise, seed, seeds } = *scene;
         let task = match shape {
             Some(shape) => Task::of_points(shape, seed, device)?,
-            None => Task::of_images(sheets, device)?,
+            None => Task::of_images(pngs, device)?,
         };
         let first =
             Recipe { lr, lambda, rho, label_noise, seed: seed.into(), ..task.recipe.clone() };

@@ -30,7 +30,7 @@ pub const LESSON: Lesson = Lesson {
 const RHOS: Stops = &[0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0];
 const LABEL_NOISES: Stops = &[0.0, 0.05, 0.1, 0.2, 0.3, 0.4];
 const SEEDS: Stops = &[1.0, 2.0, 3.0, 4.0, 5.0];
-const SHEETS: [&str; 2] = ["fashion/train.png", "fashion/test.png"];
+const FASHION_PNGS: [&str; 2] = ["fashion/train.png", "fashion/test.png"];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -113,11 +113,11 @@ fn progress(picture: &race::Picture, seconds_a_frame: f64) -> (f64, String) {
 
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
-    let sheets = move || match settings.read().data {
-        Data::Fashion => SHEETS.map(Into::into).into(),
+    let pngs = move || match settings.read().data {
+        Data::Fashion => FASHION_PNGS.map(Into::into).into(),
         _ => Vec::new(),
     };
-    let training = Training::of(move || Some((Scene::Race(settings.read().scene()), 0.0)), sheets);
+    let training = Training::of(move || Some((Scene::Race(settings.read().scene()), 0.0)), pngs);
     let picture = training.picture(kind!(Race));
     let progress = Memo::new(move |_| match &*picture.read() {
         Some(picture) => progress(picture, training.seconds_a_frame.get()),
