@@ -2,8 +2,6 @@
 
 use crate::digits::{figure, percent};
 
-const MAX_TICKS: usize = 100;
-
 /// One axis of a plot. Its range covers the marks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Axis {
@@ -134,9 +132,11 @@ fn round_steps([low, high]: [f64; 2], wanted: f64, least_step: f64) -> Vec<f64> 
     let power = 10f64.powf(rough.log10().floor());
     let step = [1.0, 2.0, 5.0].map(|it| it * power).into_iter().find(|&it| it >= 0.75 * rough);
     let step = step.unwrap_or(10.0 * power).max(least_step);
+    if !step.is_normal() {
+        return Vec::new();
+    }
     let multiples = (low / step).ceil() as i64..=(high / step).floor() as i64;
-    // A range of subnormal numbers has a step of 0.
-    multiples.take(MAX_TICKS).map(|it| it as f64 * step).collect()
+    multiples.map(|it| it as f64 * step).collect()
 }
 
 /// A round number, without the rounding error that multiplying leaves on it.
