@@ -56,4 +56,3 @@ pub trait Declared: Default {
         self.settings().iter().filter_map(Setting::argument).collect()
     }
 }
-

@@ -55,6 +55,7 @@ macro_rules! settings {
 
         impl $name {
             /// Refuses a setting that makes no sense, by name.
+            #[allow(dead_code, reason = "a struct within another is checked with it")]
             pub fn check(&self) -> $crate::Result<()> {
                 Declared::check_limits(self)
             }

@@ -88,8 +88,6 @@ impl Remote {
 
     fn download(&self, url: &str, file: &mut dyn Write) -> Result<()> {
         let minute = Duration::from_secs(60);
-        // This fails only if the program has chosen a provider already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let request = ureq::get(url).config().timeout_connect(Some(minute));
         let body = request.timeout_per_read(Some(minute)).build().call()?.into_body();
         let mut progress =
