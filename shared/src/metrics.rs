@@ -136,10 +136,10 @@ pub fn best_temperature(logits: &Numbers<'_>, labels: &[u32]) -> Result<f64> {
             let [mean, square] = leads.fold([0.0; 2], |[a, b], (x, p)| [a + p * x, b + p * x * x]);
             [mean, square - mean * mean]
         })?;
-        let [slope, curvature] = [0, 1].map(|it| terms.iter().map(|row| row[it]).sum::<f64>());
-        *(if slope > 0.0 { &mut high } else { &mut low }) = beta;
-        let newton = beta - slope / curvature;
-        if slope == 0.0 || (newton - beta).abs() < 1e-7 * beta || high < low * (1.0 + 1e-7) {
+        let [gradient, curvature] = [0, 1].map(|it| terms.iter().map(|row| row[it]).sum::<f64>());
+        *(if gradient > 0.0 { &mut high } else { &mut low }) = beta;
+        let newton = beta - gradient / curvature;
+        if gradient == 0.0 || (newton - beta).abs() < 1e-7 * beta || high < low * (1.0 + 1e-7) {
             break;
         }
         beta = if low < newton && newton < high { newton } else { (low * high).sqrt() };

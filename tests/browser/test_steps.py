@@ -24,9 +24,9 @@ def descent(s, lr, start, steps):
     """The weights and losses, from the loss as one polynomial."""
     g = Polynomial([1, -s, s])
     loss, weights = g(g(g)), [start]
-    slope = loss.deriv()
+    gradient = loss.deriv()
     for _ in range(steps):
-        weights.append(weights[-1] - lr * slope(weights[-1]))
+        weights.append(weights[-1] - lr * gradient(weights[-1]))
     return np.array(weights), loss(np.array(weights))
 
 

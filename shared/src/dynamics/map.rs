@@ -30,15 +30,15 @@ impl Map {
     #[inline(always)]
     pub fn loss(self, w: f64) -> [f64; 3] {
         let s = self.s;
-        let [mut value, mut slope, mut bend] =
+        let [mut value, mut first, mut second] =
             [1.0 - s * w * (1.0 - w), s * (2.0 * w - 1.0), 2.0 * s];
         for _ in 0..2 {
             let outer = s * (2.0 * value - 1.0);
-            bend = 2.0 * s * slope * slope + outer * bend;
-            slope *= outer;
+            second = 2.0 * s * first * first + outer * second;
+            first *= outer;
             value = 1.0 - s * value * (1.0 - value);
         }
-        [value, slope, bend]
+        [value, first, second]
     }
 
     /// φ(w).
@@ -49,14 +49,14 @@ impl Map {
 
     /// φ′(w).
     #[inline(always)]
-    pub(crate) fn slope(self, w: f64) -> f64 {
+    pub(crate) fn derivative(self, w: f64) -> f64 {
         1.0 - self.lr * self.loss(w)[2]
     }
 
     /// |φ′(w)|, but no less than rounding can tell from 0, so that its logarithm is finite.
     #[inline(always)]
     pub(super) fn stretch(self, w: f64) -> f64 {
-        self.slope(w).abs().max(f64::EPSILON)
+        self.derivative(w).abs().max(f64::EPSILON)
     }
 
     /// `start`, φ(`start`) and so on. It ends only if the orbit escapes.

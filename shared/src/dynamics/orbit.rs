@@ -106,7 +106,7 @@ fn period(map: Map, points: &[f64]) -> Option<usize> {
     let (&last, before) = points.split_last()?;
     let mut multiplier = 1.0;
     let place = before.iter().rev().take(MAX_PERIOD).position(|&w| {
-        multiplier *= map.slope(w);
+        multiplier *= map.derivative(w);
         (last - w).abs() <= SETTLED * (1.0 - multiplier).abs().min(1.0)
     });
     place.map(|it| it + 1)

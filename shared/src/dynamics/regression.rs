@@ -95,11 +95,11 @@ impl Regression {
         }
         let [inner, outer] = [inputs, self.width].map(|it| (it as f64).sqrt().recip());
         let mut output = 0.0;
-        for (unit, slopes) in weights.chunks(inputs + 2).zip(gradient.chunks_mut(inputs + 2)) {
+        for (unit, grad_unit) in weights.chunks(inputs + 2).zip(gradient.chunks_mut(inputs + 2)) {
             let (activation, a) = (libm::tanh(inner * dot(unit) + unit[inputs]), unit[inputs + 1]);
-            let slope = outer * a * (1.0 - activation * activation);
-            slopes.iter_mut().zip(x).for_each(|(it, x)| *it = slope * inner * x);
-            (slopes[inputs], slopes[inputs + 1]) = (slope, outer * activation);
+            let grad_bias = outer * a * (1.0 - activation * activation);
+            grad_unit.iter_mut().zip(x).for_each(|(it, x)| *it = grad_bias * inner * x);
+            (grad_unit[inputs], grad_unit[inputs + 1]) = (grad_bias, outer * activation);
             output += outer * a * activation;
         }
         target - output

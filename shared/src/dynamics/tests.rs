@@ -49,7 +49,7 @@ fn a_minimum_holds_until_two_over_its_own_curvature_and_a_slow_orbit_has_no_peri
     for lr in [1e-10, 3.1999] {
         assert_eq!(orbit(1.0, lr, 0.499).verdict(), "no cycle yet", "{lr}");
     }
-    // At 1.6 the map's slope is exactly 0 there.
+    // At 1.6 the map's derivative is exactly 0 there.
     assert!(orbit(1.0, 1.6, 0.49).lyapunov.is_some_and(|it| it.is_finite() && it < -30.0));
 }
 
@@ -238,13 +238,13 @@ fn a_networks_gradient_is_its_finite_difference_and_a_wider_one_is_more_linear()
     let examples = || Examples::drawn(3, 4, 0).unwrap();
     let model = Regression::new(examples(), 2, 0).unwrap();
     let (_, descent) = model.descent(&model.initial);
-    for (place, slope) in descent.iter().enumerate() {
+    for (place, partial) in descent.iter().enumerate() {
         let [ahead, behind] = [1e-6, -1e-6].map(|step| {
             let mut weights = model.initial.clone();
             weights[place] += step;
             model.descent(&weights).0
         });
-        assert_abs_diff_eq!((behind - ahead) / 2e-6, slope, epsilon = 1e-7);
+        assert_abs_diff_eq!((behind - ahead) / 2e-6, partial, epsilon = 1e-7);
     }
     let error = |width| {
         let model = Regression::new(examples(), width, 0).unwrap();
