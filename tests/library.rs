@@ -63,4 +63,19 @@ fn the_command_line_compares_an_outside_methods_runs_by_that_setting() {
     lab.json("report runs --baseline amplified-gain=1");
     let page = String::from_utf8(lab.read("report.html")).unwrap();
     assert!(page.contains(r#""gain":"2""#) && !page.contains(r#""lambda":"#));
+    assert!(page.contains("needs the program that defines it"));
+}
+
+#[test]
+fn a_run_resumes_after_its_method_gains_a_setting_unless_that_leaves_its_default() {
+    let lab = Lab::new();
+    let before = Method::new("amplified", &[], |step| {
+        let pass = step.forward();
+        step.backward(pass)
+    });
+    let settings = RunSettings::of(before).with(SMALL).unwrap();
+    train(&settings, 0, &Compute::cpu(), &lab.path("run")).unwrap();
+    amplified(&lab, "1", 0, "run").unwrap();
+    let refusal = amplified(&lab, "2", 0, "run").unwrap_err().to_string();
+    assert!(refusal.contains("gain was 1.0, and is now 2.0"), "{refusal}");
 }

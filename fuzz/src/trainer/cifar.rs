@@ -2,7 +2,7 @@
 #![no_main]
 
 use flatlab::data::cifar::LAYOUTS;
-use flatlab_shared::data::IMAGE_BYTES;
+use flatlab_kernels::image::IMAGE_BYTES;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for layout in LAYOUTS {

@@ -124,7 +124,6 @@ fn add_measure(runs: &mut [&mut DiscoveredRun], variant: &Variant) -> Vec<String
         let Some(measurement) = measurements.iter().find(|it| it.variant() == *variant) else {
             continue;
         };
-        names.clear();
         for (name, value) in measurement.outcome.figures(&variant.measure) {
             let name = format!("{prefix}{name}");
             match value {
@@ -134,7 +133,9 @@ fn add_measure(runs: &mut [&mut DiscoveredRun], variant: &Variant) -> Vec<String
                         .get_or_insert(format!("but its {name} overflowed, and is left out")),
                 ),
             }
-            names.push(name);
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
     }
     names

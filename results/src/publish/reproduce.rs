@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use flatlab_shared::recipe::Recipe;
+use flatlab_shared::setting::Declared;
 use toml::{Table, Value};
 
 use crate::gather::discovered::DiscoveredRun;
 use crate::page::Reproduction;
 use crate::runs::{Group, Seed};
-use crate::stored::config::{BUILT_IN_DATA, LEAVE_OUT};
+use crate::stored::config::{BUILT_IN_DATA, LEAVE_OUT, is_of_format_1};
 
 /// One for each group.
 pub(crate) fn commands(
@@ -40,22 +42,30 @@ fn remark(runs: &[&DiscoveredRun]) -> String {
     if any("init", |it| it != "none") {
         remark += " Set “init” to the path of the weights whose digest starts as shown.";
     }
+    if any("method", |it| !is_of_format_1(it)) {
+        remark += " A method that your flatlab lacks needs the program that defines it.";
+    }
     remark
 }
 
 /// The run's settings as `train`'s flags name them. `peers` may know more of its normalisation.
 fn flags(discovered: &DiscoveredRun, peers: &[&DiscoveredRun]) -> Table {
     let value = |text: &str| {
-        let number = text.parse().map(Value::Integer).or(text.parse().map(Value::Float));
-        number.ok().or(text.parse().ok().map(Value::Boolean)).unwrap_or(text.into())
+        text.parse().map(Value::Integer).or(text.parse().map(Value::Float)).unwrap_or(text.into())
     };
     let mut flags = Table::new();
     for (key, text) in &discovered.run.settings {
         match (key.as_str(), text.as_str()) {
             ("train-limit" | "test-limit", "all") | ("init", "none") | ("mean" | "std", _) => None,
-            ("shuffle", "true") | ("augment", "false") => None,
-            ("shuffle", _) => flags.insert("no-shuffle".into(), true.into()),
             ("data" | "init", text) => flags.insert(key.clone(), text.into()),
+            (_, "true" | "false") => {
+                // A switch is named only where it departs from its default.
+                let negated = Some(format!("no-{key}")).filter(|it| Recipe::keys().contains(it));
+                let is_named = (text == "true") == negated.is_none();
+                is_named
+                    .then(|| flags.insert(negated.unwrap_or(key.clone()), true.into()))
+                    .flatten()
+            }
             _ => flags.insert(key.clone(), value(text)),
         };
     }

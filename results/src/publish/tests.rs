@@ -21,7 +21,7 @@ fn config(method: &str, settings: &[&str], seed: u64) -> Config {
     (recipe.method, recipe.seed) = (method.into(), seed);
     let ignores =
         |key: &str| ["lambda", "noise", "trials", "rho"].contains(&key) && !settings.contains(&key);
-    config.set_training(recipe, ignores, config.tracking, 400).unwrap();
+    config.set_recipe(recipe, ignores);
     config
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::layout::{CONFIG, FORMAT};
 use crate::input::parse_if_present;
 use crate::page::Origin;
-use crate::refusal::{OrRefuse, refuse};
+use crate::refusal::OrRefuse;
 
 /// The name of the recipe's `leave_out`, as a flag and as a setting.
 pub const LEAVE_OUT: &str = "leave-out";
@@ -42,6 +42,11 @@ pub const FORMAT_1_METHODS: [(&str, &[&str]); 12] = [
     ("fsfp-scalar", FSFP_SETTINGS),
     ("fsfp-adaptive", &["noise", "trials"]),
 ];
+
+/// Whether `method` is among the [`FORMAT_1_METHODS`].
+pub(crate) fn is_of_format_1(method: &str) -> bool {
+    FORMAT_1_METHODS.iter().any(|(name, _)| *name == method)
+}
 
 /// All that decides a run's outcome, and where it ran.
 #[derive(Clone, Serialize, Deserialize)]
@@ -143,27 +148,11 @@ impl Config {
         Ok(toml::to_string(self)?)
     }
 
-    /// Takes on `recipe` and `tracking`, for a training split of so many images. The method
-    /// `ignores` some keys of the recipe.
-    pub fn set_training(
-        &mut self,
-        recipe: Recipe,
-        ignores: impl Fn(&str) -> bool,
-        tracking: Tracking,
-        images: usize,
-    ) -> Result<()> {
-        flatlab_shared::data::order::check_leave_out(&recipe, images)?;
-        if recipe.leave_out.is_some() && tracking.skips_tests() {
-            refuse!(
-                "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
-            );
-        }
-        let is_known = FORMAT_1_METHODS.iter().any(|(name, _)| *name == recipe.method);
-        let unread = Recipe::keys().into_iter().filter(|key| !is_known && ignores(key));
-        self.unread = unread.collect();
-        self.train_images = recipe.leave_out.map(|_| images);
-        (self.recipe, self.tracking) = (recipe, tracking.resolved());
-        Ok(())
+    /// Takes on `recipe`, of whose keys its method `ignores` some.
+    pub fn set_recipe(&mut self, recipe: Recipe, ignores: impl Fn(&str) -> bool) {
+        let is_listed = |key: &String| !is_of_format_1(&recipe.method) && ignores(key);
+        self.unread = Recipe::keys().into_iter().filter(is_listed).collect();
+        self.recipe = recipe;
     }
 
     /// Whether the run stores `key`, but its method does not read it.

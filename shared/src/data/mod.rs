@@ -8,7 +8,6 @@ pub mod order;
 #[cfg(feature = "tensor")]
 mod resident;
 
-pub use flatlab_kernels::image::{CHANNELS, IMAGE_BYTES, SIDE};
 pub use images::{Images, MAX_IMAGES};
 pub use normalisation::Normalisation;
 #[cfg(feature = "tensor")]

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The curve of the training-mode loss's top Hessian eigenvalue, in a run that tracks it.
 pub const TOP_EIGENVALUE: &str = "top_eigenvalue";
@@ -22,7 +23,18 @@ pub enum Outcome {
     /// Of `absolute`, `normalized` and `adaptive`.
     Sharpness(Sharpness),
     /// Any numbers, under the names that tables give them: those of `flips`, for one.
-    Figures(BTreeMap<String, f64>),
+    Figures(#[serde(deserialize_with = "figures")] BTreeMap<String, f64>),
+}
+
+/// What is left of a damaged outcome of another kind must not pass for figures.
+fn figures<'de, D: Deserializer<'de>>(stored: D) -> Result<BTreeMap<String, f64>, D::Error> {
+    let figures = BTreeMap::<String, f64>::deserialize(stored)?;
+    let is_remnant = ["value", "top_residual"].iter().any(|&key| figures.contains_key(key));
+    if is_remnant || figures.is_empty() {
+        Err(D::Error::custom("it is damaged"))
+    } else {
+        Ok(figures)
+    }
 }
 
 /// How far the loss rises within a radius.
@@ -90,5 +102,17 @@ impl Sharpness {
         let highest = losses.iter().try_fold(base, |highest, loss| Some(highest.max((*loss)?)));
         let value = highest.map(|it| if it > base { (it - base) / unit } else { 0.0 });
         Self { value: value.filter(|it| it.is_finite()), losses }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sharpness_that_has_lost_its_losses_is_not_read_as_figures() {
+        let read = |text| serde_json::from_str::<Outcome>(text).map(|it| it.figures("m"));
+        assert_eq!(read(r#"{"r_flat": 2}"#).unwrap(), [("r_flat".into(), Some(2.0))]);
+        assert!(read(r#"{"value": 2}"#).is_err() && read("{}").is_err());
     }
 }

@@ -1,12 +1,13 @@
 //! Closed forms and invariances of a network's measures. `tests/pytorch` holds the same measures against PyTorch's.
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
+use flatlab_kernels::image::IMAGE_BYTES;
 use flatlab_kernels::test_device::device;
 use pollster::block_on;
 
 use super::vector::l2_norm;
 use super::*;
-use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
+use crate::data::{DeviceImages, Images, Normalisation};
 use crate::network::{Architecture, Model};
 use crate::random::{Purpose, Stream};
 

@@ -1,6 +1,7 @@
 //! The top Hessian eigenvalue along a run, of the loss that its steps descend.
 
 use burn::tensor::Device;
+use flatlab_kernels::image::IMAGE_BYTES;
 use rand::seq::SliceRandom;
 
 use super::lanczos::{Extremes, lanczos};
@@ -8,7 +9,7 @@ use super::landscape::Landscape;
 use super::objective::{Objective, PRODUCT_COST};
 use super::outcome::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use crate::Result;
-use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, order};
+use crate::data::{DeviceImages, Images, Normalisation, order};
 use crate::network::Model;
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;

@@ -2,10 +2,11 @@
 
 use burn::tensor::{Int, Tensor};
 use flatlab_kernels::noise::{count_flips, normals};
+use flatlab_kernels::vector::norm;
 
 use super::definition::Method;
 use crate::random::{Purpose, Stream};
-use crate::step::{Step, norm, one_hot};
+use crate::step::{Step, one_hot};
 
 pub(super) const SETTINGS: &[&str] = &["lambda", "noise", "trials"];
 

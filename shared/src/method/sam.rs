@@ -1,9 +1,10 @@
 //! Sharpness-aware minimisation (Foret et al. 2021): descend the gradient found a short way uphill.
 
 use burn::tensor::Tensor;
+use flatlab_kernels::vector::norm;
 
 use super::definition::Method;
-use crate::step::{Step, norm};
+use crate::step::Step;
 
 pub(super) const SAM: Method = Method::new("sam", &["rho"], gradient).with_passes(2);
 

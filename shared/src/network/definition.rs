@@ -2,10 +2,11 @@
 
 use std::panic::RefUnwindSafe;
 
+use flatlab_kernels::image::{CHANNELS, SIDE};
+
 use super::layers::{Features, Layers, Shape};
 use super::state_dict::StateDict;
 use crate::Result;
-use crate::data::{CHANNELS, SIDE};
 
 /// The numbers in a network's name: `[18, 0]` for `resnet18`, or `[16, 4]` for a `wrn16-4`.
 pub type Size = [usize; 2];

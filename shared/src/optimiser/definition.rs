@@ -10,7 +10,7 @@ use crate::step::{Hyperparameter, State};
 pub struct Optimiser {
     /// The settings that it declares for itself, beyond those of the [`Recipe`].
     pub hyperparameters: &'static [Hyperparameter],
-    /// The names of its buffers in [`Update::state`]. Each costs as much memory as the weights.
+    /// The names of its buffers in [`Update::state`]. They are its cost: each is as large as the weights.
     pub state: &'static [&'static str],
     /// Returns the new weights.
     pub update: fn(Update<'_>) -> Tensor<1>,

@@ -4,7 +4,8 @@
 /// method `check`.
 ///
 /// A field's comment is its help. After its default come any of [`Setting`](crate::setting::Setting)'s
-/// methods. The fields under `with` are other such structs, whose settings join these.
+/// methods. The fields under `with` are other such structs, whose settings join these. A last
+/// `checked by FUNCTION;` adds a check of several settings together.
 ///
 /// ```
 /// use flatlab_shared::setting::{Declared, Limit};
@@ -37,6 +38,7 @@ macro_rules! settings {
             $(#[$part_attribute:meta])*
             $part:ident: $part_type:ty $(, except $except:expr)?;
         )+ })?
+        $(checked by $more:path;)?
     ) => {
         $(#[$attribute])*
         pub struct $name {
@@ -57,7 +59,7 @@ macro_rules! settings {
             /// Refuses a setting that makes no sense, by name.
             #[allow(dead_code, reason = "a struct within another is checked with it")]
             pub fn check(&self) -> $crate::Result<()> {
-                Declared::check_limits(self)
+                Declared::check_limits(self)$(.and_then(|()| $more(self)))?
             }
         }
 

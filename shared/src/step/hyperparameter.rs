@@ -4,7 +4,8 @@ use crate::Result;
 use crate::recipe::Recipe;
 use crate::setting::{Limit, Setting};
 
-/// A number that one method or optimiser reads. It is a flag, a key of studies and an entry in `config.toml`.
+/// A number that one method or optimiser reads. A method's is a flag, a key of studies and
+/// an entry in `config.toml`.
 #[derive(Clone, Copy, Debug)]
 pub struct Hyperparameter {
     /// Its flag without the dashes.

@@ -6,7 +6,6 @@ mod passes;
 mod state;
 pub(crate) mod tally;
 
-pub use flatlab_kernels::vector::norm;
 pub use hyperparameter::Hyperparameter;
 pub use passes::{Pass, Step, one_hot};
 pub use state::State;

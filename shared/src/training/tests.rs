@@ -1,21 +1,23 @@
 //! Properties of whole steps. Agreement with PyTorch is tested end to end, in `tests/`.
 
 use approx::assert_relative_eq;
+use flatlab_kernels::image::IMAGE_BYTES;
 use flatlab_kernels::test_device::{device, values};
 use flatlab_kernels::transfer::upload;
+use flatlab_kernels::vector::norm;
 use pollster::block_on;
 use rand::RngExt;
 
 use super::snapshot::LOSS_SCALE;
 use super::*;
-use crate::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
+use crate::data::{DeviceImages, Images, Normalisation};
 use crate::method::Method;
 use crate::network::{Architecture, Model};
 use crate::optimiser::{self, Optimiser};
 use crate::random::{Purpose, Stream};
 use crate::recipe::{Precision, Recipe};
 use crate::setting::Limit;
-use crate::step::{Hyperparameter, norm};
+use crate::step::Hyperparameter;
 
 fn images(count: usize) -> DeviceImages {
     let mut rng = Stream::new(9, Purpose::Augmentation, 0).rng();

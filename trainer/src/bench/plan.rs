@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 use flatlab_kernels::device::{Kind, count_launches};
-use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation};
+use flatlab_kernels::image::IMAGE_BYTES;
+use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
 use flatlab_shared::optimiser::SGD;

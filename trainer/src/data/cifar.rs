@@ -4,8 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use flatlab_kernels::image::IMAGE_BYTES;
 use flatlab_results::refusal::{OrRefuse, refuse};
-use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES};
+use flatlab_shared::data::{Images, MAX_IMAGES};
 
 use super::pickle;
 use super::splits::Splits;

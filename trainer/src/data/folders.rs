@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
 use flatlab_results::refusal::{OrRefuse, refuse};
-use flatlab_shared::data::{IMAGE_BYTES, Images, MAX_IMAGES, SIDE};
+use flatlab_shared::data::{Images, MAX_IMAGES};
 use image::imageops::FilterType;
 use image::{ImageFormat, ImageReader};
 use rayon::prelude::*;

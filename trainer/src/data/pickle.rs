@@ -1,7 +1,7 @@
 //! CIFAR's Python layout. The pickle is parsed as data: the functions that it names are never called.
 
 use anyhow::{Context, Result, bail, ensure};
-use flatlab_shared::data::IMAGE_BYTES;
+use flatlab_kernels::image::IMAGE_BYTES;
 use serde_pickle::{DeOptions, HashableValue, Value};
 
 /// The pixels under `data`, and the labels under `label_key`.

@@ -41,7 +41,7 @@ pub fn bounds_of(
     let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
     let usual = Inputs::new(model.architecture().classes);
     let inputs = Inputs { seed, trained_on: subject.trained_on, ..usual }.with(chosen.texts())?;
-    inputs.check_with_beta()?;
+    inputs.check()?;
 
     let splits = [Split::Train, Split::Test].map(|split| subject.images(split));
     let [train_examples, test_examples] = splits.map(|images| images.labels().len());

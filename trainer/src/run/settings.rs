@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
+use flatlab_shared::data::order;
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe};
 use flatlab_shared::setting::{Declared, Overrides};
 use flatlab_shared::settings;
+use flatlab_shared::step::Hyperparameter;
 use flatlab_shared::tracking::Tracking;
 
 use super::method::MethodSettings;
@@ -110,8 +112,27 @@ impl RunSettings {
         seed: u64,
         images: usize,
     ) -> Result<()> {
-        let ignores = |key: &str| self.method.method.ignores(key);
-        config.set_training(self.recipe(architecture, seed)?, ignores, self.tracking, images)
+        let recipe = self.recipe(architecture, seed)?;
+        order::check_leave_out(&recipe, images)?;
+        if recipe.leave_out.is_some() && self.tracking.skips_tests() {
+            refuse!(
+                "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
+            );
+        }
+        config.train_images = recipe.leave_out.map(|_| images);
+        config.tracking = self.tracking.resolved();
+        config.set_recipe(recipe, |key| self.method.method.ignores(key));
+        Ok(())
+    }
+
+    /// How `wanted` differs from the `stored` run, which had the default of any hyperparameter that
+    /// its method has gained since.
+    pub(crate) fn differences(&self, stored: &Config, wanted: &Config) -> Result<Vec<String>> {
+        let mut stored = stored.clone();
+        for Hyperparameter { key, default, .. } in self.method.method.hyperparameters() {
+            stored.recipe.hyperparameters.entry((*key).into()).or_insert(*default);
+        }
+        stored.differences(wanted)
     }
 
     fn recipe(&self, architecture: Architecture, seed: u64) -> Result<Recipe> {

@@ -40,7 +40,7 @@ pub fn train(
     let kept_precision = stored.as_ref().map(|stored| stored.recipe.precision);
     recipe.precision = compute.precision(settings.precision().or(kept_precision))?;
     if let Some(stored) = &stored {
-        check_same(stored, &config, out)?;
+        check_same(&settings.differences(stored, &config)?, out)?;
         folder.check_not_diverged()?;
     }
     announce(settings, &config, &model, &dataset)?;
@@ -136,8 +136,7 @@ pub(crate) fn resolve(
     Ok((config, model, dataset))
 }
 
-fn check_same(stored: &Config, wanted: &Config, out: &Path) -> Result<()> {
-    let differences = stored.differences(wanted)?;
+fn check_same(differences: &[String], out: &Path) -> Result<()> {
     if !differences.is_empty() {
         refuse!(
             "{} holds a run with other settings:\n    {}\n  Repeat its settings to resume it, or choose another --out.",

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use flatlab_results::refusal::OrRefuse;
-use flatlab_results::stored::config::LEAVE_OUT;
+use flatlab_results::stored::config::{BUILT_IN_DATA, LEAVE_OUT};
 use flatlab_shared::method::Method;
 use flatlab_shared::setting::{Declared, Texts};
 use toml::{Table, Value};
@@ -148,8 +148,8 @@ impl Design {
             }
         }
         for (key, choice) in &common {
-            let is_idle = used.iter().all(|&method| method.ignores(key));
-            if is_idle && (typed.contains_key(key) || matches!(choice, Choice::Sweep(_))) {
+            let is_unread = used.iter().all(|&method| method.ignores(key));
+            if is_unread && (typed.contains_key(key) || matches!(choice, Choice::Sweep(_))) {
                 console::note(format!("warning: `{key}` has no effect on this study's methods"));
             }
         }
@@ -249,7 +249,7 @@ fn listed(values: &[Swept]) -> String {
 /// A relative path leads from the study's file if something is there, else from the working folder.
 fn beside(folder: &Path, path: &str) -> String {
     let joined = folder.join(path);
-    let is_name = ["cifar100", "cifar10", "fashion"].contains(&path);
+    let is_name = BUILT_IN_DATA.contains(&path);
     joined.to_str().filter(|_| !is_name && joined.exists()).unwrap_or(path).into()
 }
 

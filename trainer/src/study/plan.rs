@@ -245,7 +245,7 @@ impl Plan {
         if run.settings.precision().is_none() {
             wanted.recipe.precision = stored.config.recipe.precision;
         }
-        let differences = stored.config.differences(&wanted)?;
+        let differences = run.settings.differences(&stored.config, &wanted)?;
         if !differences.is_empty() {
             refuse!(
                 "{} holds a run with other settings:\n    {}\n  \

@@ -25,6 +25,7 @@ settings! {
         /// Fixes the draws
         seed: u64 = 0, without_flag();
     }
+    checked by check_beta;
 }
 
 const CHANCE: Limit = Limit::Rule(|it| it > 0.0 && it < 1.0, "must be between 0 and 1");
@@ -34,15 +35,13 @@ impl Inputs {
     pub fn new(classes: usize) -> Self {
         Self { loss_cap: Risk::usual_cap(classes), ..Self::default() }
     }
+}
 
-    /// [`Self::check`], and that β is a difference that capped losses can have.
-    pub fn check_with_beta(&self) -> Result<()> {
-        self.check()?;
-        let Self { beta, loss_cap, .. } = *self;
-        require!(
-            (0.0..=loss_cap).contains(&beta),
-            "beta must be from 0 to the loss cap, {loss_cap}, not {beta}"
-        );
-        Ok(())
-    }
+/// β is a difference between capped losses.
+fn check_beta(&Inputs { beta, loss_cap, .. }: &Inputs) -> Result<()> {
+    require!(
+        (0.0..=loss_cap).contains(&beta),
+        "beta must be from 0 to the loss cap, {loss_cap}, not {beta}"
+    );
+    Ok(())
 }

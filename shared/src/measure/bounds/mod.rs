@@ -63,7 +63,7 @@ pub async fn bounds(
     prior: Option<&Model>,
     inputs: &Inputs,
 ) -> Result<Bounds> {
-    inputs.check_with_beta()?;
+    inputs.check()?;
     let [train, test] = splits;
     let (weights, count) =
         (train.weights(), inputs.trained_on.unwrap_or(train.scores().examples) as f64);

@@ -2,11 +2,12 @@
 //! of the cross-entropy's. Both are taken at the logits, which needs no second backward pass.
 
 use burn::tensor::Tensor;
+use flatlab_kernels::vector::norm;
 
 use super::ratio::ratio;
 use crate::method::definition::Method;
 use crate::method::fsfp::{penalty, weighted};
-use crate::step::{Step, norm};
+use crate::step::Step;
 
 pub(in crate::method) const ADAPTIVE: Method =
     Method::new("fsfp-adaptive", &["noise", "trials"], |step| weighted(step, penalty, weigh));

@@ -1,11 +1,11 @@
 //! Does the gradient's structure matter? Gaussian noise of the same norm in its place.
 
 use flatlab_kernels::noise::normals;
+use flatlab_kernels::vector::norm;
 
 use super::ratio::ratio;
 use crate::method::definition::Method;
 use crate::method::fsfp::{self, Penalty, Probe, SETTINGS, penalised};
-use crate::step::norm;
 
 pub(in crate::method) const LOGIT_NOISE: Method =
     Method::new("logit-noise", SETTINGS, |step| penalised(step, penalty));

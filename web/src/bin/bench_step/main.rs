@@ -3,13 +3,13 @@
 mod stock;
 
 use burn::tensor::Device;
-use flatlab_shared::data::{DeviceImages, IMAGE_BYTES, Images, Normalisation, SIDE};
+use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
+use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::network::{Architecture, Array, Model, StateDict};
 use flatlab_shared::recipe::{Recipe, Schedule};
 use flatlab_shared::training::Trainer;
-use wasm_bindgen::prelude::*;
-
 use stock::Stock;
+use wasm_bindgen::prelude::*;
 
 const CLASSES: usize = 10;
 const MEAN: f64 = 0.5;

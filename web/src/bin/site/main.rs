@@ -13,7 +13,6 @@ use flatlab_web::controls::Notice;
 use flatlab_web::link::{address, on_navigation};
 use leptos::html::Main;
 use leptos::prelude::*;
-
 use lessons::LESSONS;
 
 const GUIDE: &str = include_str!(concat!(env!("OUT_DIR"), "/guide.html"));

@@ -14,12 +14,12 @@ use flatlab_web::link::{self, Link};
 use flatlab_web::table::AsTable;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
+use sketch::Sketch;
 
 use crate::decision_plot::{self, DecisionPlot};
 use crate::lesson::Lesson;
 use crate::parts::{LinkNotice, NOISES, RATES, Takeaway, figures};
 use crate::training::{Training, kind};
-use sketch::Sketch;
 
 pub const LESSON: Lesson = Lesson {
     route: "boundary",

@@ -7,10 +7,10 @@ mod settings;
 
 use flatlab_web::link::Link;
 use leptos::prelude::*;
+use settings::Settings;
 
 use crate::lesson::Lesson;
 use crate::parts::LinkNotice;
-use settings::Settings;
 
 pub const LESSON: Lesson = Lesson {
     route: "evidence",

@@ -9,12 +9,12 @@ use flatlab_web::lessons::{Scene, batch};
 use flatlab_web::link::{self, Binding, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
+use stages::{STAGES, Stage};
 
 use crate::lesson::Lesson;
 use crate::parts::{LAMBDAS, LinkNotice, NOISES, Takeaway, figures};
 use crate::player::{Player, autoplay};
 use crate::training::{Training, kind};
-use stages::{STAGES, Stage};
 
 pub const LESSON: Lesson = Lesson {
     route: "fsfp",

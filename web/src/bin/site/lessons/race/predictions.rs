@@ -1,8 +1,8 @@
 //! What each method makes of the first seed: its boundary, or the images that flip.
 
+use flatlab_kernels::image::SIDE;
 use flatlab_results::chart::Pixels;
 use flatlab_results::colour::Colour;
-use flatlab_shared::data::SIDE;
 use flatlab_web::lessons::race::{Fragile, METHODS, Picture};
 use flatlab_web::raster::Raster;
 use flatlab_web::table::AsTable;

@@ -4,6 +4,8 @@ mod charts;
 mod diagram;
 mod settings;
 
+use charts::PLAYED;
+use diagram::Diagram;
 use flatlab_results::chart::Plot;
 use flatlab_results::digits::{figure, significant};
 use flatlab_results::figures::orbit;
@@ -13,13 +15,11 @@ use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Slider, slider};
 use flatlab_web::link::{Binding, Link};
 use leptos::prelude::*;
+use settings::{GAPS, SHAPES, Settings, stops};
 
 use crate::lesson::Lesson;
 use crate::parts::{LinkNotice, Takeaway, figures};
 use crate::player::{Player, autoplay};
-use charts::PLAYED;
-use diagram::Diagram;
-use settings::{GAPS, SHAPES, Settings, stops};
 
 pub const LESSON: Lesson = Lesson {
     route: "steps",
