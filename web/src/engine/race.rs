@@ -1,10 +1,9 @@
 //! Trains the `race` lesson's runs in turn, and measures each as it goes.
 
 use burn::tensor::Device;
+use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
 use flatlab_results::page::Predictions;
-use flatlab_shared::data::{
-    DeviceImages, IMAGE_BYTES, Images, LESSON_IMAGES, SIDE, fashion, order,
-};
+use flatlab_shared::data::{DeviceImages, Images, LESSON_IMAGES, fashion, order};
 use flatlab_shared::evaluation::Evaluation;
 use flatlab_shared::measure::{self, Landscape};
 use flatlab_shared::metrics::{argmax, calibration};
