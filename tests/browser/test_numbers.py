@@ -6,7 +6,6 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-import pytest
 from browser import figure
 from playwright.sync_api import expect
 from pytest import approx

@@ -2,7 +2,6 @@
 
 mod stock;
 
-use burn::tensor::Device;
 use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
 use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::network::{Architecture, Array, Model, StateDict};
