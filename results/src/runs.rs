@@ -26,6 +26,8 @@ pub struct Results {
     pub runs: Vec<Run>,
     /// What a reader should know of how these were gathered.
     pub notes: Vec<String>,
+    /// What was taken for granted of files that did not say it, in sentences.
+    pub inferred: Vec<String>,
 }
 
 /// One run.
@@ -52,6 +54,18 @@ pub struct Run {
     pub problem: Option<String>,
     /// Its figures, which are finite.
     pub metrics: BTreeMap<String, f64>,
+    /// Its earlier figures, if it came as several rows of a table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<Log>,
+}
+
+/// A run's figures through training, as a table gave them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Log {
+    /// The column that says how far the run had got, such as `epoch`.
+    pub unit: String,
+    /// Each metric's positions and values. A value that is not finite is `None`.
+    pub curves: BTreeMap<String, Vec<(f64, Option<f32>)>>,
 }
 
 impl Run {

@@ -36,6 +36,8 @@ pub struct Comparison {
     pub runs: Vec<Run>,
     /// What a reader should know besides.
     pub notes: Vec<String>,
+    /// See [`Results::inferred`].
+    pub inferred: Vec<String>,
 }
 
 /// Holds each arm against `baseline` or, if none is named, against `sgd` where there is one.
@@ -71,6 +73,7 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         correlations: Vec::new(),
         runs: groups.iter().flatten().flatten().map(|&run| run.clone()).collect(),
         notes: results.notes.clone(),
+        inferred: results.inferred.clone(),
     };
     let mut alone = Vec::new();
     for arms in &groups {

@@ -120,6 +120,10 @@ pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
             html += &(text("h3", "Runs that fell short") + &troubles);
         }
     }
+    if !comparison.inferred.is_empty() {
+        html += &text("h3", "How the files were read");
+        html += &list("ul", comparison.inferred.iter().cloned());
+    }
     let hidden = "Methods that are not picked still count in the corrections and correlations.";
     let key = tables::KEY.into_iter().chain((!focus.hidden.is_empty()).then_some(hidden));
     html + &text("p class=\"soft\"", &key.collect::<Vec<_>>().join(" "))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::{Draws, Origin, Scan};
 use super::predictions::Predictions;
-use crate::runs::{Group, Run, Seed, Status};
+use crate::runs::{Group, Log, Run, Seed, Status};
 
 /// A [`Run`], with the evidence behind its figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Record {
     pub problem: Option<String>,
     /// See [`Run::metrics`].
     pub metrics: BTreeMap<String, f64>,
+    /// See [`Run::log`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<Log>,
     /// Where it ran: once, and again for each change while it resumed.
     pub origins: Vec<Origin>,
     /// The epochs from one value of a curve to the next, if that is not 1.
@@ -46,9 +49,10 @@ pub struct Record {
 
 impl From<Run> for Record {
     fn from(run: Run) -> Self {
-        let Run { group, method, family, settings, seed, label, status, problem, metrics } = run;
+        let Run { group, method, family, settings, seed, label, status, problem, metrics, log } =
+            run;
         let (run, none) = (label, Self::default());
-        Self { group, method, family, settings, seed, run, status, problem, metrics, ..none }
+        Self { group, method, family, settings, seed, run, status, problem, metrics, log, ..none }
     }
 }
 
@@ -64,6 +68,7 @@ impl Record {
             status: self.status,
             problem: self.problem.clone(),
             metrics: self.metrics.clone(),
+            log: self.log.clone(),
         }
     }
 

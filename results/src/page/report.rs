@@ -34,6 +34,9 @@ pub struct Report {
     pub metrics: Vec<String>,
     /// What a reader should know of how the runs were gathered.
     pub notes: Vec<String>,
+    /// See [`Results::inferred`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inferred: Vec<String>,
     /// How to make the runs again.
     pub reproductions: Vec<Reproduction>,
     /// Every run, finished or not.
@@ -44,7 +47,7 @@ pub struct Report {
 }
 
 impl From<Results> for Report {
-    fn from(Results { metrics, runs, notes }: Results) -> Self {
+    fn from(Results { metrics, runs, notes, inferred }: Results) -> Self {
         Self {
             format: FORMAT,
             kind: KIND.into(),
@@ -52,6 +55,7 @@ impl From<Results> for Report {
             baseline: None,
             metrics,
             notes,
+            inferred,
             reproductions: Vec::new(),
             runs: runs.into_iter().map(Record::from).collect(),
             dynamics: Dynamics::default(),
@@ -115,6 +119,7 @@ impl Report {
             metrics: self.metrics.clone(),
             runs: self.runs.iter().map(Record::to_run).collect(),
             notes: self.notes.clone(),
+            inferred: self.inferred.clone(),
         };
         compare(&results, baseline.or(self.baseline.as_deref()))
     }

@@ -52,6 +52,9 @@ impl Record {
     /// The epochs trained, counted from 1, against the figure of that name. A test score that is
     /// absent was not taken: one that overflows ends the run.
     pub fn curve(&self, name: &str) -> Vec<[f64; 2]> {
+        if let Some(logged) = self.log.as_ref().and_then(|it| it.curves.get(name)) {
+            return logged.iter().map(|&(at, value)| [at, drawn(value)]).collect();
+        }
         let values = self.curves.get(name).into_iter().flatten();
         let stride = f64::from(self.stride.unwrap_or(1));
         let taken = (1..).zip(values).filter(|it| it.1.is_some() || !name.starts_with("test_"));

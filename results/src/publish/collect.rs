@@ -119,6 +119,7 @@ fn append(whole: &mut Report, mut part: Report) {
     whole.baseline = whole.baseline.take().or(part.baseline);
     whole.metrics.extend(part.metrics);
     whole.notes.extend(part.notes);
+    whole.inferred.extend(part.inferred);
     whole.reproductions.extend(part.reproductions);
     whole.runs.extend(part.runs);
     whole.dynamics.append(part.dynamics);

@@ -96,6 +96,7 @@ pub fn blocks(comparison: &Comparison) -> Vec<Block> {
     let notes = KEY.map(String::from).into_iter().chain(credit(comparison));
     let notes = notes.chain(comparison.notes.clone());
     blocks.push(Block::Notes(notes.collect()));
+    blocks.push(Block::Notes(comparison.inferred.clone()));
     blocks.extend(findings);
     blocks.retain(|block| !matches!(block, Block::Notes(notes) if notes.is_empty()));
     blocks

@@ -139,7 +139,7 @@ impl Picture {
         Results {
             metrics: named(EpochMetrics::default()).map(|it| it.0).into(),
             runs: self.runs.iter().map(run).collect(),
-            notes: Vec::new(),
+            ..Results::default()
         }
     }
 }

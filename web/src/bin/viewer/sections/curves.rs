@@ -36,7 +36,7 @@ pub const TRAINING: Section = Section {
     title: "Through training",
     lead: "A bold line is the mean of the runs that got that far, finished or not. Its band runs \
            from the lowest of them to the highest.",
-    needs: "run folders with a finished epoch.",
+    needs: "run folders with a finished epoch, or a table with a row for each epoch.",
     figures: |state| state.with_scene(training),
     controls: Some(paper_switch),
 };
@@ -56,6 +56,7 @@ pub const DIAGNOSTICS: Section = Section {
 /// The scores, then whatever else the runs recorded, such as the loss scale.
 fn training(scene: &Scene<'_>) -> Vec<Figure> {
     let mut others: BTreeSet<&String> = scene.runs().flat_map(|run| run.curves.keys()).collect();
+    others.extend(scene.runs().flat_map(|run| &run.log).flat_map(|log| log.curves.keys()));
     others.retain(|&name| !SCORES.iter().chain(&FSFP).any(|it| it.0 == name));
     others.retain(|name| ![TOP_EIGENVALUE, EDGE, RESIDUAL].contains(&name.as_str()));
     let others = others.into_iter().filter_map(|name| {
@@ -70,9 +71,13 @@ fn figure(scene: &Scene<'_>, (name, title, in_percent): (&str, &str, bool)) -> O
         let points = arm.runs[0].papers_curve(name).into_iter().flatten();
         marks.push(Kind::Rings.of(format!("{} (paper)", arm.name), arm.colour, points));
     }
+    let log = scene.runs().find_map(|run| run.log.as_ref());
+    // A table has units of its own.
+    let in_percent = log.and(scene.column(name)).map_or(in_percent, |it| it.in_percent);
+    let across = Axis::count(log.map_or("epochs trained", |it| &it.unit));
     let up = axis(Column { name, in_percent });
     let up = if in_percent { up } else { log_if_wide(up, &marks, 1) };
-    Figure::new(title.into(), [Axis::count("epochs trained"), up], marks)
+    Figure::new(title.into(), [across, up], marks)
 }
 
 fn paper_switch(state: State) -> AnyView {
