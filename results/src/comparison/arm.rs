@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use flatlab_shared::statistics::Sample;
 use serde::Serialize;
 
+use super::baseline::differing_settings;
 use super::paper::Published;
 use crate::runs::{Group, Run, SECONDS, Status};
+
+pub(crate) const EPOCHS: &str = "epochs";
 
 /// The runs that differ in their seed alone.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,11 +20,15 @@ pub struct Arm {
     pub method: String,
     /// The arm that it is held against.
     pub baseline: Option<String>,
+    /// The settings in which the two differ, besides those that only one of them has.
+    pub differs_in: Vec<String>,
     /// How many of its runs have each status.
     pub runs: BTreeMap<Status, usize>,
     /// Those of which it has a value.
     pub metrics: BTreeMap<String, Summary>,
-    /// Its time for an epoch over the baseline's.
+    /// How many epochs a run of it trains, if that is known.
+    pub epochs: Option<f64>,
+    /// Its time for a whole run over the baseline's. If the epochs of neither are known, for an epoch.
     pub cost_relative_to_baseline: Option<f64>,
     /// The FSFP paper's figures, if these are the paper's settings.
     pub paper: Option<Published>,
@@ -31,19 +38,35 @@ impl Arm {
     pub(super) fn of(runs: &[&Run], baseline: Option<&[&Run]>, metrics: &[String]) -> Self {
         let mut counts = BTreeMap::new();
         runs.iter().for_each(|run| *counts.entry(run.status).or_default() += 1);
-        let seconds = |runs: &[&Run]| Some(Summary::of(runs, SECONDS)?.sample.mean);
-        let cost = baseline.and_then(|baseline| Some(seconds(runs)? / seconds(baseline)?));
+        let cost = baseline.and_then(|baseline| cost(runs, baseline));
         let summary = |metric: &String| Some((metric.clone(), Summary::of(runs, metric)?));
         Self {
             group: runs[0].group.clone(),
             method: runs[0].method.clone(),
             baseline: baseline.map(|it| it[0].method.clone()),
+            differs_in: baseline.map(|it| differing_settings(runs[0], it[0])).unwrap_or_default(),
             runs: counts,
+            epochs: epochs(runs),
             metrics: metrics.iter().filter_map(summary).collect(),
             cost_relative_to_baseline: cost.filter(|it| it.is_finite()),
             paper: Published::of(&runs[0].settings),
         }
     }
+}
+
+/// A setting of flatlab's runs. A table may have it as a setting or as a figure.
+fn epochs(runs: &[&Run]) -> Option<f64> {
+    let setting = runs[0].settings.iter().find(|it| it.0.eq_ignore_ascii_case(EPOCHS));
+    setting.and_then(|it| it.1.parse().ok()).or(Summary::of(runs, EPOCHS).map(|it| it.sample.mean))
+}
+
+fn cost(runs: &[&Run], baseline: &[&Run]) -> Option<f64> {
+    let length = match [runs, baseline].map(epochs) {
+        [None, None] => 1.0,
+        [own, other] => own? / other?,
+    };
+    let [own, other] = [runs, baseline].map(|it| Summary::of(it, SECONDS));
+    Some(length * own?.sample.mean / other?.sample.mean)
 }
 
 /// One metric of one arm.

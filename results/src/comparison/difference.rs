@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use flatlab_shared::statistics::{LEVEL, Sample, Test, holm};
+use flatlab_shared::statistics::{Corrected, LEVEL, Sample, Test};
 use serde::{Serialize, Serializer};
 
-use super::arm::Summary;
-use crate::runs::{Group, Run, Seed};
+use super::replicates::replicates;
+use crate::runs::{Group, Run};
 
 /// An arm's mean less its baseline's, with every test that the runs allow.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -19,7 +19,7 @@ pub struct Difference {
     pub method: String,
     /// The arm that it is held against.
     pub baseline: String,
-    /// How many values the arm has, and how many the baseline.
+    /// How many independent runs the arm has, and how many the baseline.
     pub counts: [usize; 2],
     /// `None` if either has none.
     pub difference: Option<f64>,
@@ -31,11 +31,13 @@ pub struct Difference {
     pub welch: Option<Test>,
     /// Over the seeds that both have.
     pub paired: Option<Test>,
-    /// The test behind the three figures below. The design chooses it, never the p-values.
+    /// The test behind the four figures below. The design chooses it, never the p-values.
     pub test: Option<TestKind>,
-    /// The 95% confidence interval.
+    /// See [`Corrected::level`].
+    pub level: Option<f64>,
+    /// See [`Corrected::interval`].
     pub interval: Option<[f64; 2]>,
-    /// See [`Test::detectable`].
+    /// See [`Corrected::detectable`].
     pub detectable: Option<f64>,
     /// The p-value under Holm's correction over all of the group's arms, in this metric.
     pub holm_p: Option<f64>,
@@ -71,33 +73,29 @@ fn with_all_keys<S: Serializer>(test: &Option<Test>, serializer: S) -> Result<S:
     }
 }
 
-/// Each seed's value. `None` if a seed repeats.
-fn by_seed<'a>(runs: &[&'a Run], metric: &str) -> Option<BTreeMap<&'a Seed, f64>> {
-    let mut values = BTreeMap::new();
-    let mut seeded = runs.iter().filter_map(|run| run.seed.as_ref().zip(run.value(metric)));
-    seeded.all(|(seed, value)| values.insert(seed, value).is_none()).then_some(values)
-}
-
 /// One side of a difference.
-struct Side<'a> {
+struct Side {
     sample: Option<Sample>,
-    by_seed: Option<BTreeMap<&'a Seed, f64>>,
+    by_seed: BTreeMap<String, f64>,
+    shares_seeds: bool,
 }
 
-impl<'a> Side<'a> {
-    fn of(runs: &[&'a Run], metric: &str) -> Self {
+impl Side {
+    fn of(runs: &[&Run], metric: &str) -> Self {
+        let all = replicates(runs, [metric]);
         Self {
-            sample: Summary::of(runs, metric).map(|it| it.sample),
-            by_seed: by_seed(runs, metric),
+            sample: Sample::of(&all.iter().map(|it| it.means[0]).collect::<Vec<_>>()),
+            shares_seeds: all.iter().any(|it| it.runs > 1),
+            by_seed: all.into_iter().filter_map(|it| Some((it.seed?, it.means[0]))).collect(),
         }
     }
 }
 
 impl Difference {
     /// The differences of these (arm, baseline) `pairs`, corrected together.
-    pub(super) fn family<'a>(pairs: &[[&[&'a Run]; 2]], metric: &str) -> Vec<Self> {
+    pub(super) fn family(pairs: &[[&[&Run]; 2]], metric: &str) -> Vec<Self> {
         let mut baselines = BTreeMap::new();
-        let difference = |[arm, baseline]: &[&[&'a Run]; 2]| {
+        let difference = |[arm, baseline]: &[&[&Run]; 2]| {
             let other = baselines
                 .entry(baseline[0].method.clone())
                 .or_insert_with(|| Side::of(baseline, metric));
@@ -105,19 +103,24 @@ impl Difference {
         };
         let mut family: Vec<Self> = pairs.iter().map(difference).collect();
         family.retain(|it| it.counts != [0, 0]);
-        let ps: Vec<f64> = family.iter().filter_map(|it| Some(it.chosen()?.p)).collect();
-        let tested = family.iter_mut().filter(|it| it.test.is_some());
-        tested.zip(holm(&ps)).for_each(|(it, p)| it.holm_p = Some(p));
+        let corrected = Corrected::all(&family.iter().map(Self::chosen).collect::<Vec<_>>());
+        for (it, corrected) in family.iter_mut().zip(corrected) {
+            let Some(Corrected { holm_p, level, interval, detectable }) = corrected else {
+                continue;
+            };
+            (it.holm_p, it.level) = (Some(holm_p), Some(level));
+            (it.interval, it.detectable) = (Some(interval), Some(detectable));
+        }
         family
     }
 
-    fn of([run, baseline]: [&Run; 2], [own, other]: [&Side<'_>; 2], metric: &str) -> Self {
+    fn of([run, baseline]: [&Run; 2], [own, other]: [&Side; 2], metric: &str) -> Self {
         let samples = own.sample.zip(other.sample);
         let counts = [own, other].map(|side| side.sample.map_or(0, |it| it.count));
-        let pairs = own.by_seed.as_ref().zip(other.by_seed.as_ref()).map(|(own, other)| {
-            own.iter().filter_map(|(seed, &a)| Some([a, *other.get(seed)?])).collect::<Vec<_>>()
-        });
-        let paired = pairs.as_ref().map_or(0, Vec::len);
+        let pairs =
+            own.by_seed.iter().filter_map(|(seed, &a)| Some([a, *other.by_seed.get(seed)?]));
+        let pairs: Vec<[f64; 2]> = pairs.collect();
+        let paired = pairs.len();
         let kind = match counts {
             [1, _] | [_, 1] => TestKind::Student,
             _ if counts == [paired; 2] => TestKind::Paired,
@@ -132,8 +135,9 @@ impl Difference {
             difference: samples.map(|(a, b)| a.mean - b.mean),
             student: samples.and_then(|(a, b)| Test::student(&a, &b)),
             welch: samples.and_then(|(a, b)| Test::welch(&a, &b)),
-            paired: pairs.as_deref().and_then(Test::paired),
+            paired: Test::paired(&pairs),
             test: Some(kind),
+            level: None,
             interval: None,
             detectable: None,
             holm_p: None,
@@ -141,17 +145,20 @@ impl Difference {
         };
         let chosen = this.chosen();
         this.test = chosen.map(|_| kind);
-        (this.interval, this.detectable) = chosen.map(|it| (it.interval, it.detectable)).unzip();
+        let shares_seeds = own.shares_seeds || other.shares_seeds;
         this.note = match (counts, chosen) {
             ([0, _], _) => Some("the method has no value"),
             ([_, 0], _) => Some("the baseline has no value"),
+            ([1, 1], _) if shares_seeds => {
+                Some("runs that share a seed count as one, and one each shows no spread")
+            }
             ([1, 1], _) => Some("one run each shows no spread"),
             (_, None) if kind == TestKind::Paired => Some("every seed gives the same difference"),
             (_, None) => Some("the runs do not vary"),
+            _ if shares_seeds => Some("runs that share a seed count as one, by their mean"),
             _ if kind == TestKind::Student => {
                 Some("a single run is assumed to vary as the others do")
             }
-            _ if pairs.is_none() => Some("a seed repeats, so runs cannot be paired"),
             _ if kind == TestKind::Welch && paired > 0 => Some("only some seeds pair"),
             _ => None,
         };

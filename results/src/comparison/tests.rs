@@ -97,7 +97,6 @@ fn the_design_chooses_the_test_and_a_missing_one_is_explained() {
         ("sgd,0,1 sgd,1,2 a,1,5 a,0,3", Some(Paired), ""),
         ("sgd,0,1 sgd,1,2 a,2,5 a,3,3", Some(Welch), ""),
         ("sgd,0,1 sgd,1,2 sgd,2,4 a,1,5 a,0,3 a,2,diverged", Some(Welch), "only some seeds"),
-        ("sgd,0,1 sgd,0,2 a,1,5 a,0,3", Some(Welch), "a seed repeats"),
         ("sgd,0,1 sgd,1,2 a,0,3", Some(Student), "a single run"),
         ("sgd,0,1 a,0,3", None, "one run each"),
         ("sgd,0,1 sgd,1,1 a,2,3 a,3,3", None, "do not vary"),
@@ -141,12 +140,4 @@ fn a_swept_baseline_is_met_at_the_same_settings() {
     assert_eq!(baselines(None), ["", "", "sgd-lr=2", "sgd-lr=1", ""]);
     assert_eq!(baselines(Some("SAM-lr=3")), ["sam-lr=3", "sam-lr=3", "sam-lr=3", "sam-lr=3", ""]);
     assert!(compare(&results, Some("adam")).unwrap_err().to_string().contains("sam-lr=1, "));
-}
-
-#[test]
-fn measures_are_ranked_against_the_gap_across_arms() {
-    let text = "method,train_accuracy,test_accuracy,up,down,flat\nsgd,1,0.5,9,1,7\nsgd,1,0.7,2,2,7\nsam,0.9,0.8,1,30,7";
-    let found = compare(&read(text), None).unwrap().correlations;
-    let found: Vec<_> = found.iter().map(|it| (it.metric.as_str(), it.rho)).collect();
-    assert_eq!(found, [("up", Some(1.0)), ("down", Some(-1.0)), ("flat", None)]);
 }

@@ -1,11 +1,12 @@
 //! The whole verdict on some results: each arm's figures, the differences, and the correlations.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use flatlab_shared::{Result, require};
 use serde::Serialize;
 
 use super::arm::Arm;
+use super::baseline::{answers_to, baselines};
 use super::correlation::Correlation;
 use super::difference::Difference;
 use crate::runs::{Results, Run, group_by};
@@ -54,8 +55,7 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         results.runs.len()
     );
     let wanted = baseline.unwrap_or(USUAL_BASELINE).to_lowercase();
-    let answers =
-        |run: &Run| [&run.method, &run.family].iter().any(|it| it.to_lowercase() == wanted);
+    let answers = |run: &Run| answers_to(run, &wanted);
     if let Some(name) = baseline {
         let names: BTreeSet<&str> = results.runs.iter().map(|run| run.method.as_str()).collect();
         let names = names.into_iter().take(30).collect::<Vec<_>>().join(", ");
@@ -77,14 +77,12 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
     };
     let mut alone = Vec::new();
     for arms in &groups {
-        let candidates = arms.iter().enumerate().filter(|(_, arm)| answers(arm[0]));
-        let candidates: Vec<_> = candidates
-            .map(|(place, arm)| (place, arm[0].method.to_lowercase() != wanted))
-            .collect();
-        let (settings, mut pairs) = (numbered_settings(arms), Vec::new());
+        let firsts: Vec<&Run> = arms.iter().map(|arm| arm[0]).collect();
+        let (places, mut pairs) = (baselines(&firsts, &wanted), Vec::new());
+        let serving: BTreeSet<usize> = places.iter().flatten().copied().collect();
         for (place, arm) in arms.iter().enumerate() {
-            let against = nearest(place, &candidates, &settings).map(|it| arms[it].as_slice());
-            if against.is_none() && !answers(arm[0]) {
+            let against = places[place].map(|it| arms[it].as_slice());
+            if against.is_none() && !answers(arm[0]) && !serving.contains(&place) {
                 alone.push(arm[0].method.as_str());
             }
             all.arms.push(Arm::of(arm, against, &results.metrics));
@@ -93,44 +91,15 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         for metric in &results.metrics {
             all.comparisons.extend(Difference::family(&pairs, metric));
         }
-        all.correlations.extend(Correlation::all(&arms.concat(), &results.metrics));
+        all.correlations.extend(Correlation::all(arms, &results.metrics));
     }
     if let (Some(first), 2..) = (alone.first(), arms) {
         let others =
             if alone.len() > 1 { format!(" and {} more", alone.len() - 1) } else { String::new() };
         all.notes.push(format!(
-            "No test for {first}{others}: its group has no single `{}` arm to hold it against. --baseline names another.",
+            "No test for {first}{others}: no single `{}` arm has its data and label noise, and is nearest in its other settings. --baseline names another.",
             all.baseline
         ));
     }
     Ok(all)
-}
-
-/// Each arm's settings, as numbers that are equal where the values are, and 0 where one is not set.
-fn numbered_settings(arms: &[Vec<&Run>]) -> Vec<Vec<u32>> {
-    let keys: BTreeSet<&String> = arms.iter().flat_map(|arm| arm[0].settings.keys()).collect();
-    let mut numbers = BTreeMap::new();
-    let mut number = |value| {
-        let next = numbers.len() as u32 + 1;
-        *numbers.entry(value).or_insert(next)
-    };
-    arms.iter()
-        .map(|arm| {
-            keys.iter().map(|&key| arm[0].settings.get(key).map_or(0, &mut number)).collect()
-        })
-        .collect()
-}
-
-/// The place of an arm's baseline: the one candidate that differs from it in the fewest settings.
-/// Each candidate is a place, and whether only its family has the baseline's name, which breaks a tie.
-fn nearest(own: usize, candidates: &[(usize, bool)], settings: &[Vec<u32>]) -> Option<usize> {
-    let differs =
-        |(&a, &b): (&u32, &u32)| u32::from(a != b) * u32::from(a != 0) * u32::from(b != 0);
-    let rank = |&(place, by_family): &(usize, bool)| {
-        (settings[own].iter().zip(&settings[place]).map(differs).sum::<u32>(), by_family)
-    };
-    let ranks: Vec<_> = candidates.iter().map(rank).collect();
-    let least = ranks.iter().min()?;
-    let mut best = candidates.iter().zip(&ranks).filter(|it| it.1 == least).map(|it| it.0.0);
-    best.next().filter(|&place| best.next().is_none() && place != own)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use flatlab_shared::statistics::median;
 
+use crate::comparison::seed_without;
 use crate::runs::{Run, SECONDS, Seed, Status};
 use crate::stored::config::LEAVE_OUT;
 use crate::stored::layout::MODEL;
@@ -129,7 +130,7 @@ impl DiscoveredRun {
         self.left_out = run.settings.remove(LEAVE_OUT).and_then(|it| it.parse().ok());
         if let (Some(example), Some(seed)) = (self.left_out, &mut run.seed) {
             run.group.insert(LEAVE_ONE_OUT.into(), format!("from seed {seed}"));
-            *seed = Seed::Text(format!("{seed} without {example}"));
+            *seed = seed_without(seed, example);
         }
     }
 }

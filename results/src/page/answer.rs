@@ -2,36 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use flatlab_shared::statistics::{LEVEL, holm};
-
 use crate::comparison::{Arm, Difference, TestKind};
 use crate::render::tables::{p_value, shortfall};
+use crate::render::words::{counted, listed};
 use crate::render::{Column, Part};
 use crate::runs::{SECONDS, Status};
 
 /// More arms than this are counted, not named one by one.
 const MOST_NAMED: usize = 4;
-/// These correlate with the gap, but are scores, and so explain nothing.
-const SCORES: [&str; 2] = ["test_nll", "test_ece"];
 
 /// A verdict, and the figures behind it.
 #[derive(Debug, PartialEq)]
 pub(super) struct Finding {
     pub(super) verdict: String,
     pub(super) grounds: String,
-}
-
-/// Such as `a, b and c`.
-pub(super) fn listed(items: &[String]) -> String {
-    match items {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
-    }
-}
-
-/// Such as `1 run`, or `2 runs`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn findings(part: &Part<'_>, column: Option<Column<'_>>) -> Vec<Finding> {
@@ -45,7 +29,8 @@ pub(super) fn findings(part: &Part<'_>, column: Option<Column<'_>>) -> Vec<Findi
             _ => findings.extend(many_differences(&all, column)),
         }
     }
-    findings.extend(cost(part).into_iter().chain(measures(part)));
+    let measure = part.best_measure().map(|[verdict, grounds]| Finding { verdict, grounds });
+    findings.extend(cost(part).into_iter().chain(measure));
     findings
 }
 
@@ -96,9 +81,6 @@ fn difference(difference: &Difference, column: Column<'_>) -> Option<Finding> {
         let side = if size > 0.0 { "higher" } else { "lower" };
         let verdict = format!("{method} is {side} than {baseline} in {metric}.");
         return Some(Finding { verdict, grounds });
-    }
-    if interval[0] * interval[1] > 0.0 {
-        grounds += " It would count on its own, but not among several comparisons.";
     }
     grounds += &format!(
         " These runs could have detected {}; a smaller effect may be real.",
@@ -176,34 +158,8 @@ fn cost(part: &Part<'_>) -> Option<Finding> {
         costs.sort_by(|a, b| a.0.total_cmp(&b.0));
         format!("from {} to {}", each(&costs[0]), each(&costs[costs.len() - 1]))
     };
-    let grounds = format!("Against the baseline, an epoch's time is {range}.");
+    let span =
+        if part.arms.iter().any(|it| it.epochs.is_some()) { "a whole run" } else { "an epoch" };
+    let grounds = format!("Against the baseline, the time of {span} is {range}.");
     Some(Finding { verdict: String::new(), grounds })
-}
-
-/// Picking the best of several measures needs a correction too.
-fn measures(part: &Part<'_>) -> Option<Finding> {
-    let all = part.correlations.iter().filter(|it| !SCORES.contains(&it.metric.as_str()));
-    let all: Vec<_> = all.filter_map(|it| Some((it, it.rho?, it.p?))).collect();
-    let corrected = holm(&all.iter().map(|it| it.2).collect::<Vec<_>>());
-    let ranked = all.iter().zip(corrected);
-    let (&(best, rho, _), p) = ranked.min_by(|a, b| a.0.2.total_cmp(&b.0.2))?;
-    let name = Column { name: &best.metric, in_percent: false }.words();
-    let figures = format!(
-        "Spearman {rho:+.2} over {} runs; Holm p {} over {}",
-        best.runs,
-        p_value(Some(p)),
-        counted(all.len(), "measure")
-    );
-    Some(if p < LEVEL {
-        let way = if rho > 0.0 { "rises" } else { "falls" };
-        Finding {
-            verdict: format!("The generalisation gap {way} with {name}."),
-            grounds: format!("That may only mean that the methods differ in both ({figures})."),
-        }
-    } else {
-        Finding {
-            verdict: "No measure detectably tracks the generalisation gap.".into(),
-            grounds: format!("The nearest is {name} ({figures})."),
-        }
-    })
 }

@@ -4,13 +4,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::answer::{Finding, counted, findings};
+use super::answer::{Finding, findings};
 use super::evidence::Origin;
 use super::record::Record;
 use super::report::Report;
 use crate::comparison::{Arm, Comparison};
 use crate::render::block::{or_none, table};
 use crate::render::tables::{self, p_value, tally};
+use crate::render::words::counted;
 use crate::render::{Block, Column, Part};
 use crate::runs::{Group, Run, Status, group_by, label};
 
@@ -115,6 +116,7 @@ pub fn answer(comparison: &Comparison, focus: &Focus<'_>) -> String {
         html += &element("ul class=\"findings\"", &items);
         let main = column.and_then(|column| main_table(&part, column));
         html.extend(main.iter().map(block));
+        html += &block(&Block::Notes(part.unlike_arms()));
         let troubles = list("ul class=\"troubles\"", troubles(&part));
         if !troubles.is_empty() {
             html += &(text("h3", "Runs that fell short") + &troubles);

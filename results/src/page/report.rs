@@ -7,10 +7,10 @@ use flatlab_shared::statistics::MAX_VALUE;
 use flatlab_shared::{Error, Result, check_format, require};
 use serde::{Deserialize, Serialize};
 
-use super::answer::listed;
 use super::evidence::{Reproduction, Scan};
 use super::record::Record;
 use crate::comparison::{Comparison, compare};
+use crate::render::words::listed;
 use crate::runs::{MAX_NAME, Results};
 
 /// The version of a report's JSON.

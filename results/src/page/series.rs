@@ -6,7 +6,7 @@ use flatlab_shared::measure::{EDGE, TOP_EIGENVALUE};
 use flatlab_shared::statistics::Sample;
 
 use super::record::Record;
-use crate::comparison::Published;
+use crate::comparison::{Arm, Published};
 use crate::runs::group_by;
 
 /// Names and digests, which may happen to read as numbers.
@@ -110,6 +110,21 @@ pub struct Sweep<'a> {
     pub name: String,
     /// Each run, with its value of the setting.
     pub runs: Vec<(f64, &'a Record)>,
+}
+
+/// The levels to beat on a chart of `sweeps`: each of the `arms` that is the baseline of a whole
+/// sweep, and is not on the chart already.
+pub fn levels<'a>(sweeps: &[Sweep<'_>], arms: &[&'a Arm]) -> Vec<&'a Arm> {
+    let by_name: BTreeMap<&String, &Arm> = arms.iter().map(|&it| (&it.method, it)).collect();
+    let mut drawn: BTreeSet<&String> =
+        sweeps.iter().flat_map(|it| &it.runs).map(|it| &it.1.method).collect();
+    let level = |sweep: &Sweep<'_>| {
+        let mut baselines =
+            sweep.runs.iter().map(|it| by_name.get(&it.1.method)?.baseline.as_ref());
+        let first = baselines.next()??;
+        by_name.get(first).copied().filter(|_| baselines.all(|it| it == Some(first)))
+    };
+    sweeps.iter().filter_map(level).filter(|&it| drawn.insert(&it.method)).collect()
 }
 
 /// The sweeps among `runs`, by the setting that they vary.

@@ -31,14 +31,15 @@ fn findings(report: &Report) -> Vec<String> {
 
 #[test]
 fn the_answer_tells_a_difference_from_none_and_from_no_test() {
-    // Paired differences of (10, 11, 12) and (−1, 0, 2) points; t(2) at 97.5% is 4.303.
+    // Paired differences of (10, 11, 12) and (−1, 0, 2) points; t(2) at 97.5% is 4.303, and
+    // at 98.75%, where the second leaves the first only half the level, 6.205.
     let found = findings(&accuracies(&[
         ("sgd", &[0.50, 0.52, 0.54]),
         ("sam", &[0.60, 0.63, 0.66]),
         ("fsfp", &[0.49, 0.52, 0.56]),
     ]));
     let opening = "sam is higher than sgd in test accuracy. The difference is +11.00 points \
-                   (95% interval +8.52 to +13.48; Holm p 0.00549; 3 paired seeds).";
+                   (95% interval +7.42 to +14.58; Holm p 0.00549; 3 paired seeds).";
     assert_eq!(found[0], opening);
     assert!(found[1].starts_with("fsfp shows no detectable difference from sgd"), "{found:?}");
     assert!(found[1].contains("-3.46 to +4.13") && found[1].contains("could have detected"));
@@ -66,7 +67,8 @@ fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_
         text.contains("sam shows no detectable difference") && text.contains("Holm p 0.0702"),
         "{text}"
     );
-    assert!(text.contains("would count on its own") && !text.contains("fsfp"), "{text}");
+    // Its interval is as wide as that verdict needs: t(2) at 98.75% is 6.205.
+    assert!(text.contains("-0.58 to +6.58") && !text.contains("fsfp"), "{text}");
 }
 
 #[test]

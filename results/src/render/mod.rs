@@ -9,6 +9,7 @@ mod markdown;
 pub mod spreadsheet;
 pub(crate) mod tables;
 pub mod terminal;
+pub(crate) mod words;
 
 pub use block::Block;
 pub use column::Column;

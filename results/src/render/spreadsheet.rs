@@ -1,9 +1,9 @@
 //! A comparison as CSV, with every digit. Accuracies stay fractions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::tables::tally;
-use crate::comparison::Comparison;
+use crate::comparison::{Comparison, EPOCHS};
 use crate::runs::label;
 
 /// Text that a spreadsheet will not take for a formula.
@@ -33,6 +33,9 @@ fn csv<'a>(rows: impl Iterator<Item = Vec<(&'a str, String)>>) -> String {
 /// A row for each run, which `compare` reads.
 pub fn runs(comparison: &Comparison) -> String {
     let has_groups = comparison.runs.iter().any(|run| !run.group.is_empty());
+    // Without them, runs of different lengths would be priced by the epoch.
+    let epochs: BTreeSet<_> = comparison.runs.iter().map(|run| run.settings.get(EPOCHS)).collect();
+    let has_epochs = epochs.len() > 1 && !comparison.metrics.iter().any(|it| it == EPOCHS);
     csv(comparison.runs.iter().map(|run| {
         let group = if run.group.is_empty() { "all".into() } else { text(&label(&run.group)) };
         let mut row = vec![
@@ -42,6 +45,9 @@ pub fn runs(comparison: &Comparison) -> String {
             ("status", run.status.name().into()),
         ];
         row.splice(..0, has_groups.then_some(("group", group)));
+        row.extend(
+            has_epochs.then(|| (EPOCHS, text(run.settings.get(EPOCHS).map_or("", String::as_str)))),
+        );
         row.extend(
             comparison.metrics.iter().map(|it| (it.as_str(), number(run.metrics.get(it).copied()))),
         );
@@ -96,6 +102,9 @@ pub fn statistics(comparison: &Comparison) -> String {
             ("spearman_p", number(correlation.and_then(|it| it.p))),
             ("paper_mean", number(paper.and_then(|it| it.means.get(metric.as_str()).copied()))),
             ("paper_sd", number(paper.and_then(|it| it.sds.get(metric.as_str()).copied()))),
+            ("level", number(difference.and_then(|it| it.level))),
+            ("spearman_holm_p", number(correlation.and_then(|it| it.holm_p))),
+            ("spearman_pooled", number(correlation.and_then(|it| it.pooled_rho))),
         ]
     }))
 }

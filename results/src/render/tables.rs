@@ -6,6 +6,7 @@ use flatlab_shared::statistics::Test;
 
 use super::block::{Block, or_none, table};
 use super::column::Column;
+use super::words::{counted, listed};
 use crate::comparison::{Arm, Comparison, Correlation, Difference};
 use crate::digits::significant;
 use crate::runs::{GAP, Group, Run, SECONDS, Status, is_accuracy, label};
@@ -14,9 +15,9 @@ use crate::runs::{GAP, Group, Run, SECONDS, Status, is_accuracy, label};
 const METRICS_ACROSS: usize = 4;
 pub(crate) const KEY: [&str; 4] = [
     "Figures are mean ± sample SD over the finished runs. Tests are two-sided.",
-    "The interval, the detectable difference and Holm's p come from the test that is named.",
-    "Holm's correction covers the methods within one metric, not all metrics together.",
-    "A true difference of the detectable size would be found four times in five, before correction.",
+    "Holm's p, the interval and the detectable difference come from the test that is named, and share one correction.",
+    "It covers the methods within one metric, not all metrics together.",
+    "A true difference of the detectable size would be called significant four times in five.",
 ];
 
 /// Such as `2 of 3 (1 diverged)`.
@@ -193,7 +194,9 @@ impl<'a> Part<'a> {
                         _ if Some(&sample.count) != arm.runs.get(&Status::Finished) => {
                             format!(" (n = {})", sample.count)
                         }
-                        Some(cost) if column.name == SECONDS => format!(" ({cost:.2}×)"),
+                        Some(cost) if column.name == SECONDS => {
+                            format!(" ({}{cost:.2}×)", arm.epochs.map_or("", |_| "whole run "))
+                        }
                         _ => String::new(),
                     };
                     Some(column.spread(sample.mean, sample.sd) + &remark)
@@ -282,6 +285,7 @@ impl<'a> Part<'a> {
                 .iter()
                 .enumerate()
                 .map(|(place, note)| format!("[{}] {note}", place + 1))
+                .chain(self.unlike_arms())
                 .collect(),
         ));
         blocks
@@ -289,19 +293,58 @@ impl<'a> Part<'a> {
 
     pub(crate) fn correlations(&self) -> Option<Block> {
         let missing = shortfall(self.arms.iter().map(|it| &it.runs));
+        let signed = |rho: Option<f64>| or_none(rho.map(|it| format!("{it:+.2}")));
         let row = |it: &&Correlation| {
             let title = Column { name: &it.metric, in_percent: false }.title();
             vec![
                 title,
                 format!("{}{missing}", it.runs),
-                or_none(it.rho.map(|rho| format!("{rho:+.2}"))),
+                signed(it.rho),
                 p_value(it.p),
+                p_value(it.holm_p),
+                signed(it.pooled_rho),
             ]
         };
         let rows: Vec<_> = self.correlations.iter().map(row).collect();
-        let title = "Rank correlation with the gap, over all methods' runs together";
-        (!rows.is_empty())
-            .then(|| table(title, ["measure", "runs", "Spearman", "uncorrected p"], 2, rows))
+        let header = ["measure", "runs", "within arms", "uncorrected p", "Holm p", "arms pooled"];
+        (!rows.is_empty()).then(|| table("Rank correlation with the gap", header, 2, rows))
+    }
+
+    /// Whether the measure that best follows the gap does so detectably, and the figures behind that.
+    pub(crate) fn best_measure(&self) -> Option<[String; 2]> {
+        let tested = self.correlations.iter().filter(|it| it.holm_p.is_some());
+        let all: Vec<_> = tested.filter_map(|it| Some((it, it.rho?, it.p?))).collect();
+        let &(best, rho, _) = all.iter().min_by(|a, b| a.2.total_cmp(&b.2))?;
+        let name = Column { name: &best.metric, in_percent: false }.words();
+        let figures = format!(
+            "Spearman {rho:+.2} within arms, over {} runs; Holm p {} over {}",
+            best.runs,
+            p_value(best.holm_p),
+            counted(all.len(), "measure")
+        );
+        Some(if best.is_significant() {
+            let way = if rho > 0.0 { "rises" } else { "falls" };
+            [
+                format!("The generalisation gap {way} with {name}."),
+                format!("That is among runs that differ in their seed alone ({figures})."),
+            ]
+        } else {
+            [
+                "No measure detectably tracks the generalisation gap.".into(),
+                format!("The nearest is {name} ({figures})."),
+            ]
+        })
+    }
+
+    /// A sentence for each arm that differs from its baseline in settings that its name does not show.
+    pub(crate) fn unlike_arms(&self) -> Vec<String> {
+        let sentence = |arm: &&Arm| {
+            let mut unnamed = arm.differs_in.clone();
+            unnamed.retain(|key| !arm.method.contains(&format!("-{key}=")));
+            let baseline = arm.baseline.as_ref().filter(|_| !unnamed.is_empty())?;
+            Some(format!("{} differs from {baseline} in {}.", arm.method, listed(&unnamed)))
+        };
+        self.arms.iter().filter_map(sentence).collect()
     }
 
     fn picture(&self) -> Option<Block> {
@@ -320,9 +363,10 @@ impl<'a> Part<'a> {
         })
     }
 
-    /// The headline metric's differences, in words.
+    /// The headline metric's differences, and what goes with the gap, in words.
     fn findings(&self, group: &str) -> Vec<String> {
         let Some(column) = self.headline() else { return Vec::new() };
+        let place = if group.is_empty() { String::new() } else { format!("{group}: ") };
         let finding = |it: &&Difference| {
             let (difference, p) = (it.difference?, p_value(it.holm_p));
             let verdict = match it.holm_p.zip(it.detectable) {
@@ -333,7 +377,6 @@ impl<'a> Part<'a> {
                 ),
                 None => format!("untested, as {}", it.note?),
             };
-            let place = if group.is_empty() { String::new() } else { format!("{group}: ") };
             Some(format!(
                 "{place}{} against {}, {}: {}, {verdict}.",
                 it.method,
@@ -342,6 +385,8 @@ impl<'a> Part<'a> {
                 column.signed(difference)
             ))
         };
-        self.differences.iter().filter(|it| it.metric == column.name).filter_map(finding).collect()
+        let differences = self.differences.iter().filter(|it| it.metric == column.name);
+        let measure = self.best_measure().map(|it| format!("{place}{}", it.join(" ")));
+        differences.filter_map(finding).chain(measure).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Two-sided t-tests of a difference of means.
 
 use serde::Serialize;
-use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
+use statrs::distribution::{ChiSquared, Continuous, ContinuousCDF, Normal, StudentsT};
 
 use super::sample::Sample;
 
@@ -11,6 +11,7 @@ pub const LEVEL: f64 = 0.05;
 /// A spread this small beside the values is their rounding.
 const ROUNDING: f64 = 1e-13;
 const POWER: f64 = 0.8;
+const HAS_DF: &str = "a test has degrees of freedom";
 
 /// One test, with the interval and the sensitivity that go with it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -28,6 +29,8 @@ pub struct Test {
     /// The true difference that a test at 5% would find four times in five, were the spread the
     /// one seen here.
     pub detectable: f64,
+    #[serde(skip)]
+    error: f64,
 }
 
 impl Test {
@@ -63,25 +66,36 @@ impl Test {
     fn new(difference: f64, error: f64, df: f64, size: f64) -> Option<Self> {
         let t = difference / error;
         (error > ROUNDING * size.abs() && error.is_finite() && t.is_finite()).then_some(())?;
-        let distribution = StudentsT::new(0.0, 1.0, df).ok()?;
-        let [critical, margin] = [0.975, POWER].map(|it| distribution.inverse_cdf(it));
-        let reach = critical * error;
-        Some(Self {
-            difference,
-            t,
-            df,
-            p: two_sided(t, df)?,
-            interval: [difference - reach, difference + reach],
-            detectable: detectable_shift(df, critical, critical + margin) * error,
-        })
+        let p = two_sided(t, df)?;
+        Some(Self { difference, t, df, p, interval: [0.0; 2], detectable: 0.0, error }.at(LEVEL))
+    }
+
+    /// With the interval and the detectable difference of a test at another `level` than 5%.
+    pub(super) fn at(self, level: f64) -> Self {
+        let Self { difference, df, error, .. } = self;
+        let critical = -StudentsT::new(0.0, 1.0, df).expect(HAS_DF).inverse_cdf(level / 2.0);
+        Self {
+            interval: [difference - critical * error, difference + critical * error],
+            detectable: detectable_shift(df, critical) * error,
+            ..self
+        }
     }
 }
 
-/// The shift δ at which a noncentral t passes `critical` with the chance [`POWER`], by Newton's
-/// method from `guess`. That chance is the mean of Φ(δ − critical × s), where s² is χ²/df.
-fn detectable_shift(df: f64, critical: f64, guess: f64) -> f64 {
+/// The shift δ at which a noncentral t passes `critical` with the chance [`POWER`]. That chance is the
+/// mean of Φ(δ − critical × s), where s² is χ²/df.
+fn detectable_shift(df: f64, critical: f64) -> f64 {
     let width = (2.0 * df).sqrt().recip();
-    // The trapezoid rule in ln s, whose lower tail is long for few degrees of freedom.
+    let mut guess = critical + 0.84 * libm::hypot(critical * width, 1.0);
+    if critical * width > 2.0 {
+        // Φ is nearly a step, so δ is critical × s at that quantile of s, and a term for Φ's slope.
+        let s = (ChiSquared::new(df).expect(HAS_DF).inverse_cdf(POWER) / df).sqrt();
+        guess = critical * s + (df * s - (df - 1.0) / s) / (2.0 * critical);
+    }
+    if critical * width > 14.0 {
+        return guess;
+    }
+    // Newton's method, on the trapezoid rule in ln s, whose lower tail is long for few degrees of freedom.
     let point = |place: i32| {
         let log = f64::from(place) * width / 16.0;
         (libm::exp(log), libm::exp(df * (log - libm::expm1(2.0 * log) / 2.0)))

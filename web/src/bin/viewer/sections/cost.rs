@@ -1,6 +1,6 @@
 //! What each method gives, against what it takes.
 
-use flatlab_results::chart::Figure;
+use flatlab_results::chart::{Axis, Figure};
 use flatlab_results::render::Column;
 use flatlab_results::runs::SECONDS;
 
@@ -21,8 +21,13 @@ pub const SECTION: Section = Section {
 };
 
 fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
-    let seconds = scene.column(SECONDS).filter(|_| column.name != SECONDS)?;
-    let (axes, marks) =
-        ([axis(seconds).covering([0.0]), axis(column)], scatter(scene, [SECONDS, column.name]));
+    scene.column(SECONDS).filter(|_| column.name != SECONDS)?;
+    let is_whole = scene.arms.iter().all(|arm| arm.figures.epochs.is_some());
+    let mut marks = scatter(scene, [SECONDS, column.name]);
+    for (mark, arm) in marks.iter_mut().zip(&scene.arms).filter(|_| is_whole) {
+        mark.points.iter_mut().for_each(|point| point[0] *= arm.figures.epochs.unwrap_or(1.0));
+    }
+    let time = Axis::new(if is_whole { "seconds for the whole run" } else { "seconds per epoch" });
+    let axes = [time.covering([0.0]), axis(column)];
     Figure::new(format!("{} against time", column.words()), axes, marks)
 }

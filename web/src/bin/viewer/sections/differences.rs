@@ -11,8 +11,9 @@ use crate::section::Section;
 pub const SECTION: Section = Section {
     id: "differences",
     title: "Differences from the baseline",
-    lead: "Each bar is a 95% interval, before any correction. One that crosses the dashed line \
-           leaves the sign of the difference open. A hollow dot could not be tested.",
+    lead: "Each bar is a 95% interval, widened by Holm's correction for the number of methods. A \
+           difference is significant if its bar is clear of the dashed line. A hollow dot could not \
+           be tested.",
     needs: "finished runs of a method and of its baseline.",
     figures: |state| {
         state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect())

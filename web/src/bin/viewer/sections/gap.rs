@@ -15,8 +15,8 @@ pub const SECTION: Section = Section {
     id: "gap",
     title: "Does any measure predict the gap?",
     lead: "The gap is training accuracy less test accuracy. A measure that explained it would line the \
-           dots up within each colour, and not only between colours. Each ρ is Spearman's, over all \
-           methods' runs; its p is uncorrected.",
+           dots up within each colour, and not only between colours. So each ρ is Spearman's within \
+           the colours. Its p is corrected for the number of measures; a score such as the NLL has none.",
     needs: "finished runs with a gap and another figure.",
     figures: |state| {
         state.with_scene(|scene| {
@@ -29,8 +29,8 @@ pub const SECTION: Section = Section {
 fn figure(scene: &Scene<'_>, it: &Correlation) -> Option<Figure> {
     let (measure, gap) = (scene.column(&it.metric)?, scene.column(GAP)?);
     let marks = scatter(scene, [measure.name, GAP]);
-    let verdict =
-        it.rho.zip(it.p).map(|(rho, p)| format!(": ρ {rho:+.2}, p {}", significant(p, 2)));
+    let p = it.holm_p.map(|p| format!(", Holm p {}", significant(p, 2))).unwrap_or_default();
+    let verdict = it.rho.map(|rho| format!(": ρ {rho:+.2} within arms{p}"));
     let up = axis(Column { name: "generalisation gap", ..gap });
     let axes = [log_if_wide(axis(measure), &marks, 0), up];
     Figure::new(measure.words() + &verdict.unwrap_or_default(), axes, marks)

@@ -4,7 +4,7 @@ use flatlab_results::chart::{Axis, Figure, Kind, Mark};
 use flatlab_results::colour::{Colour, GREY};
 use flatlab_results::figures::marks::log_if_wide;
 use flatlab_results::page::Record;
-use flatlab_results::page::series::{Sweep, spreads, sweeps};
+use flatlab_results::page::series::{Sweep, levels, spreads, sweeps};
 use flatlab_results::render::Column;
 
 use crate::scene::{Scene, axis};
@@ -13,7 +13,8 @@ use crate::section::Section;
 pub const SECTION: Section = Section {
     id: "sweeps",
     title: "Sweeps",
-    lead: "Each dot is a run, and each line joins the means. The best of many settings looks better \
+    lead: "Each dot is a run, and each line joins the means. A dashed level is a baseline that has \
+           a line's other settings. The best of many settings looks better \
            than it is, since it was chosen on these same test images.",
     needs: "finished runs of one method at several values of a setting.",
     figures: |state| state.with_scene(figures),
@@ -50,13 +51,11 @@ fn figure(
     marks.iter().find(|it| !it.points.is_empty())?;
     let axes = [log_if_wide(Axis::new(setting), &marks, 0), axis(column)];
 
-    // A baseline that was not swept itself is a level to beat.
-    let runs = || lines.iter().flat_map(|it| &it.runs).map(|it| it.1);
-    let baseline = runs().find_map(|run| arm_of(arm_of(&run.method)?.figures.baseline.as_ref()?));
-    let baseline = baseline.filter(|arm| runs().all(|run| run.method != arm.name));
-    marks.extend(baseline.and_then(|arm| {
-        let mean = arm.figures.metrics.get(column.name)?.sample.mean;
-        Some(Mark::horizontal(format!("{}, mean", arm.name), arm.colour, mean))
+    let arms: Vec<_> = scene.arms.iter().map(|arm| arm.figures).collect();
+    marks.extend(levels(lines, &arms).into_iter().filter_map(|arm| {
+        let (colour, mean) =
+            (arm_of(&arm.method)?.colour, arm.metrics.get(column.name)?.sample.mean);
+        Some(Mark::horizontal(format!("{}, mean", arm.method), colour, mean))
     }));
     Figure::new(format!("{} by {setting}", column.words()), axes, marks)
 }

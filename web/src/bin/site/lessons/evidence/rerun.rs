@@ -134,7 +134,7 @@ fn verdict(metric: Metric) -> Option<String> {
     let found = if gain.holm_p < 0.05 { "A real difference" } else { "No detectable difference" };
     Some(format!(
         "{found}: in flatlab’s runs, FSFP less SGD is {size} {}, with a 95% interval from {low} to \
-         {high}. On its own, this test would usually have found {detectable}.",
+         {high}. These runs would usually have found {detectable}.",
         metric.units[1]
     ))
 }
