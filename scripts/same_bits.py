@@ -44,7 +44,7 @@ MEASURES = [
     "eval",
     f"sharpness {FEW} --iterations 5 --points 3 --sweep 0.003,0.03"
     " --measure absolute,normalized,adaptive,hessian,slice,surface,flips",
-    f"bounds {FEW} --beta 0.01",
+    f"bounds {FEW} --beta 0.01 --loss-cap 2",
     f"rescale {FEW} --iterations 3 --alpha 4 --measure flips,absolute,normalized,adaptive,hessian",
 ]
 STOPPED = f"{TRAIN} --model resnet8 --width 8 --method fsfp --epochs 30"

@@ -169,7 +169,8 @@ fn a_leave_one_out_study_shards_resumes_and_gives_the_beta_of_its_runs() {
     let text = String::from_utf8(output.stdout.clone()).unwrap();
     assert!(stderr_of(0, output).contains("6 of 12 runs to do"));
     assert!(
-        text.contains("not independent seeds") && text.contains("Statistical stability"),
+        text.contains("untested, as runs that share a seed count as one")
+            && text.contains("Statistical stability"),
         "{text}"
     );
     lab.json(&format!(
@@ -195,7 +196,17 @@ fn a_leave_one_out_study_shards_resumes_and_gives_the_beta_of_its_runs() {
         max_relative = 1e-9
     );
     let risk = &found["series"][3]["risk"];
-    assert_eq!(risk["examples"], 39);
+    assert_eq!(
+        json!([risk["examples"], risk["loss_cap"], set["generalisation"]["bound"]]),
+        json!([39, null, null])
+    );
+    let capped = lab.json("dynamics stability s --loss-cap 1000");
+    let bound = beta + (2.0 * beta + (2000.0 - beta) / 39.0) * (19.5 * 40f64.ln()).sqrt();
+    assert_relative_eq!(
+        number(&capped["sets"][3]["generalisation"]["bound"]),
+        bound,
+        max_relative = 1e-9
+    );
     assert_relative_eq!(
         number(&risk["train_loss"]),
         (0..3).map(|it| mean(it, "train_loss")).sum::<f64>() / 3.0,
@@ -223,6 +234,29 @@ fn a_leave_one_out_study_shards_resumes_and_gives_the_beta_of_its_runs() {
     );
     lab.refuses("dynamics stability plain", &["leave-one-out"]);
     lab.refuses("study study.toml --out t --leave-one-out 41", &["example 40"]);
+}
+
+#[test]
+fn leave_one_out_runs_are_tested_over_their_seeds_and_each_seed_has_its_beta() {
+    let lab = lab_with(
+        "epochs = 1\nseeds = [0, 1]\nmethods = ['sgd', 'sam']\nleave-one-out = 2\nmeasures = []",
+    );
+    let found = lab.json("study study.toml --out s");
+    let sum = |method: &str, seed: u8| -> f64 {
+        let run = |example| lab.metrics(&format!("s/runs/{method}-seed{seed}-without{example}"));
+        (0..2).map(|example| number(&run(example)[0]["test_nll"])).sum()
+    };
+    let [a, b] = [0, 1].map(|seed| sum("sam", seed) - sum("sgd", seed));
+    let nll = &found["comparisons"][1];
+    assert_eq!(json!([nll["metric"], nll["counts"]]), json!(["test_nll", [2, 2]]));
+    assert_relative_eq!(number(&nll["paired"]["t"]), (a + b) / (a - b).abs(), max_relative = 1e-6);
+    assert_eq!(lab.json("compare s/runs.csv")["comparisons"][1]["paired"], nll["paired"]);
+
+    let set = lab.json("dynamics stability s")["sets"][3].take();
+    assert_eq!(
+        json!([set["name"], set["baseline"], set["runs"]]),
+        json!(["sam, seed 1", "sgd, seed 1", 2])
+    );
 }
 
 #[test]

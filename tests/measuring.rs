@@ -122,7 +122,7 @@ fn bounds_stand_beside_the_measured_gap() {
     let lab = lab_with_run();
     let accuracy =
         |split| number(&lab.json(&format!("eval run --device cpu --split {split}"))["accuracy"]);
-    let found = lab.json("bounds run --device cpu --beta 0.5");
+    let found = lab.json("bounds run --device cpu --beta 0.5 --loss-cap 2");
     let bounds = found["bounds"].as_array().unwrap();
     assert_abs_diff_eq!(
         number(&bounds[0]["gap"]),
@@ -132,7 +132,14 @@ fn bounds_stand_beside_the_measured_gap() {
     assert_eq!(bounds.iter().filter(|it| it["vacuous"] == true).count(), 4, "{found}");
     assert!(lab.text("bounds run/model.safetensors --device cpu --data data").contains("--prior"));
     // The bounds are those of the training set's size, however few of its images are measured.
-    let quick = lab.json("bounds run --device cpu --beta 0.5 --train-limit 10");
+    let quick = lab.json("bounds run --device cpu --beta 0.5 --loss-cap 2 --train-limit 10");
     assert!((0..4).all(|it| quick["bounds"][it]["value"] == bounds[it]["value"]));
+    for (given, missing) in [("", &["--beta", "--loss-cap"][..]), ("--beta 0.5", &["--loss-cap"])] {
+        let found = lab.json(&format!("bounds run --device cpu {given}"));
+        assert_eq!(
+            json!([found["bounds"], found["missing"]]),
+            json!([[bounds[0], bounds[2]], missing])
+        );
+    }
     lab.refuses("bounds run --device cpu --delta 2", &["delta"]);
 }

@@ -17,7 +17,7 @@ use crate::stored::run::StoredRun;
 use crate::stored::study::{ArmFile, Entry};
 use crate::stored::weights;
 
-const LEAVE_ONE_OUT: &str = "leave-one-out";
+pub(super) const LEAVE_ONE_OUT: &str = "leave-one-out";
 
 /// A run, with what is needed to set it among the others.
 #[derive(Default)]
@@ -122,8 +122,7 @@ impl DiscoveredRun {
         self.measurements = measurements;
     }
 
-    /// A run that leaves out an example is one of an arm's runs, and pairs by that example. Such runs
-    /// vary far less than seeds may, so those of each seed are a group of their own.
+    /// A run that leaves out an example is one of its arm's, and is never pooled with ordinary runs.
     fn set_apart_if_leaving_out(&mut self) {
         let run = &mut self.run;
         self.seed.clone_from(&run.seed);

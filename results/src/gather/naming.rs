@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::discovered::DiscoveredRun;
+use super::discovered::{DiscoveredRun, LEAVE_ONE_OUT};
 use crate::runs::{Run, Status};
 
 /// Runs that differ in these answer different questions, unless one study varies them on purpose.
 const GROUPING: [&str; 5] = ["data", "train-limit", "test-limit", "model", "width"];
 const DIGEST: &str = "data-digest";
-const NOT_SEEDS: &str = "warning: leave-one-out runs are not independent seeds. They share their initial \
-    weights and batches, and pair by the example left out, so their intervals and p-values hold for that one seed.";
 
 pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
     name_data(discovered);
+    join_leave_one_out(discovered);
     for key in GROUPING {
         let studies: BTreeSet<usize> = discovered.iter().filter_map(|it| it.study).collect();
         let varies_in = |study| varies(discovered.iter().filter(|it| it.study == Some(study)), key);
@@ -24,8 +23,14 @@ pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<Strin
     }
     split_arms(discovered);
     drop_copies(discovered, notes);
-    if discovered.iter().any(|it| it.left_out.is_some()) {
-        notes.push(NOT_SEEDS.into());
+}
+
+/// Only other seeds are independent of a leave-one-out run, so they must share its group.
+fn join_leave_one_out(discovered: &mut [DiscoveredRun]) {
+    let groups = discovered.iter_mut().filter_map(|it| it.run.group.get_mut(LEAVE_ONE_OUT));
+    let groups: Vec<&mut String> = groups.collect();
+    if groups.iter().any(|it| it != &groups[0]) {
+        groups.into_iter().for_each(|it| *it = "from several seeds".into());
     }
 }
 

@@ -13,7 +13,7 @@ use super::sources::Sources;
 use crate::comparison::Comparison;
 use crate::readers::{Hints, read_columns};
 use crate::refusal::OrRefuse;
-use crate::runs::{Group, Status, label};
+use crate::runs::{Group, Status, group_by, label};
 use crate::stored::run::StoredRun;
 
 /// In a column's name, these suggest that the file is one run's log.
@@ -60,7 +60,7 @@ pub fn series_in(
     Ok(of_runs(&sources.discovered, &comparison, run_up))
 }
 
-/// One set for each arm of leave-one-out runs, of which any has finished. `comparison` is that of
+/// One set for each arm and seed of leave-one-out runs, of which any has finished. `comparison` is that of
 /// the runs that were discovered, and tells their baselines.
 pub(crate) fn of_runs(
     discovered: &[DiscoveredRun],
@@ -68,22 +68,25 @@ pub(crate) fn of_runs(
     run_up: Option<usize>,
 ) -> Vec<Series> {
     let mut arms = BTreeMap::<(&Group, &str), Vec<&DiscoveredRun>>::new();
-    for it in discovered.iter().filter(|it| it.left_out.is_some()) {
+    let runs = discovered.iter().filter(|it| it.left_out.is_some());
+    for it in runs.clone() {
         arms.entry((&it.run.group, &it.run.method)).or_default().push(it);
     }
     let has_groups = arms.keys().next().map(|it| it.0) != arms.keys().last().map(|it| it.0);
-    let series = comparison.arms.iter().filter_map(|arm| {
-        let name = |name: &String| {
-            if has_groups { format!("{name} ({})", label(&arm.group)) } else { name.clone() }
-        };
-        let series = of_arm(arms.get(&(&arm.group, arm.method.as_str()))?, run_up)?;
-        Some(Series {
-            name: name(&arm.method),
-            baseline: arm.baseline.as_ref().map(name),
-            ..series
-        })
-    });
-    series.collect()
+    let has_seeds = group_by(runs, |it| &it.seed).len() > 1;
+    let mut all = Vec::new();
+    for arm in &comparison.arms {
+        let runs = arms.remove(&(&arm.group, arm.method.as_str())).unwrap_or_default();
+        for runs in group_by(runs, |it| &it.seed) {
+            let group = has_groups.then(|| format!(" ({})", label(&arm.group)));
+            let seed = runs[0].seed.as_ref().filter(|_| has_seeds).map(|it| format!(", seed {it}"));
+            let suffix = group.unwrap_or_default() + &seed.unwrap_or_default();
+            let name = |name: &String| format!("{name}{suffix}");
+            let (name, baseline) = (name(&arm.method), arm.baseline.as_ref().map(name));
+            all.extend(of_arm(&runs, run_up).map(|series| Series { name, baseline, ..series }));
+        }
+    }
+    all
 }
 
 fn of_arm(runs: &[&DiscoveredRun], run_up: Option<usize>) -> Option<Series> {
@@ -125,7 +128,7 @@ fn of_arm(runs: &[&DiscoveredRun], run_up: Option<usize>) -> Option<Series> {
     let risk = config.train_images.filter(|&it| it > 2 && count > 0).map(|all| Risk {
         train_loss: sum / count as f64,
         examples: all - 1,
-        loss_cap: Risk::usual_cap(config.classes),
+        loss_cap: None,
         delta: Risk::DELTA,
     });
     let mut series = Series {

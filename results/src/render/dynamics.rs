@@ -4,6 +4,7 @@ use flatlab_shared::Result;
 use flatlab_shared::dynamics::{Diagram, Dynamics, Linear, Orbit, Ratio, Series, Stability};
 
 use super::block::{Block, or_none, table};
+use super::tables::p_value;
 use crate::digits::{figure, significant};
 
 /// A longer cycle is given by its range.
@@ -33,11 +34,11 @@ pub fn stabilities(series: &[Series]) -> Result<Vec<Stability>> {
 
 /// For each of `series`, given their `stabilities`, its β over its baseline's.
 pub fn ratios(series: &[Series], stabilities: &[Stability]) -> Vec<Option<Ratio>> {
-    let ratio = |(own, stability): (&Series, &Stability)| {
+    let pair = |(own, stability): (&Series, _)| {
         let place = series.iter().position(|it| Some(&it.name) == own.baseline.as_ref())?;
-        stability.over(&stabilities[place])
+        Some([stability, &stabilities[place]])
     };
-    series.iter().zip(stabilities).map(ratio).collect()
+    Ratio::all(&series.iter().zip(stabilities).map(pair).collect::<Vec<_>>())
 }
 
 /// β and mixing, then the ratios to the baseline and Theorem 1 where there are any, then the notes.
@@ -58,7 +59,7 @@ pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
             number(stability.mixing_rate),
             number(stability.mixing_time),
         ]);
-        ratio_rows.extend(ratio.map(|Ratio { value, interval }| {
+        ratio_rows.extend(ratio.map(|Ratio { value, interval, holm_p }| {
             let verdict = match interval {
                 Some([_, high]) if high < 1.0 => "more stable",
                 Some([low, _]) if low > 1.0 => "less stable",
@@ -71,11 +72,13 @@ pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
                 verdict.into(),
                 figure(value),
                 range(interval),
+                p_value(holm_p),
             ]
         }));
         bound_rows.extend(series.risk.zip(stability.generalisation).map(|(risk, theorem)| {
             let vacuous = if theorem.vacuous == Some(true) { " (vacuous)" } else { "" };
-            let [train, cap, gap] = [risk.train_loss, risk.loss_cap, theorem.gap].map(figure);
+            let ([train, gap], cap) =
+                ([risk.train_loss, theorem.gap].map(figure), number(risk.loss_cap));
             let (examples, delta) = (risk.examples.to_string(), risk.delta.to_string());
             vec![name(), examples, cap, delta, train, gap, number(theorem.bound) + vacuous]
         }));
@@ -97,15 +100,20 @@ pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
         "1/(1 − λ)",
     ];
     add("Statistical stability", &header, 1, rows);
-    let header = ["series", "against", "verdict", "ratio", "95% interval"];
+    let header = ["series", "against", "verdict", "ratio", "95% interval", "Holm p"];
     add(
-        "β over the baseline's, with no correction for several comparisons",
+        "β over the baseline's, with Holm's correction for the number of ratios",
         &header,
         3,
         ratio_rows,
     );
-    let header = ["series", "examples", "loss cap", "δ", "training loss", "gap", "bound"];
-    add("The generalisation gap, and Theorem 1's bound on it", &header, 1, bound_rows);
+    let header = ["series", "examples", "loss cap", "δ", "training loss", "gap in loss", "bound"];
+    add(
+        "The gap between test and training loss, and Theorem 1's bound on it",
+        &header,
+        1,
+        bound_rows,
+    );
     blocks.extend((!series.is_empty()).then(|| stability_notes(series, stabilities)));
     blocks
 }

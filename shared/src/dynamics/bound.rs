@@ -12,8 +12,8 @@ pub struct Risk {
     pub train_loss: f64,
     /// The number n of training examples.
     pub examples: usize,
-    /// The most L that a loss can be.
-    pub loss_cap: f64,
+    /// The most L that a loss can be. Cross-entropy has no such limit, so only a user can give one.
+    pub loss_cap: Option<f64>,
     /// The chance δ that the bound fails.
     pub delta: f64,
 }
@@ -23,7 +23,7 @@ pub struct Risk {
 pub struct Generalisation {
     /// The distance between the time averages of the test and training losses.
     pub gap: f64,
-    /// Theorem 1's bound on it, given a β.
+    /// Theorem 1's bound on it, given a β, and a loss cap that no loss is seen to exceed.
     pub bound: Option<f64>,
     /// Whether that allows the test loss to be as large as a loss can be.
     pub vacuous: Option<bool>,
@@ -38,18 +38,15 @@ impl Risk {
     /// The usual `delta`.
     pub const DELTA: f64 = 0.05;
 
-    /// The usual `loss_cap`: the cross-entropy of guessing among so many classes.
-    pub fn usual_cap(classes: usize) -> f64 {
-        libm::log(classes as f64)
-    }
-
     pub(super) fn check(&self) -> Result<()> {
         let Self { train_loss, examples, loss_cap, delta } = *self;
         require!(examples >= 2, "examples must be 2 or more, not {examples}");
-        require!(
-            loss_cap > 0.0 && loss_cap <= 1e100,
-            "loss-cap must be above 0 and at most 1e100, not {loss_cap:?}"
-        );
+        if let Some(cap) = loss_cap {
+            require!(
+                cap > 0.0 && cap <= 1e100,
+                "loss-cap must be above 0 and at most 1e100, not {cap:?}"
+            );
+        }
         require!(
             (0.0..=1e100).contains(&train_loss),
             "train-loss must be from 0 to 1e100, not {train_loss:?}"
@@ -58,9 +55,28 @@ impl Risk {
         Ok(())
     }
 
-    pub(super) fn against(&self, test_loss: f64, beta: Option<f64>) -> Generalisation {
-        let bound = beta.map(|it| theorem_1(self.examples as f64, it, self.loss_cap, self.delta));
-        let vacuous = bound.map(|it| self.train_loss + it >= self.loss_cap);
+    /// The loss cap or, given the `highest` test loss that was seen, why there is none to use.
+    pub(super) fn cap_above(&self, highest: f64) -> std::result::Result<f64, String> {
+        match (self.loss_cap, highest.max(self.train_loss)) {
+            (None, _) => Err("it needs the most that one example's loss can be, which `dynamics stability` takes as --loss-cap".into()),
+            (Some(cap), highest) if highest > cap => Err(format!("a mean loss of {highest:.4} exceeds the loss cap of {cap}")),
+            (Some(cap), _) => Ok(cap),
+        }
+    }
+
+    pub(super) fn against(
+        &self,
+        test_loss: f64,
+        highest: f64,
+        beta: Option<f64>,
+    ) -> Generalisation {
+        let (bound, vacuous) = beta
+            .zip(self.cap_above(highest).ok())
+            .map(|(beta, cap)| {
+                let bound = theorem_1(self.examples as f64, beta, cap, self.delta);
+                (bound, self.train_loss + bound >= cap)
+            })
+            .unzip();
         Generalisation { gap: (test_loss - self.train_loss).abs(), bound, vacuous }
     }
 }

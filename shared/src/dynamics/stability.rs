@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bound::{Generalisation, Risk};
 use super::mixing;
-use crate::statistics::{MAX_VALUE, Sample, Test, mean};
+use crate::statistics::{Corrected, MAX_VALUE, Sample, Test, mean};
 use crate::{Result, require};
 
 /// The loss series of runs that each leave out one training example.
@@ -76,8 +76,10 @@ pub struct Stability {
 pub struct Ratio {
     /// Below 1, the first is the more stable.
     pub value: f64,
-    /// Its 95% interval.
+    /// Its 95% interval, under Holm's correction.
     pub interval: Option<[f64; 2]>,
+    /// The p-value of a ratio of 1, under that correction.
+    pub holm_p: Option<f64>,
 }
 
 /// The mean of the first value, of the first two, and so on.
@@ -157,6 +159,10 @@ impl Series {
         self.runs.iter().map(|it| it.losses.get(self.run_up..).unwrap_or_default())
     }
 
+    fn highest(&self) -> f64 {
+        self.settled().flatten().copied().fold(0.0, f64::max)
+    }
+
     /// Each run's time average so far, at each epoch after the run-up.
     pub fn running_averages(&self) -> Vec<Vec<f64>> {
         self.settled().map(|it| running_averages(it.iter().copied())).collect()
@@ -184,7 +190,7 @@ impl Series {
             autocorrelation,
             mixing_rate,
             mixing_time: mixing_rate.map(|it| (1.0 - it).recip()),
-            generalisation: self.risk.map(|it| it.against(test_loss, beta)),
+            generalisation: self.risk.map(|it| it.against(test_loss, self.highest(), beta)),
             notes: self.notes.clone(),
         };
         stability.beta_interval = stability
@@ -213,10 +219,8 @@ impl Series {
                 "{epochs} epochs are under ten mixing times, so the loss may still be drifting, and the mixing rate is likely too low"
             ));
         }
-        let highest = self.settled().flatten().copied().fold(0.0, f64::max);
-        if self.risk.is_some_and(|it| highest.max(it.train_loss) > it.loss_cap) {
-            notes.push("warning: a loss exceeds the loss cap, so Theorem 1 does not apply".into());
-        }
+        let obstacle = self.risk.and_then(|it| it.cap_above(self.highest()).err());
+        notes.extend(obstacle.map(|it| format!("Theorem 1 gives no bound: {it}")));
         notes
     }
 }
@@ -241,11 +245,22 @@ impl Stability {
         let sd = self.beta_error.map(|it| it / beta * (self.runs as f64).sqrt());
         Some(Sample { count: self.runs, mean: libm::log(beta), sd })
     }
+}
 
-    /// This β over `baseline`'s, with Welch's interval on the logarithms.
-    pub fn over(&self, baseline: &Self) -> Option<Ratio> {
-        let (own, other) = (self.log_beta()?, baseline.log_beta()?);
-        let interval = Test::welch(&own, &other).map(|it| it.interval.map(libm::exp));
-        Some(Ratio { value: libm::exp(own.mean - other.mean), interval })
+impl Ratio {
+    /// For each of `pairs`, the first's β over the second's. Welch's tests of their logarithms are
+    /// corrected together.
+    pub fn all(pairs: &[Option<[&Stability; 2]>]) -> Vec<Option<Self>> {
+        let logs = pairs.iter().map(|it| it.and_then(|[a, b]| a.log_beta().zip(b.log_beta())));
+        let tests: Vec<_> =
+            logs.clone().map(|it| it.and_then(|(a, b)| Test::welch(&a, &b))).collect();
+        let ratio = |(logs, test): (Option<(Sample, Sample)>, Option<Corrected>)| {
+            logs.map(|(own, other)| Self {
+                value: libm::exp(own.mean - other.mean),
+                interval: test.map(|it| it.interval.map(libm::exp)),
+                holm_p: test.map(|it| it.holm_p),
+            })
+        };
+        logs.zip(Corrected::all(&tests)).map(ratio).collect()
     }
 }

@@ -90,7 +90,8 @@ fn normals(seed: u64, count: usize) -> impl Iterator<Item = f64> {
 fn three_short_runs_give_the_figures_worked_by_hand() {
     // After the run-up, each is its mean of 0, 1 or 3, plus (−1, 1, −1, 1).
     let run = |mean: f64| vec![9.0 * mean, mean - 1.0, mean + 1.0, mean - 1.0, mean + 1.0];
-    let risk = Risk { train_loss: 1.0, examples: 200, loss_cap: 5.0, delta: 2.0 * (-4f64).exp() };
+    let risk =
+        Risk { train_loss: 1.0, examples: 200, loss_cap: Some(5.0), delta: 2.0 * (-4f64).exp() };
     let all = Series { risk: Some(risk), ..series([0.0, 1.0, 3.0].map(run), 1) };
     let found = all.stability().unwrap();
     assert_eq!((found.runs, found.pairs, found.beta), (3, 3, Some(2.0)));
@@ -114,6 +115,14 @@ fn three_short_runs_give_the_figures_worked_by_hand() {
         epsilon = 1e-9
     );
     assert_eq!(vacuous, Some(true));
+
+    // The highest loss after the run-up is 4.
+    for (loss_cap, cause) in [(None, "--loss-cap"), (Some(3.9), "exceeds the loss cap")] {
+        let found =
+            Series { risk: Some(Risk { loss_cap, ..risk }), ..all.clone() }.stability().unwrap();
+        assert_eq!(found.generalisation, Some(Generalisation { gap, bound: None, vacuous: None }));
+        assert!(found.notes.concat().contains(cause), "{:?}", found.notes);
+    }
 }
 
 #[test]
@@ -131,7 +140,7 @@ fn the_intervals_of_beta_and_of_a_ratio_hold_the_truth_nineteen_times_in_twenty(
             };
             [
                 betas + holds(one.beta_interval, truth),
-                ratios + holds(other.over(&one).unwrap().interval, 3.0),
+                ratios + holds(Ratio::all(&[Some([&other, &one])])[0].unwrap().interval, 3.0),
             ]
         });
         assert!(hits.iter().all(|it| (272..=297).contains(it)), "{runs} runs: {hits:?}");

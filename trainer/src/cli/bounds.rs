@@ -8,7 +8,6 @@ use flatlab::run::Source;
 use flatlab_results::digits::{figure, percent};
 use flatlab_results::render::terminal::table;
 use flatlab_shared::measure::bounds::{Bound, Bounds, Inputs};
-use flatlab_shared::setting::Overrides;
 use serde_json::json;
 
 use crate::cli::flags::FlagsOf;
@@ -19,12 +18,12 @@ use crate::cli::output::Output;
 #[command(
     allow_negative_numbers = true,
     after_help = "Examples:
-  flatlab bounds runs/fsfp --beta 0.013
+  flatlab bounds runs/fsfp --beta 0.013 --loss-cap 10
   flatlab bounds trained.pt --data cifar100 --prior initial.pt"
 )]
 pub struct Flags {
     #[command(flatten)]
-    inputs: FlagsOf<Overrides<Inputs>>,
+    inputs: FlagsOf<Inputs>,
     /// The weights that training began from [default: a run's own]
     #[arg(long, value_name = "MODEL")]
     prior: Option<PathBuf>,
@@ -35,8 +34,8 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<Output> {
     let given = flags.prior.as_deref().map(Source::read).transpose()?;
     let subject = flags.model.open()?;
-    let found =
-        bounds_of(&subject, given.map(|source| source.model), &flags.inputs, flags.model.seed())?;
+    let inputs = Inputs { seed: flags.model.seed(), ..flags.inputs.0.clone() };
+    let found = bounds_of(&subject, given.map(|source| source.model), &inputs)?;
     let mut text = format!(
         "Measured on {} training and {} test images, for a model trained on n = {}:\n\n{}",
         found.train_examples,
@@ -44,9 +43,9 @@ pub fn run(flags: &Flags) -> Result<Output> {
         found.inputs.trained_on.unwrap_or(found.train_examples),
         describe(&found.bounds, &found.inputs)
     );
-    if !flags.inputs.texts().contains_key("beta") {
-        text += "\n\nβ is taken as 0, which only training that ignores its data achieves: the two stability\n\
-                 bounds are best cases, not guarantees. Give a measured one with --beta.";
+    if inputs.beta.zip(inputs.loss_cap).is_none() {
+        text += "\n\nTheorem 7 and the supplement's Theorem 1 are left out. They need both --beta, the stability that\n\
+                 `flatlab dynamics stability` measures, and --loss-cap, at which each example's loss is cut off.";
     }
     if found.bounds.kl.is_none() {
         text += "\n\nTheorem 9 needs the weights that training began from. Give them with --prior.";
@@ -55,14 +54,16 @@ pub fn run(flags: &Flags) -> Result<Output> {
 }
 
 fn describe(found: &Bounds, inputs: &Inputs) -> String {
+    let given = inputs.beta.zip(inputs.loss_cap);
+    let given = given.map(|(beta, cap)| format!("β {beta}, loss cap {cap}")).unwrap_or_default();
     let row = |bound: &Bound| {
         let title = match bound.name {
             "equation_4" => "Eq. 4, spectral norms".into(),
-            "theorem_7" => format!("Theorem 7, uniform stability, β {}", inputs.beta),
+            "theorem_7" => format!("Theorem 7, uniform stability, {given}"),
             "theorem_9" => {
                 format!("Theorem 9, PAC-Bayes, KL {}", found.kl.map(figure).unwrap_or_default())
             }
-            _ => format!("Supplement's Theorem 1, β {}", inputs.beta),
+            _ => format!("Supplement's Theorem 1, {given}"),
         };
         let verdict = match (bound.vacuous, bound.gap > bound.value) {
             (true, _) => "vacuous",
@@ -79,12 +80,11 @@ fn describe(found: &Bounds, inputs: &Inputs) -> String {
     let header = ["bound", "risk", "train", "test", "measured gap", "bound on it", ""];
     let it = &found.theorem_5;
     format!(
-        "{}\n\nThe loss is capped at {}; δ is {}; perturbed weights get noise of {}.\n\n\
+        "{}\n\nδ is {}; perturbed weights get noise of {}.\n\n\
          Theorem 5, estimated on {} training images: the median prediction is safe while the weights move\n\
          less than {}. That noise moves them {}, for which it certifies {} of predictions{};\n\
          in fact {} stayed as they were.",
         table(&header, 2, found.bounds.iter().map(row)),
-        figure(inputs.loss_cap),
         inputs.delta,
         inputs.radius,
         it.examples,

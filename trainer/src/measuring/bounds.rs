@@ -8,7 +8,6 @@ use flatlab_results::stored::weights;
 use flatlab_shared::measure::Landscape;
 use flatlab_shared::measure::bounds::{Bounds, Inputs, bounds};
 use flatlab_shared::network::Model;
-use flatlab_shared::setting::{Declared, Overrides};
 use pollster::block_on;
 use serde::Serialize;
 use serde_json::json;
@@ -25,6 +24,8 @@ pub struct MeasuredBounds {
     pub bounds: Bounds,
     /// What was assumed.
     pub inputs: Inputs,
+    /// The flags for want of which some bounds are left out.
+    pub missing: Vec<&'static str>,
     /// The training images that were measured.
     pub train_examples: usize,
     /// The test images that were measured.
@@ -35,12 +36,10 @@ pub struct MeasuredBounds {
 pub fn bounds_of(
     subject: &Subject,
     prior: Option<Model>,
-    chosen: &Overrides<Inputs>,
-    seed: u64,
+    chosen: &Inputs,
 ) -> Result<MeasuredBounds> {
     let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
-    let usual = Inputs::new(model.architecture().classes);
-    let inputs = Inputs { seed, trained_on: subject.trained_on, ..usual }.with(chosen.texts())?;
+    let inputs = Inputs { trained_on: subject.trained_on, ..chosen.clone() };
     inputs.check()?;
 
     let splits = [Split::Train, Split::Test].map(|split| subject.images(split));
@@ -57,8 +56,14 @@ pub fn bounds_of(
         let [train, test] = splits.map(|images| block_on(Landscape::new(model, images, &advance)));
         block_on(bounds([&train?, &test?], prior.as_ref(), &inputs))?
     };
+    let wants = [
+        ("--beta", inputs.beta.is_none()),
+        ("--loss-cap", inputs.loss_cap.is_none()),
+        ("--prior", prior.is_none()),
+    ];
+    let missing = wants.into_iter().filter(|it| it.1).map(|it| it.0).collect();
     let key = json!([inputs, prior.map(|prior| weights::digest(&prior.to_state_dict()))]);
-    let found = MeasuredBounds { bounds, inputs, train_examples, test_examples };
+    let found = MeasuredBounds { bounds, inputs, missing, train_examples, test_examples };
     subject.store.keep_report("bounds", key, &json!(found));
     Ok(found)
 }

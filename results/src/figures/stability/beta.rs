@@ -67,8 +67,8 @@ pub fn bound(sets: &[SeriesSet<'_>]) -> Option<Figure> {
     in_rows("The gap beside Theorem 1's bound", axis, sets, |set, row| {
         let (found, point) = (set.found.generalisation, |value: f64| [value, row as f64]);
         let remark = found.and_then(|it| it.vacuous?.then(|| "vacuous".to_owned()));
-        let room = set.series.risk.map(|it| it.loss_cap - it.train_loss);
         let bound = found.and_then(|it| it.bound).map(point);
+        let room = bound.and(set.series.risk).and_then(|it| Some(it.loss_cap? - it.train_loss));
         vec![
             Kind::Dots.of("gap", set.colour, found.map(|it| point(it.gap))),
             Kind::Rings.of("bound", set.colour, bound).with_remarks(remark),

@@ -10,10 +10,10 @@ settings! {
     /// What the bounds need and a model cannot tell.
     #[derive(Clone, Debug, Serialize)]
     pub struct Inputs {
-        /// The training algorithm's stability coefficient [default: 0, the best that it could be]
-        beta: f64 = 0.0;
-        /// Cut each example's loss off here [default: the loss of guessing, ln(classes)]
-        loss_cap: f64 = Risk::usual_cap(2), placeholder("NATS"), limit(Limit::POSITIVE);
+        /// The training algorithm's stability coefficient, which the two stability bounds need
+        beta: Option<f64> = None, limit(Limit::NOT_NEGATIVE);
+        /// Cut each example's loss off here; those two bounds need this too
+        loss_cap: Option<f64> = None, placeholder("NATS"), limit(Limit::POSITIVE);
         /// The chance that a bound may fail
         delta: f64 = Risk::DELTA, limit(CHANCE);
         /// The standard deviation of the prior and the posterior, on every weight
@@ -30,18 +30,9 @@ settings! {
 
 const CHANCE: Limit = Limit::Rule(|it| it > 0.0 && it < 1.0, "must be between 0 and 1");
 
-impl Inputs {
-    /// The defaults for data with that many classes.
-    pub fn new(classes: usize) -> Self {
-        Self { loss_cap: Risk::usual_cap(classes), ..Self::default() }
-    }
-}
-
 /// β is a difference between capped losses.
 fn check_beta(&Inputs { beta, loss_cap, .. }: &Inputs) -> Result<()> {
-    require!(
-        (0.0..=loss_cap).contains(&beta),
-        "beta must be from 0 to the loss cap, {loss_cap}, not {beta}"
-    );
+    let Some((beta, loss_cap)) = beta.zip(loss_cap) else { return Ok(()) };
+    require!(beta <= loss_cap, "beta must be from 0 to the loss cap, {loss_cap}, not {beta}");
     Ok(())
 }

@@ -13,6 +13,7 @@ use super::landscape::Landscape;
 use super::objective::Objective;
 use super::vector::{add_scaled, l2_norm, weight_noise};
 use crate::Result;
+use crate::dynamics::theorem_1;
 use crate::metrics::{argmax, cross_entropy, map_rows, score};
 use crate::network::Model;
 use crate::require;
@@ -48,7 +49,8 @@ type Risk = (&'static str, [f64; 2], f64);
 /// Every bound for one model.
 #[derive(Clone, Debug, Serialize)]
 pub struct Bounds {
-    /// Those on a gap. Theorem 9 needs a prior, and Eq. 4 a network whose layers all have a known norm.
+    /// Those on a gap. The stability bounds need β and a loss cap, Theorem 9 a prior, and Eq. 4 a
+    /// network whose layers all have a known norm.
     pub bounds: Vec<Bound>,
     /// The divergence of the posterior from the prior, in nats.
     pub kl: Option<f64>,
@@ -77,8 +79,19 @@ pub async fn bounds(
     }
 
     let error: Risk = ("error", splits.map(|it| 1.0 - it.scores().accuracy), 1.0);
-    let capped = [capped_loss(train, inputs.loss_cap)?, capped_loss(test, inputs.loss_cap)?];
-    let capped: Risk = ("capped_loss", capped, inputs.loss_cap);
+    let stable = inputs.beta.zip(inputs.loss_cap).map(|(beta, cap)| -> Result<_> {
+        let capped: Risk =
+            ("capped_loss", [capped_loss(train, cap)?, capped_loss(test, cap)?], cap);
+        Ok((
+            Bound::new(
+                "theorem_7",
+                capped,
+                formulas::uniform_stability(count, beta, cap, inputs.delta),
+            ),
+            Bound::new("supplement_theorem_1", capped, theorem_1(count, beta, cap, inputs.delta)),
+        ))
+    });
+    let (uniform, statistical) = stable.transpose()?.unzip();
     let [(train_error, unchanged), (test_error, _)] =
         [perturbed(train, inputs).await?, perturbed(test, inputs).await?];
     let perturbed: Risk = ("perturbed_error", [train_error, test_error], 1.0);
@@ -88,15 +101,11 @@ pub async fn bounds(
     let product = spectral::norm_product(train.model).await?;
     let mut bounds =
         Vec::from_iter(product.map(|it| Bound::new("equation_4", error, it / count.sqrt())));
-    bounds.push(Bound::new("theorem_7", capped, formulas::uniform_stability(count, inputs)));
+    bounds.extend(uniform);
     bounds.extend(kl.map(|kl| {
         Bound::new("theorem_9", perturbed, formulas::pac_bayes(count, kl, inputs.delta))
     }));
-    bounds.push(Bound::new(
-        "supplement_theorem_1",
-        capped,
-        formulas::statistical_stability(count, inputs),
-    ));
+    bounds.extend(statistical);
     let distance = inputs.radius * (weights.len() as f64).sqrt();
     Ok(Bounds {
         bounds,

@@ -49,7 +49,7 @@ pub struct Flags {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Theorem 1 (a study brings its own)")]
+#[command(next_help_heading = "Theorem 1 (a study needs only --loss-cap)")]
 struct BoundFlags {
     /// Each file's time-averaged training loss, with commas between
     #[arg(long, value_name = "LOSS", value_delimiter = ',', requires_all = ["examples", "loss_cap"])]
@@ -57,7 +57,7 @@ struct BoundFlags {
     /// How many training examples a file's runs had
     #[arg(long, value_name = "N", requires = "train_loss")]
     examples: Option<usize>,
-    /// The most that a loss can be [default for a study: ln of its classes]
+    /// The most that one example's loss can be; without it there is no bound
     #[arg(long, value_name = "NATS")]
     loss_cap: Option<f64>,
     /// The chance that the bound may fail
@@ -85,7 +85,8 @@ impl Flags {
             if let (Some(&train_loss), &Some(examples), &Some(loss_cap)) =
                 (train_loss.get(place), examples, loss_cap)
             {
-                it.risk = Some(Risk { train_loss, examples, loss_cap, delta: *delta });
+                it.risk =
+                    Some(Risk { train_loss, examples, loss_cap: Some(loss_cap), delta: *delta });
             }
             all.append(vec![it].into());
         }
@@ -102,8 +103,7 @@ impl Flags {
             );
         }
         for risk in all.iter_mut().filter_map(|it| it.risk.as_mut()) {
-            (risk.loss_cap, risk.delta) =
-                (self.bound.loss_cap.unwrap_or(risk.loss_cap), self.bound.delta);
+            (risk.loss_cap, risk.delta) = (self.bound.loss_cap, self.bound.delta);
         }
         Ok(all.into())
     }

@@ -23,7 +23,8 @@ pub const BOUND: Section = Section {
     title: "The gap, and its bound",
     lead: "A dot is the distance between the time averages of the test and training losses. A ring is \
            Theorem 1's bound on it, taking this β for the true one, which is larger. A stroke is the \
-           largest gap that the loss cap allows: a bound past it says nothing.",
+           largest gap that the loss cap allows: a bound past it says nothing. Without a cap that \
+           holds there is no bound.",
     needs: "",
     figures: |state| with_sets(state, |sets| Vec::from_iter(beta::bound(sets))),
     controls: None,
