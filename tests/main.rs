@@ -8,6 +8,7 @@ mod data;
 mod disasters;
 mod dynamics;
 mod harness;
+mod images;
 mod library;
 mod measuring;
 mod parity;

@@ -3,9 +3,12 @@
 use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, Dispatch, Flex, backend_extension};
+use burn::tensor::module::interpolate;
+use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
 use burn::tensor::{DType, Device, Int, Shape, Tensor, TensorData};
 
-use crate::image::{CHANNELS, IMAGE_BYTES, Pick, SIDE};
+use crate::image::{CHANNELS, Pick, image_bytes};
+use crate::layer::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 
 /// A packed pick is its index, its corner's x and y, and 1 if it is mirrored.
 pub(crate) const PICK_WORDS: usize = 4;
@@ -16,26 +19,32 @@ pub(crate) trait Gather: Backend {
         pixels: IntTensor<Self>,
         picks: IntTensor<Self>,
         table: FloatTensor<Self>,
+        side: usize,
     ) -> FloatTensor<Self>;
 }
 
-pub(crate) fn batch_shape(picks: &Shape) -> Shape {
-    Shape::new([picks[0], SIDE, SIDE, CHANNELS])
+pub(crate) fn batch_shape(picks: &Shape, side: usize) -> Shape {
+    Shape::new([picks[0], side, side, CHANNELS])
 }
 
 impl Gather for Flex {
-    fn gather_images(pixels: FlexTensor, picks: FlexTensor, table: FlexTensor) -> FlexTensor {
-        let shape = batch_shape(picks.layout().shape());
+    fn gather_images(
+        pixels: FlexTensor,
+        picks: FlexTensor,
+        table: FlexTensor,
+        side: usize,
+    ) -> FlexTensor {
+        let shape = batch_shape(picks.layout().shape(), side);
         let (picks, table) = (picks.to_contiguous(), table.storage::<f32>());
-        let inside = |at: i32| usize::try_from(at).ok().filter(|&at| at < SIDE);
+        let inside = |at: i32| usize::try_from(at).ok().filter(|&at| at < side);
         let mut batch = Vec::with_capacity(shape.num_elements());
         for &[index, left, top, mirrored] in &picks.storage::<i32>().as_chunks().0[..shape[0]] {
-            let image = &pixels.bytes()[index as usize * IMAGE_BYTES..][..IMAGE_BYTES];
-            for (y, x) in (0..SIDE as i32).flat_map(|y| (0..SIDE as i32).map(move |x| (y, x))) {
-                let x = if mirrored == 1 { SIDE as i32 - 1 - x } else { x };
+            let image = &pixels.bytes()[index as usize * image_bytes(side)..][..image_bytes(side)];
+            for (y, x) in (0..side as i32).flat_map(|y| (0..side as i32).map(move |x| (y, x))) {
+                let x = if mirrored == 1 { side as i32 - 1 - x } else { x };
                 let source = inside(top + y).zip(inside(left + x));
                 batch.extend((0..CHANNELS).map(|channel| {
-                    let byte = source.map_or(0, |(y, x)| image[(channel * SIDE + y) * SIDE + x]);
+                    let byte = source.map_or(0, |(y, x)| image[(channel * side + y) * side + x]);
                     table[channel * 256 + usize::from(byte)]
                 }));
             }
@@ -46,7 +55,9 @@ impl Gather for Flex {
 
 /// Four bytes to a word, since not every GPU can address single bytes.
 pub fn pack_pixels(pixels: &[u8], device: &Device) -> Tensor<1, Int> {
-    let words: Vec<i32> = pixels.as_chunks().0.iter().map(|&it| i32::from_le_bytes(it)).collect();
+    let (whole, rest) = pixels.as_chunks();
+    let last = (!rest.is_empty()).then(|| std::array::from_fn(|at| *rest.get(at).unwrap_or(&0)));
+    let words: Vec<i32> = whole.iter().copied().chain(last).map(i32::from_le_bytes).collect();
     let shape = [words.len()];
     Tensor::from_data(TensorData::new(words, shape), (device, DType::I32))
 }
@@ -58,13 +69,30 @@ pub fn pack_picks(picks: &[Pick], device: &Device) -> Tensor<2, Int> {
     Tensor::from_data(words, (device, DType::I32))
 }
 
-/// The picked images, each byte looked up in its channel's part of `table`.
-pub fn images(pixels: Tensor<1, Int>, picks: Tensor<2, Int>, table: Tensor<1>) -> Tensor<4> {
+/// The picked images of that `side`, each byte looked up in its channel's part of `table`.
+pub fn images(
+    pixels: Tensor<1, Int>,
+    picks: Tensor<2, Int>,
+    table: Tensor<1>,
+    side: usize,
+) -> Tensor<4> {
     Tensor::from_dispatch(Dispatch::gather_images(
         pixels.into_dispatch(),
         picks.into_dispatch(),
         table.into_dispatch(),
+        side,
     ))
+}
+
+/// A `batch` at another `side`, as PyTorch's bilinear `interpolate` scales it.
+pub fn scaled(batch: Tensor<4>, side: usize) -> Tensor<4> {
+    if batch.dims()[1] == side {
+        return batch;
+    }
+    let options = InterpolateOptions::new(InterpolateMode::Bilinear)
+        .with_align_corners(false)
+        .with_output_size([side; 2]);
+    interpolate(batch.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
 }
 
 #[cfg(test)]
@@ -78,7 +106,25 @@ mod tests {
 
     #[test]
     fn a_batch_equals_padding_then_cropping_mirroring_and_normalising() {
-        let pixels: Vec<u8> = (0..3 * IMAGE_BYTES).map(|i| (i * 37 + i / 251) as u8).collect();
+        // At 7 pixels, the images' bytes do not fill the last word.
+        [32, 7].into_iter().for_each(check_batch);
+    }
+
+    #[test]
+    fn scaling_samples_between_the_centres_of_pixels() {
+        let pixels = [0.0, 4.0, 8.0, 12.0].map(|it| [it, -it, 1.0]);
+        let batch = upload(pixels.as_flattened(), &device()).reshape([1, 2, 2, 3]);
+        // The new centres lie at −¼, ¼, ¾ and 1¼ of the way from one old centre to the other.
+        let shares = [0.0, 0.25, 0.75, 1.0];
+        let levels = shares.map(|y| shares.map(|x| 8.0 * y + 4.0 * x));
+        let expected: Vec<f32> =
+            levels.as_flattened().iter().flat_map(|&it| [it, -it, 1.0]).collect();
+        assert_abs_diff_eq!(values(scaled(batch, 4))[..], expected[..], epsilon = 1e-5);
+    }
+
+    fn check_batch(side: usize) {
+        let pixels: Vec<u8> =
+            (0..3 * image_bytes(side)).map(|i| (i * 37 + i / 251) as u8).collect();
         let (mean, std) = ([0.5, 0.4, 0.3], [0.2, 0.25, 0.5]);
         let picks =
             [(1, [0, 0], false), (2, [-4, 3], false), (0, [4, -1], true), (2, [0, 0], true)]
@@ -86,12 +132,15 @@ mod tests {
 
         let cpu = Device::flex();
         let floats: Vec<f32> = pixels.iter().map(|&pixel| f32::from(pixel) / 255.0).collect();
-        let padded = Tensor::<4>::zeros([3, 3, 40, 40], &cpu)
-            .slice_assign(s![.., .., 4..36, 4..36], upload(&floats, &cpu).reshape([3, 3, 32, 32]));
+        let padded = Tensor::<4>::zeros([3, 3, side + 8, side + 8], &cpu).slice_assign(
+            s![.., .., 4..side + 4, 4..side + 4],
+            upload(&floats, &cpu).reshape([3, 3, side, side]),
+        );
         let per_channel = |it: [f64; 3]| upload(&it.map(|v| v as f32), &cpu).reshape([1, 3, 1, 1]);
         let expected = picks[1..].iter().flat_map(|pick| {
             let [x, y] = pick.corner.map(|at| (at + 4) as usize);
-            let crop = padded.clone().narrow(0, pick.index, 1).narrow(2, y, 32).narrow(3, x, 32);
+            let crop =
+                padded.clone().narrow(0, pick.index, 1).narrow(2, y, side).narrow(3, x, side);
             let crop = if pick.mirrored { crop.flip([3]) } else { crop };
             let crop = (crop - per_channel(mean)) / per_channel(std);
             values(crop.permute([0, 2, 3, 1]))
@@ -101,7 +150,7 @@ mod tests {
         let table: Vec<f32> = (0..CHANNELS * 256).map(|at| input(at) as f32).collect();
         let picks = pack_picks(&picks, &device()).slice_dim(0, 1..4);
         let batch =
-            values(images(pack_pixels(&pixels, &device()), picks, upload(&table, &device())));
+            values(images(pack_pixels(&pixels, &device()), picks, upload(&table, &device()), side));
         assert_abs_diff_eq!(batch[..], expected.collect::<Vec<_>>()[..], epsilon = 1e-5);
     }
 }

@@ -1,11 +1,16 @@
 //! The images that batches are gathered from.
 
-/// Every image is this many pixels wide and high.
+/// The pixels along a side of CIFAR's images, and of others unless a size is chosen.
 pub const SIDE: usize = 32;
 /// Every image has a red, a green and a blue channel.
 pub const CHANNELS: usize = 3;
-/// The size of one image: its channels one after another, each row by row, as CIFAR stores them.
-pub const IMAGE_BYTES: usize = CHANNELS * SIDE * SIDE;
+/// The size of one of CIFAR's images.
+pub const IMAGE_BYTES: usize = image_bytes(SIDE);
+
+/// The size of one square image: its channels one after another, each row by row.
+pub const fn image_bytes(side: usize) -> usize {
+    CHANNELS * side * side
+}
 
 /// One image as a step sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

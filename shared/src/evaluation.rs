@@ -11,9 +11,6 @@ use crate::metrics::Logits;
 use crate::network::{Graph, Masking, Model, Norm, Statistics};
 use crate::recipe::Precision;
 
-/// Fixed, so that a run's own evaluation and a later one round alike.
-pub(crate) const BATCH_SIZE: usize = 128;
-
 /// An evaluation under way. The caller drives it, and so can show progress or stop.
 pub struct Evaluation<'a> {
     graph: Graph,
@@ -36,11 +33,11 @@ impl<'a> Evaluation<'a> {
         let (device, count) = (images.device(), images.labels().len());
         Self {
             weights: upload(weights, &device),
-            graph: model.architecture.graph(),
+            graph: model.architecture.graph_at(images.side()),
             statistics: Statistics::of(model, &device),
             images,
             queue: images.queue(&order::in_order(count)),
-            batches: order::batches(count, BATCH_SIZE).into_iter(),
+            batches: order::batches(count, images.evaluation_batch()).into_iter(),
             logits: Vec::new(),
         }
     }

@@ -48,7 +48,10 @@ settings! {
         /// The fraction of training labels to move to another class
         label_noise: f64 = 0.0, placeholder("P"), limit(FRACTION), under("Data");
         /// Whether each epoch has an order of its own
-        shuffle: bool = true, help("Keep the data's own order in every epoch"), under("Data");
+        shuffle: bool = true, help("Keep one order in every epoch"), under("Data");
+        /// That one order: data or shuffled [default: data, unless it lies class by class]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fixed_order: Option<FixedOrder> = None, placeholder("ORDER"), under("Data");
         /// f32 or mixed [default: mixed on a GPU, else f32; a resumed run keeps its own]
         precision: Precision = Precision::F32;
         /// Train without this example, counted from 0; every other keeps its batch, crop and label
@@ -63,7 +66,7 @@ const BELOW_ONE: Limit =
 const FRACTION: Limit =
     Limit::Rule(|it| (0.0..=1.0).contains(&it), "is a fraction from 0 to 1 (0.1 is 10%)");
 
-setting_values!(name: Schedule, Precision);
+setting_values!(name: Schedule, Precision, FixedOrder);
 
 impl Recipe {
     /// The learning rate throughout `epoch`, counted from 0.
@@ -76,6 +79,22 @@ impl Recipe {
             Schedule::Step | Schedule::Constant => 1.0,
         };
         self.lr * factor
+    }
+
+    /// Settles the order for a training split. One that `is_by_class` would fill each batch with a
+    /// class or two, from which batch norm and SGD learn nothing.
+    pub fn settle_order(&mut self, is_by_class: bool) {
+        self.shuffle &= self.fixed_order.is_none();
+        let usual = (!self.shuffle && is_by_class).then_some(FixedOrder::Shuffled);
+        self.fixed_order = self.fixed_order.or(usual).filter(|&it| it != FixedOrder::Data);
+    }
+
+    /// The epoch whose shuffle `epoch` takes, unless it keeps the data's order.
+    pub(crate) fn shuffle_of(&self, epoch: usize) -> Option<usize> {
+        match self.fixed_order {
+            Some(order) => (order == FixedOrder::Shuffled).then_some(0),
+            None => self.shuffle.then_some(epoch),
+        }
     }
 }
 
@@ -107,6 +126,34 @@ impl FromStr for Schedule {
 
     fn from_str(name: &str) -> Result<Self> {
         find_by_name("schedule", name, &[Self::Cosine, Self::Constant, Self::Step], Self::name)
+    }
+}
+
+/// The order of the examples, where every epoch has the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FixedOrder {
+    /// The data's own.
+    Data,
+    /// One shuffle, which the seed fixes.
+    Shuffled,
+}
+
+impl FixedOrder {
+    /// The name used in flags and files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Data => "data",
+            Self::Shuffled => "shuffled",
+        }
+    }
+}
+
+impl FromStr for FixedOrder {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        find_by_name("order", name, &[Self::Data, Self::Shuffled], Self::name)
     }
 }
 

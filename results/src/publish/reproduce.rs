@@ -72,6 +72,10 @@ fn flags(discovered: &DiscoveredRun, peers: &[&DiscoveredRun]) -> Table {
     if let Some(tracking) = discovered.stored.as_ref().map(|it| it.config.tracking) {
         flags.extend(Table::try_from(tracking).unwrap_or_default());
     }
+    if let Some(config) = discovered.stored.as_ref().map(|it| &it.config) {
+        flags.extend(config.ignore_exif.then(|| ("ignore-exif".into(), true.into())));
+        flags.extend(config.bit_depth.map(|it| ("bit-depth".into(), (it as i64).into())));
+    }
     // The settings round these, and a run that has not started has nothing else.
     let is_alike = |it: &&DiscoveredRun| {
         ["mean", "std"]

@@ -64,6 +64,16 @@ pub struct Config {
     pub data_digest: String,
     /// How many classes the data has.
     pub classes: usize,
+    /// Their names, in the order of the logits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_names: Vec<String>,
+    /// The pixels along a side of its inputs, if not 32.
+    pub image_size: Option<usize>,
+    /// How many bits of its 16-bit images are in use, if it has such images.
+    pub bit_depth: Option<usize>,
+    /// Whether some of its images have an EXIF orientation that is not applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_exif: bool,
     /// How pixels become inputs.
     #[serde(flatten)]
     pub normalisation: Normalisation,
@@ -115,8 +125,20 @@ pub struct Resumption {
     environment: Environment,
 }
 
-/// Keys that may differ between a run and its resumption. Paths may move: their digests count.
-const FREE_KEYS: &[&str] = &["data", "init", "version", "commit", "device", "threads", "resumed"];
+/// Keys that may differ between a run and its resumption. Paths may move, and folders be renamed:
+/// the digests count.
+const FREE_KEYS: &[&str] = &[
+    "data",
+    "init",
+    "version",
+    "commit",
+    "device",
+    "threads",
+    "resumed",
+    "class-names",
+    "bit-depth",
+    "ignore-exif",
+];
 
 /// `settings` by key, with a method's hyperparameters among the rest.
 fn flat_table(settings: &impl Serialize) -> Result<toml::Table> {
@@ -153,6 +175,12 @@ impl Config {
         let is_listed = |key: &String| !is_of_format_1(&recipe.method) && ignores(key);
         self.unread = Recipe::keys().into_iter().filter(is_listed).collect();
         self.recipe = recipe;
+    }
+
+    /// Whether it was trained by a release that applied neither EXIF orientations nor bit depths,
+    /// and never shuffled a fixed order. Those kept no class names.
+    pub fn took_data_as_stored(&self) -> bool {
+        self.class_names.is_empty()
     }
 
     /// Whether the run stores `key`, but its method does not read it.
@@ -202,7 +230,8 @@ impl Config {
             ("width", self.width.to_string()),
             ("init", short(self.init_digest.as_deref().unwrap_or("none"))),
         ];
-        let others = others.map(|(key, value)| (key.to_owned(), value));
+        let size = self.image_size.map(|side| ("image-size", side.to_string()));
+        let others = others.into_iter().chain(size).map(|(key, value)| (key.to_owned(), value));
         Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
     }
 

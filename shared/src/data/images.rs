@@ -1,31 +1,41 @@
 //! A split of a data set, on the host.
 
-use flatlab_kernels::image::IMAGE_BYTES;
+use flatlab_kernels::image::{SIDE, image_bytes};
 
 use crate::Result;
 use crate::require;
 
-/// The most images in one split. Kernels address its bytes with 32 bits.
+/// The most images in one split.
 pub const MAX_IMAGES: usize = 500_000;
+/// The most bytes of pixels in one split. They share a buffer, and GPUs commonly stop at 2 GiB.
+pub const MAX_PIXEL_BYTES: usize = 2_000_000_000;
 
-/// One or more labelled images.
+/// One or more labelled, square images.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Images {
     pixels: Vec<u8>,
     labels: Vec<u32>,
     classes: usize,
+    stored_side: usize,
+    side: usize,
 }
 
 impl Images {
-    /// Wraps [`IMAGE_BYTES`] of `pixels` for each label. Labels must be below `classes`.
+    /// Wraps an image of CIFAR's size for each label. Labels must be below `classes`.
     pub fn new(pixels: Vec<u8>, labels: Vec<u32>, classes: usize) -> Result<Self> {
+        Self::of_side(SIDE, pixels, labels, classes)
+    }
+
+    /// The same, for images of any `side`.
+    pub fn of_side(side: usize, pixels: Vec<u8>, labels: Vec<u32>, classes: usize) -> Result<Self> {
+        let bytes = image_bytes(side);
         let count = labels.len();
         require!(classes >= 2, "there must be at least 2 classes, not {classes}");
         require!(count > 0, "there are no images");
         require!(count <= MAX_IMAGES, "there are {count} images; the limit is {MAX_IMAGES}");
         require!(
-            pixels.len() == count * IMAGE_BYTES,
-            "there are {count} labels for {} bytes of pixels (an image is {IMAGE_BYTES})",
+            pixels.len() == count * bytes,
+            "there are {count} labels for {} bytes of pixels (an image is {bytes})",
             pixels.len()
         );
         for (index, &label) in labels.iter().enumerate() {
@@ -35,7 +45,27 @@ impl Images {
                 classes - 1
             );
         }
-        Ok(Self { pixels, labels, classes })
+        Ok(Self { pixels, labels, classes, stored_side: side, side })
+    }
+
+    /// The same pixels, which a network meets at another `side`. Each batch is scaled as it is drawn.
+    pub fn at_size(self, side: usize) -> Self {
+        Self { side, ..self }
+    }
+
+    /// The same pixels under other `labels`.
+    pub fn relabelled(self, labels: Vec<u32>, classes: usize) -> Result<Self> {
+        Ok(Self::of_side(self.stored_side, self.pixels, labels, classes)?.at_size(self.side))
+    }
+
+    /// The pixels along a side, as a network meets them.
+    pub fn side(&self) -> usize {
+        self.side
+    }
+
+    /// The pixels along a side, as they are held.
+    pub fn stored_side(&self) -> usize {
+        self.stored_side
     }
 
     /// Every image's bytes, one image after another.
@@ -58,37 +88,66 @@ impl Images {
     /// Among the classes that occur, counts differ by at most one. No seed is involved, and a
     /// smaller subset lies inside every larger one. Asking for every image is always allowed.
     pub fn balanced_subset(self, count: usize) -> Result<Self> {
+        Ok(self.select(&self.balanced_indices(count)?))
+    }
+
+    /// Which images [`Self::balanced_subset`] keeps.
+    pub fn balanced_indices(&self, count: usize) -> Result<Vec<usize>> {
         let total = self.labels.len();
         require!((1..=total).contains(&count), "it must be from 1 to the split's {total} images");
-        if count == total {
-            return Ok(self);
-        }
-        let mut sizes = vec![0usize; self.classes];
-        let mut ranked: Vec<(usize, u32, usize)> = Vec::with_capacity(total);
-        for (index, &label) in self.labels.iter().enumerate() {
-            ranked.push((sizes[label as usize], label, index));
-            sizes[label as usize] += 1;
-        }
+        let sizes = self.class_counts();
         let smallest = sizes.iter().copied().filter(|&size| size > 0).min().unwrap_or(0);
-        let most = ranked.iter().filter(|(rank, ..)| *rank <= smallest).count();
+        let most: usize = sizes.iter().map(|&size| size.min(smallest + 1)).sum();
         require!(
-            count <= most,
+            count <= most || count == total,
             "the smallest class has {smallest} images, so a balanced subset holds at most {most}"
         );
+        Ok(self.first_of_each_class(count))
+    }
+
+    /// The places of up to `count` images, which the classes give in turn while they last.
+    pub fn first_of_each_class(&self, count: usize) -> Vec<usize> {
+        let mut seen = vec![0usize; self.classes];
+        let rank = |(index, &label): (usize, &u32)| {
+            seen[label as usize] += 1;
+            (seen[label as usize], label, index)
+        };
+        let mut ranked: Vec<_> = self.labels.iter().enumerate().map(rank).collect();
         ranked.sort_unstable();
-        let mut kept: Vec<usize> = ranked[..count].iter().map(|&(.., index)| index).collect();
+        let mut kept: Vec<usize> = ranked.iter().take(count).map(|&(.., index)| index).collect();
         kept.sort_unstable();
-        let image = |&index: &usize| &self.pixels[index * IMAGE_BYTES..][..IMAGE_BYTES];
-        Ok(Self {
-            pixels: kept.iter().map(image).collect::<Vec<_>>().concat(),
-            labels: kept.iter().map(|&index| self.labels[index]).collect(),
-            classes: self.classes,
-        })
+        kept
+    }
+
+    /// The images at those `indices`, of which there must be some.
+    pub fn select(&self, indices: &[usize]) -> Self {
+        let bytes = image_bytes(self.stored_side);
+        let image = |&index: &usize| &self.pixels[index * bytes..][..bytes];
+        Self {
+            pixels: indices.iter().map(image).collect::<Vec<_>>().concat(),
+            labels: indices.iter().map(|&index| self.labels[index]).collect(),
+            ..*self
+        }
+    }
+
+    /// How many images each class has.
+    pub fn class_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.classes];
+        self.labels.iter().for_each(|&label| counts[label as usize] += 1);
+        counts
+    }
+
+    /// Whether they lie one class after another, as those from folders do.
+    pub fn is_by_class(&self) -> bool {
+        let stretches = self.labels.chunk_by(|a, b| a == b).count();
+        stretches <= self.classes && stretches < self.labels.len()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use flatlab_kernels::image::IMAGE_BYTES;
+
     use super::*;
 
     /// Image `i` is filled with the byte `i`.

@@ -8,7 +8,7 @@ pub mod order;
 #[cfg(feature = "tensor")]
 mod resident;
 
-pub use images::{Images, MAX_IMAGES};
+pub use images::{Images, MAX_IMAGES, MAX_PIXEL_BYTES};
 pub use normalisation::Normalisation;
 #[cfg(feature = "tensor")]
 pub use resident::DeviceImages;

@@ -1,6 +1,6 @@
 //! From bytes to a network's inputs.
 
-use flatlab_kernels::image::{CHANNELS, SIDE};
+use flatlab_kernels::image::CHANNELS;
 use serde::{Deserialize, Serialize};
 
 use super::images::Images;
@@ -21,11 +21,12 @@ impl Normalisation {
     pub fn of(images: &Images) -> Self {
         // Integer sums are exact, so the order of the images cannot matter.
         let mut sums = [(0u128, 0u128); CHANNELS];
-        for (index, pixels) in images.pixels().chunks_exact(SIDE * SIDE).enumerate() {
-            let values = pixels.iter().map(|&pixel| u32::from(pixel));
+        for (index, pixels) in images.pixels().chunks_exact(images.stored_side().pow(2)).enumerate()
+        {
+            let values = pixels.iter().map(|&pixel| u64::from(pixel));
             let (sum, squares) = &mut sums[index % CHANNELS];
-            *sum += u128::from(values.clone().sum::<u32>());
-            *squares += u128::from(values.map(|value| value * value).sum::<u32>());
+            *sum += u128::from(values.clone().sum::<u64>());
+            *squares += u128::from(values.map(|value| value * value).sum::<u64>());
         }
         let count = (images.pixels().len() / CHANNELS) as u128;
         let scale = 255.0 * count as f64;
@@ -64,6 +65,8 @@ impl Normalisation {
 
 #[cfg(test)]
 mod tests {
+    use flatlab_kernels::image::SIDE;
+
     use super::*;
 
     #[test]

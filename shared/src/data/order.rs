@@ -21,17 +21,18 @@ pub(crate) fn in_order(count: usize) -> Vec<Pick> {
 
 /// Each of `count` images once, as `epoch` of this recipe sees them.
 pub fn epoch_picks(recipe: &Recipe, epoch: usize, count: usize) -> Vec<Pick> {
-    let rng = |purpose: Purpose| Stream::new(recipe.seed, purpose, epoch as u64).rng();
+    let rng =
+        |purpose: Purpose, epoch: usize| Stream::new(recipe.seed, purpose, epoch as u64).rng();
     let mut picks = in_order(count);
     if recipe.augment {
-        let mut rng = rng(Purpose::Augmentation);
+        let mut rng = rng(Purpose::Augmentation, epoch);
         for pick in &mut picks {
             pick.corner = [(); 2].map(|()| rng.random_range(-MAX_SHIFT..=MAX_SHIFT));
             pick.mirrored = rng.random();
         }
     }
-    if recipe.shuffle {
-        picks.shuffle(&mut rng(Purpose::BatchOrder));
+    if let Some(epoch) = recipe.shuffle_of(epoch) {
+        picks.shuffle(&mut rng(Purpose::BatchOrder, epoch));
     }
     picks
 }
@@ -53,7 +54,8 @@ pub fn check_leave_out(recipe: &Recipe, count: usize) -> Result<()> {
         "example {example} cannot be left out: the training split has {count}, counted from 0"
     );
     let batches = batches(count, recipe.batch_size);
-    let mut reached = batches.iter().filter(|it| recipe.shuffle || it.contains(&example));
+    let mut reached =
+        batches.iter().filter(|it| recipe.shuffle_of(0).is_some() || it.contains(&example));
     require!(
         reached.all(|it| it.len() > 2),
         "leaving an example out could leave a batch with fewer than two\n  Choose another batch-size."
@@ -106,6 +108,17 @@ mod tests {
         assert_ne!(indices(&recipe, 0), indices(&recipe, 1));
         assert_ne!(indices(&recipe, 0), indices(&Recipe { seed: 1, ..recipe.clone() }, 0));
         assert_eq!(indices(&Recipe { shuffle: false, ..recipe }, 3), sorted);
+    }
+
+    #[test]
+    fn a_fixed_order_is_shuffled_once_where_the_data_lies_class_by_class() {
+        let settled = |is_by_class| {
+            let mut recipe = Recipe { shuffle: false, ..Recipe::default() };
+            recipe.settle_order(is_by_class);
+            [0, 1, 7].map(|epoch| indices(&recipe, epoch))
+        };
+        assert!(settled(false).iter().all(|it| it.is_sorted()));
+        assert!(settled(true).iter().all(|it| *it == indices(&Recipe::default(), 0)));
     }
 
     #[test]

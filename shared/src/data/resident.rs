@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::tensor::{Device, Int, Tensor};
 use flatlab_kernels::gather;
-use flatlab_kernels::image::Pick;
+use flatlab_kernels::image::{Pick, SIDE};
 use flatlab_kernels::transfer::upload;
 
 use super::images::Images;
@@ -16,6 +16,7 @@ pub struct DeviceImages {
     inputs: Inputs,
     labels: Vec<u32>,
     classes: usize,
+    side: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,7 @@ enum Inputs {
     Bytes {
         pixels: Tensor<1, Int>,
         table: Tensor<1>,
+        stored_side: usize,
     },
     /// Points in the plane, each as an image of one pixel and two channels.
     Points(Tensor<4>),
@@ -35,8 +37,14 @@ impl DeviceImages {
         let inputs = Inputs::Bytes {
             pixels: gather::pack_pixels(images.pixels(), device),
             table: upload(&normalisation.table(), device),
+            stored_side: images.stored_side(),
         };
-        Self { inputs, labels: images.labels().to_vec(), classes: images.classes() }
+        Self {
+            inputs,
+            labels: images.labels().to_vec(),
+            classes: images.classes(),
+            side: images.side(),
+        }
     }
 
     /// Labelled points in the plane, for an MLP.
@@ -47,7 +55,7 @@ impl DeviceImages {
     ) -> Self {
         let (places, labels): (Vec<[f32; 2]>, Vec<u32>) = points.into_iter().unzip();
         let places = upload(places.as_flattened(), device).reshape([places.len(), 1, 1, 2]);
-        Self { inputs: Inputs::Points(places), labels, classes }
+        Self { inputs: Inputs::Points(places), labels, classes, side: 1 }
     }
 
     /// Each image's class.
@@ -58,6 +66,17 @@ impl DeviceImages {
     /// How many classes the data set has.
     pub fn classes(&self) -> usize {
         self.classes
+    }
+
+    /// The pixels along a side of an image in a batch.
+    pub fn side(&self) -> usize {
+        self.side
+    }
+
+    /// The images in a pass that trains nothing. It depends on their size alone, so that a run's own
+    /// evaluation and a later one round alike, and falls as they grow, to keep memory in bounds.
+    pub(crate) fn evaluation_batch(&self) -> usize {
+        (128 * SIDE.pow(2) / self.side.pow(2)).clamp(8, 128)
     }
 
     /// Where the images are.
@@ -77,7 +96,9 @@ impl DeviceImages {
     pub(crate) fn batch(&self, queue: &Tensor<2, Int>, range: Range<usize>) -> Tensor<4> {
         let picks = queue.clone().slice_dim(0, range);
         match self.inputs.clone() {
-            Inputs::Bytes { pixels, table } => gather::images(pixels, picks, table),
+            Inputs::Bytes { pixels, table, stored_side } => {
+                gather::scaled(gather::images(pixels, picks, table, stored_side), self.side)
+            }
             Inputs::Points(places) => places.select(0, picks.narrow(1, 0, 1).squeeze_dim(1)),
         }
     }

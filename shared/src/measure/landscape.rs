@@ -10,7 +10,7 @@ use super::objective::{GRADIENT_COST, Objective, PRODUCT_COST, Pending};
 use super::vector::{add_scaled, l2_norm};
 use crate::Result;
 use crate::data::{DeviceImages, order};
-use crate::evaluation::{BATCH_SIZE, Evaluation};
+use crate::evaluation::Evaluation;
 use crate::metrics::{Logits, Scores, score};
 use crate::network::{
     ActivationMasks, BatchStatistics, Graph, Masking, Model, Norm, Slot, Statistics, Tracked,
@@ -63,7 +63,7 @@ impl<'a> Landscape<'a> {
         let labels = images.labels().iter().map(|&label| label as i32).collect();
         Ok(Self {
             model,
-            graph: model.architecture.graph(),
+            graph: model.architecture.graph_at(images.side()),
             images,
             statistics: Statistics::of(model, &images.device()),
             training_batch: None,
@@ -178,7 +178,10 @@ impl<'a> Landscape<'a> {
     }
 
     fn batches(&self) -> Vec<Range<usize>> {
-        order::batches(self.scores.examples, self.training_batch.unwrap_or(BATCH_SIZE))
+        order::batches(
+            self.scores.examples,
+            self.training_batch.unwrap_or(self.images.evaluation_batch()),
+        )
     }
 
     /// `seen` takes the statistics of a batch in training mode.

@@ -1,7 +1,6 @@
 //! The top Hessian eigenvalue along a run, of the loss that its steps descend.
 
 use burn::tensor::Device;
-use flatlab_kernels::image::IMAGE_BYTES;
 use rand::seq::SliceRandom;
 
 use super::lanczos::{Extremes, lanczos};
@@ -43,10 +42,8 @@ impl Tracker {
         sample.retain(|&it| Some(it) != recipe.leave_out);
         sample.truncate(count);
         require!(sample.len() >= 2, "tracking the curvature needs two training examples or more");
-        let pixels =
-            sample.iter().flat_map(|it| &train.pixels()[it * IMAGE_BYTES..][..IMAGE_BYTES]);
         let labels = sample.iter().map(|&it| labels[it]).collect();
-        let images = Images::new(pixels.copied().collect(), labels, train.classes())?;
+        let images = train.select(&sample).relabelled(labels, train.classes())?;
         Ok(Self {
             recipe: recipe.clone(),
             images: DeviceImages::new(images, normalisation, device),

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use flatlab_kernels::image::SIDE;
+
 use super::definition::Spec;
 use super::families::Family;
 use super::graph::Graph;
@@ -58,15 +60,22 @@ impl Architecture {
         self.graph().parameters
     }
 
-    /// How many values the convolutions put out for one image, which is what fills a step's memory.
-    pub fn activations(&self) -> usize {
-        self.graph().activations
+    /// How many values the convolutions put out for one image of that `side`, which is what fills a
+    /// step's memory.
+    pub fn activations(&self, side: usize) -> usize {
+        self.graph_at(side).activations
     }
 
+    /// For its tensors, which are the same at every size of image.
     pub(crate) fn graph(&self) -> Graph {
+        self.graph_at(SIDE)
+    }
+
+    /// To be run on images of that `side`.
+    pub(crate) fn graph_at(&self, side: usize) -> Graph {
         let Self { family: Family { network, size }, width, classes, variations } = *self;
         let spec = Spec { size, width, classes, variations };
-        trace(network.input(), |layers, x| network.forward(layers, x, &spec))
+        trace(network.input(side), |layers, x| network.forward(layers, x, &spec))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::panic::RefUnwindSafe;
 
-use flatlab_kernels::image::{CHANNELS, SIDE};
+use flatlab_kernels::image::CHANNELS;
 
 use super::layers::{Features, Layers, Shape};
 use super::state_dict::StateDict;
@@ -38,9 +38,9 @@ pub trait Network: Sync + RefUnwindSafe {
         epochs
     }
 
-    /// The shape of one example.
-    fn input(&self) -> Shape {
-        [SIDE, SIDE, CHANNELS]
+    /// The shape of one example, where images have that `side`.
+    fn input(&self, side: usize) -> Shape {
+        [side, side, CHANNELS]
     }
 
     /// From the input to the logits. Parameters are laid out in the order in which this names them.

@@ -25,7 +25,7 @@ impl Network for Hybrid {
         4
     }
 
-    fn input(&self) -> Shape {
+    fn input(&self, _: usize) -> Shape {
         [4, 4, 3]
     }
 

@@ -84,7 +84,7 @@ impl Trainer {
             draws <= MAX_NOISE_DRAWS || !method.reads("trials"),
             "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
         );
-        let graph = architecture.graph();
+        let graph = architecture.graph_at(images.side());
         require!(
             recipe.batch_size.min(count) > 1 || !graph.normalises_one_pixel,
             "a {architecture} ends in one pixel, so its batch norm needs two images or more a batch"

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use flatlab_kernels::device::{Kind, count_launches};
-use flatlab_kernels::image::IMAGE_BYTES;
+use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
 use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
@@ -130,7 +130,7 @@ impl Plan {
     /// Refuses a plan that makes no sense, or that the device cannot hold.
     pub fn check(&self, compute: &Compute) -> Result<()> {
         self.methods.iter().try_for_each(|&method| self.recipe(method).map(drop))?;
-        compute.check_fits(&self.architecture, self.batch_size)
+        compute.check_fits(&self.architecture, SIDE, self.batch_size)
     }
 
     fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {

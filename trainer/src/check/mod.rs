@@ -12,7 +12,7 @@ pub use parity::Agreement;
 pub use short_run::ShortRun;
 
 use crate::bench::{Plan, Timing};
-use crate::data::{DataSettings, class_counts};
+use crate::data::DataSettings;
 use crate::device::{Choice, DeviceSettings};
 use crate::run::{NetworkSettings, RunSettings};
 
@@ -54,7 +54,7 @@ pub fn check(
 ) -> Result<Check> {
     let choice = if device.device == Choice::Auto { Choice::Gpu(None) } else { device.device };
     let compute = DeviceSettings { device: choice, ..device.clone() }.open()?;
-    let counts = class_counts(&data.load()?.train);
+    let counts = data.load()?.train.class_counts();
     let plan = Plan {
         architecture: network.architecture(counts.len())?,
         methods: vec!["sgd".parse()?, "fsfp".parse()?, "sam".parse()?],

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use flatlab::data::download::{self, REMOTES};
-use flatlab::data::{self, DataSettings, class_counts};
+use flatlab::data::{self, DataSettings};
 use flatlab_results::refusal::refuse;
 use flatlab_results::render::terminal::table;
 use serde_json::json;
@@ -76,7 +76,7 @@ fn fetch(name: &str) -> Result<Output> {
 
 fn info(data: &str) -> Result<Output> {
     let dataset = DataSettings { data: Some(data.into()), ..DataSettings::default() }.load()?;
-    let splits = [("train", class_counts(&dataset.train)), ("test", class_counts(&dataset.test))];
+    let splits = [("train", dataset.train.class_counts()), ("test", dataset.test.class_counts())];
     let rows = splits.iter().map(|(split, counts)| {
         let [least, most] =
             [counts.iter().min(), counts.iter().max()].map(|it| it.copied().unwrap_or(0));
@@ -98,6 +98,9 @@ fn info(data: &str) -> Result<Output> {
     let mut json = json!({
         "data": dataset.source,
         "classes": dataset.train.classes(),
+        "class_names": dataset.class_names,
+        "bit_depth": dataset.bit_depth(),
+        "turned_upright": dataset.turned(),
         "mean": normalisation.mean,
         "std": normalisation.std,
         "digest": digest,

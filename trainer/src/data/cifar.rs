@@ -8,8 +8,8 @@ use flatlab_kernels::image::IMAGE_BYTES;
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::data::{Images, MAX_IMAGES};
 
-use super::pickle;
 use super::splits::Splits;
+use super::{classes, pickle};
 
 /// How one of the two data sets is stored.
 #[derive(Clone, Copy)]
@@ -103,7 +103,12 @@ impl Layout {
             Images::new(pixels, labels, self.classes).or_refuse(|| place.display().to_string())
         };
         let last = self.train.iter().rposition(|name| find(name).is_some()).unwrap_or(0);
-        Ok(Splits { train: split(&self.train[..=last])?, test: split(&[self.test])? })
+        Ok(Splits {
+            train: split(&self.train[..=last])?,
+            test: split(&[self.test])?,
+            class_names: classes::cifar(self.classes),
+            files: None,
+        })
     }
 
     /// Reads one of this layout's files, which is said to have `size` bytes.

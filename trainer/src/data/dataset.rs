@@ -1,16 +1,20 @@
 //! A data set, found by its name or path and cut to its limits.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flatlab_kernels::image::SIDE;
 use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::stored::config::Config;
 use flatlab_shared::data::{Images, Normalisation};
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 use sha2::{Digest, Sha256};
 
+use super::files::ImageFiles;
+use super::photo::{Decoding, FULL_DEPTH};
 use super::splits::Splits;
-use super::{download, fashion, locate};
+use super::{classes, download, fashion, locate};
 
 const DEFAULT: &str = "cifar100";
 /// The name of the embedded images.
@@ -26,6 +30,14 @@ settings! {
         train_limit: Option<usize> = None, placeholder("N");
         /// Use a fixed, class-balanced subset of N test images
         test_limit: Option<usize> = None, placeholder("N");
+        /// The pixels along a side of the network's input [default: 32, or the model's own]
+        image_size: Option<usize> = None, count(8, 1024), placeholder("PIXELS");
+        /// The data's classes in the order of the logits, or `sorted` [default: matched to a run's by name, else sorted]
+        classes: Vec<String> = Vec::new(), placeholder("A,B");
+        /// How many bits of 16-bit images are in use [default: the fewest of 8, 10, 12, 14 and 16 that hold them]
+        bit_depth: Option<usize> = None, count(1, 16), placeholder("BITS");
+        /// Leave images as they are stored, whatever their EXIF orientation, as torchvision's ImageFolder does
+        ignore_exif: bool = false;
     }
 }
 
@@ -43,27 +55,57 @@ pub struct Dataset {
     pub test: Images,
     /// The training images before any limit.
     pub train_total: usize,
-    /// Of the whole training split, whatever the limits.
+    /// Of the whole training split at 32 × 32, whatever the limits and the size.
     pub normalisation: Normalisation,
+    /// In the order of their labels.
+    pub class_names: Vec<String>,
+    /// Why they are not those of the run that it was loaded for, if they are not.
+    pub(crate) unmatched: Option<String>,
+    files: Option<ImageFiles>,
 }
 
 impl DataSettings {
     /// Reads the data, and first downloads it if need be.
     pub fn load(&self) -> Result<Dataset> {
-        let (source, Splits { train, test }) = read(self.data.as_deref().unwrap_or(DEFAULT))?;
-        let limit = |images: Images, flag: &str, limit: Option<usize>| match limit {
-            Some(count) => images.balanced_subset(count).or_refuse(|| format!("--{flag} {count}")),
-            None => Ok(images),
-        };
-        Ok(Dataset {
+        self.check_limits()?;
+        let decoding = Decoding { ignore_exif: self.ignore_exif, bit_depth: self.bit_depth };
+        let (source, Splits { train, test, class_names, files }) =
+            read(self.data.as_deref().unwrap_or(DEFAULT), decoding)?;
+        let mut dataset = Dataset {
             source,
             train_limit: self.train_limit,
             test_limit: self.test_limit,
             train_total: train.labels().len(),
             normalisation: Normalisation::of(&train),
-            train: limit(train, "train-limit", self.train_limit)?,
-            test: limit(test, "test-limit", self.test_limit)?,
-        })
+            train,
+            test,
+            class_names,
+            unmatched: None,
+            files,
+        };
+        let limits = [("train-limit", self.train_limit), ("test-limit", self.test_limit)];
+        for (split, images) in [&mut dataset.train, &mut dataset.test].into_iter().enumerate() {
+            let (flag, Some(count)) = limits[split] else { continue };
+            let kept = images.balanced_indices(count).or_refuse(|| format!("--{flag} {count}"))?;
+            *images = images.select(&kept);
+            if let Some(files) = &mut dataset.files {
+                files.paths[split] =
+                    kept.iter().map(|&it| files.paths[split][it].clone()).collect();
+            }
+        }
+        if !self.classes.is_empty() && self.classes != ["sorted"] {
+            let places = dataset.places_among(&self.classes).or_refuse(|| "--classes".into())?;
+            dataset = dataset.relabelled(&places, &self.classes)?;
+        }
+        dataset.at_size(self.image_size.unwrap_or(SIDE))
+    }
+
+    /// These settings, but that files are decoded as they were for `run`, unless that was chosen.
+    pub(crate) fn decoding_as(mut self, run: &Config) -> Self {
+        let as_stored = run.took_data_as_stored();
+        self.ignore_exif |= run.ignore_exif || as_stored;
+        self.bit_depth = self.bit_depth.or(run.bit_depth).or(as_stored.then_some(FULL_DEPTH));
+        self
     }
 }
 
@@ -73,7 +115,7 @@ pub fn plain_name(name: &str) -> String {
 }
 
 /// A name wins over a folder of that name, which `./cifar100` reaches.
-fn read(data: &str) -> Result<(String, Splits)> {
+fn read(data: &str, decoding: Decoding) -> Result<(String, Splits)> {
     let path = Path::new(data);
     let name = plain_name(data);
     // Another spelling of a name, such as CIFAR-100, counts only if nothing is stored under it.
@@ -82,7 +124,7 @@ fn read(data: &str) -> Result<(String, Splits)> {
             return Ok((name, fashion::read()?));
         }
         if let Some(remote) = download::find(&name) {
-            return Ok((name, locate::read(&remote.fetch()?)?));
+            return Ok((name, locate::read(&remote.fetch()?, decoding)?));
         }
     }
     if !path.exists() {
@@ -90,10 +132,64 @@ fn read(data: &str) -> Result<(String, Splits)> {
             "there is no data at `{data}`\n  --data takes cifar100, cifar10, fashion, or a path."
         );
     }
-    Ok((std::path::absolute(path)?.to_string_lossy().into_owned(), locate::read(path)?))
+    Ok((std::path::absolute(path)?.to_string_lossy().into_owned(), locate::read(path, decoding)?))
 }
 
 impl Dataset {
+    /// The same images with another `side`.
+    pub fn at_size(mut self, side: usize) -> Result<Self> {
+        let resized = |split: usize, images: Images| match &self.files {
+            Some(files) => files.at_size(images, &Vec::from_iter(&files.paths[split]), side),
+            None => Ok(images.at_size(side)),
+        };
+        (self.train, self.test) = (resized(0, self.train)?, resized(1, self.test)?);
+        Ok(self)
+    }
+
+    /// Up to `count` training images, spread over the classes, with that `side`.
+    pub fn sample(&self, count: usize, side: usize) -> Result<Images> {
+        let kept = self.train.first_of_each_class(count);
+        let images = self.train.select(&kept);
+        let Some(files) = &self.files else { return Ok(images.at_size(side)) };
+        let paths: Vec<&PathBuf> = kept.iter().map(|&it| &files.paths[0][it]).collect();
+        files.at_size(images, &paths, side)
+    }
+
+    /// For each class, its place among a model's `outputs`.
+    pub(crate) fn places_among(&self, outputs: &[String]) -> Result<Vec<u32>> {
+        classes::places(&self.class_names, outputs)
+    }
+
+    /// With each class at its place among `outputs`.
+    pub(crate) fn relabelled(mut self, places: &[u32], outputs: &[String]) -> Result<Self> {
+        let moved = |images: Images| {
+            let labels = images.labels().iter().map(|&label| places[label as usize]).collect();
+            images.relabelled(labels, outputs.len())
+        };
+        (self.train, self.test) = (moved(self.train)?, moved(self.test)?);
+        Ok(Self { class_names: outputs.into(), ..self })
+    }
+
+    /// The side of its images, if it is not the usual one.
+    pub fn image_size(&self) -> Option<usize> {
+        Some(self.train.side()).filter(|&side| side != SIDE)
+    }
+
+    /// How many bits of its 16-bit images are in use, if it has such images.
+    pub fn bit_depth(&self) -> Option<usize> {
+        self.files.as_ref().filter(|it| it.has_deep)?.decoding.bit_depth
+    }
+
+    /// How many of its files EXIF says to turn or mirror.
+    pub fn turned(&self) -> usize {
+        self.files.as_ref().map_or(0, |it| it.turned)
+    }
+
+    /// Whether it has such files, and leaves them as they are.
+    pub fn ignores_exif(&self) -> bool {
+        self.files.as_ref().is_some_and(|it| it.turned > 0 && it.decoding.ignore_exif)
+    }
+
     /// SHA-256 of the images and labels in use, in their order, whatever files they came from.
     pub fn digest(&self) -> String {
         let mut hash = Sha256::new();
@@ -101,6 +197,7 @@ impl Dataset {
             let sizes = [split.classes() as u32, split.labels().len() as u32];
             sizes.iter().chain(split.labels()).for_each(|number| hash.update(number.to_le_bytes()));
             hash.update(split.pixels());
+            self.image_size().iter().for_each(|&side| hash.update((side as u32).to_le_bytes()));
         }
         hex::encode(hash.finalize())
     }
@@ -109,15 +206,18 @@ impl Dataset {
     pub fn summary(&self) -> String {
         let [train, test] = [&self.train, &self.test].map(|split| split.labels().len());
         let classes = self.train.classes();
-        format!("data: {}; {train} training and {test} test images, {classes} classes", self.source)
+        let (source, turned) = (&self.source, self.turned());
+        let exif = if self.ignores_exif() { "left as stored despite" } else { "turned upright by" };
+        let parts = [
+            Some(format!(
+                "data: {source}; {train} training and {test} test images, {classes} classes"
+            )),
+            self.image_size().map(|side| format!("at {side} × {side} pixels")),
+            self.bit_depth().map(|bits| format!("{bits} bits in use")),
+            (turned > 0).then(|| format!("{turned} {exif} EXIF")),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
-}
-
-/// How many images each class has.
-pub fn class_counts(images: &Images) -> Vec<usize> {
-    let mut counts = vec![0; images.classes()];
-    images.labels().iter().for_each(|&label| counts[label as usize] += 1);
-    counts
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use flatlab_shared::data::fashion::cut;
 
+use super::classes;
 use super::splits::Splits;
 
 /// The training sheet and the test sheet.
@@ -12,7 +13,12 @@ pub const SHEETS: [&[u8]; 2] = [
 ];
 
 pub(super) fn read() -> Result<Splits> {
-    Ok(Splits { train: cut(SHEETS[0])?, test: cut(SHEETS[1])? })
+    Ok(Splits {
+        train: cut(SHEETS[0])?,
+        test: cut(SHEETS[1])?,
+        class_names: classes::fashion(),
+        files: None,
+    })
 }
 
 #[cfg(test)]

@@ -2,20 +2,17 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
-use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
+use anyhow::Result;
 use flatlab_results::refusal::{OrRefuse, refuse};
-use flatlab_shared::data::{Images, MAX_IMAGES};
-use image::imageops::FilterType;
-use image::{ImageFormat, ImageReader};
-use rayon::prelude::*;
+use flatlab_shared::data::MAX_IMAGES;
+use image::ImageFormat;
 use walkdir::WalkDir;
 
 use super::entries::{is_hidden, visible};
+use super::files::ImageFiles;
+use super::photo::Decoding;
 use super::splits::Splits;
-use crate::progress::Progress;
 
 fn split_folder(root: &Path, split: &str) -> Option<PathBuf> {
     let is_split = |path: &PathBuf| path.is_dir() && name(path).eq_ignore_ascii_case(split);
@@ -31,28 +28,16 @@ pub(super) fn splits_in(root: &Path) -> usize {
     ["train", "test"].iter().filter_map(|split| split_folder(root, split)).count()
 }
 
-pub(super) fn read(root: &Path) -> Result<Splits> {
+pub(super) fn read(root: &Path, decoding: Decoding) -> Result<Splits> {
     let [Some(train), Some(test)] = ["train", "test"].map(|split| split_folder(root, split)) else {
         refuse!("{} needs both a train/ and a test/ folder, and has only one", root.display());
     };
     let classes = class_folders(&train)?;
-    let (train_files, test_files) = (list(&train, &classes)?, list(&test, &classes)?);
-    let total = (train_files.len() + test_files.len()) as u64;
-    let progress = Mutex::new(Progress::new("reading images", 0, total));
-    let split = |folder: &Path, files: Vec<(PathBuf, u32)>| -> Result<Images> {
-        let mut pixels = vec![0; files.len() * IMAGE_BYTES];
-        let slots = pixels.par_chunks_mut(IMAGE_BYTES).zip(&files);
-        let failure = slots.find_map_first(|(planes, (file, _))| {
-            progress.lock().expect("advancing does not panic").advance(1);
-            decode(file, planes)
-                .or_refuse(|| format!("cannot read the image {}", file.display()))
-                .err()
-        });
-        failure.map_or(Ok(()), Err)?;
-        let labels = files.iter().map(|&(_, label)| label).collect();
-        Images::new(pixels, labels, classes.len()).or_refuse(|| folder.display().to_string())
-    };
-    Ok(Splits { train: split(&train, train_files)?, test: split(&test, test_files)? })
+    let listed = [list(&train, &classes)?, list(&test, &classes)?];
+    let (files, [train, test]) = ImageFiles::read(listed, classes.len(), decoding)
+        .or_refuse(|| root.display().to_string())?;
+    let class_names = classes.iter().map(|it| name(it).to_string_lossy().into()).collect();
+    Ok(Splits { train, test, class_names, files: Some(files) })
 }
 
 fn class_folders(split: &Path) -> Result<Vec<PathBuf>> {
@@ -97,36 +82,4 @@ fn is_image(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let others = ["heic", "heif", "jp2", "jpe", "jxl"];
     ImageFormat::from_extension(&extension).is_some() || others.iter().any(|&it| extension == it)
-}
-
-/// Whether a JPEG has its end marker. The decoder fills in what a cut-off one lacks, without a word.
-fn jpeg_is_whole(bytes: &[u8]) -> bool {
-    const START_OF_SCAN: u8 = 0xDA;
-    // The segments before the scan are passed over, since a thumbnail there has an end of its own.
-    let mut rest = bytes.get(2..).unwrap_or_default();
-    while let [0xFF, marker, high, low, ..] = *rest
-        && ![START_OF_SCAN, 0xFF].contains(&marker)
-    {
-        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
-    }
-    rest.windows(2).any(|pair| pair == [0xFF, 0xD9])
-}
-
-/// Converts to RGB, and scales and crops about the centre to 32 × 32.
-fn decode(file: &Path, planes: &mut [u8]) -> Result<()> {
-    let reader = ImageReader::open(file)?.with_guessed_format()?;
-    let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
-    let (side, mut image) = (SIDE as u32, reader.decode()?);
-    ensure!(!is_jpeg || jpeg_is_whole(&std::fs::read(file)?), "it is cut off");
-    let (width, height) = (image.width(), image.height());
-    ensure!(width > 0 && height > 0, "it has no pixels");
-    if (width, height) != (side, side) {
-        let square = width.min(height);
-        let centre = image.crop_imm((width - square) / 2, (height - square) / 2, square, square);
-        image = centre.resize_exact(side, side, FilterType::Triangle);
-    }
-    for (index, &value) in image.into_rgb8().iter().enumerate() {
-        planes[index % 3 * SIDE * SIDE + index / 3] = value;
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ use flatlab_results::refusal::{OrRefuse, refuse};
 
 use super::cifar::Layout;
 use super::entries::visible;
+use super::photo::Decoding;
 use super::splits::Splits;
 use super::{archive, folders};
 
@@ -15,7 +16,7 @@ const EXPECTED: &str = "Expected CIFAR's binary or Python files, or train/ and t
                         folder of images for each class.";
 
 /// Reads an archive, a data folder, or the parent of either.
-pub(super) fn read(path: &Path) -> Result<Splits> {
+pub(super) fn read(path: &Path, decoding: Decoding) -> Result<Splits> {
     if !path.is_dir() {
         return archive::read(path);
     }
@@ -23,7 +24,7 @@ pub(super) fn read(path: &Path) -> Result<Splits> {
         return Ok(splits);
     }
     if folders::splits_in(path) == 2 {
-        return folders::read(path);
+        return folders::read(path, decoding);
     }
     let children: Vec<PathBuf> = visible(path)?.into_iter().filter(|it| it.is_dir()).collect();
     let mut found: Option<(&Path, Splits)> = None;
@@ -38,9 +39,9 @@ pub(super) fn read(path: &Path) -> Result<Splits> {
         return Ok(splits);
     }
     match children.iter().filter(|child| folders::splits_in(child) > 0).collect::<Vec<_>>()[..] {
-        [only] => folders::read(only),
+        [only] => folders::read(only, decoding),
         [first, second, ..] => several(first, second),
-        [] if folders::splits_in(path) == 1 => folders::read(path),
+        [] if folders::splits_in(path) == 1 => folders::read(path, decoding),
         [] => match &visible(path)?[..] {
             [] => refuse!("{} is empty\n  {EXPECTED}", path.display()),
             entries => {

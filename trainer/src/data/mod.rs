@@ -2,13 +2,17 @@
 
 mod archive;
 pub mod cifar;
+mod classes;
 mod dataset;
 pub mod download;
 mod entries;
 pub(crate) mod fashion;
+mod files;
 mod folders;
 mod locate;
+mod photo;
 mod pickle;
 mod splits;
 
-pub use dataset::{DataSettings, Dataset, FASHION, class_counts, plain_name};
+pub(crate) use classes::built_in_names;
+pub use dataset::{DataSettings, Dataset, FASHION, plain_name};

@@ -84,8 +84,13 @@ impl Compute {
     }
 
     /// Refuses a training step that cannot fit, which would otherwise end in a killed process.
-    pub fn check_fits(&self, architecture: &Architecture, batch_size: usize) -> Result<()> {
-        let activations = architecture.activations() as u64 * batch_size as u64;
+    pub fn check_fits(
+        &self,
+        architecture: &Architecture,
+        side: usize,
+        batch_size: usize,
+    ) -> Result<()> {
+        let activations = architecture.activations(side) as u64 * batch_size as u64;
         // At the least: each unit's output before and after its norm; weights, momentum, gradient.
         let bytes = 4 * (2 * activations + 3 * architecture.parameters() as u64);
         let (needed, limit) = match (self.listing.kind, host::memory_bytes()) {
@@ -101,7 +106,7 @@ impl Compute {
         };
         refuse!(
             "a {architecture} at batch size {batch_size} needs {needed}, which is past {limit}\n  \
-             Lower --batch-size or --width."
+             Lower --batch-size, --width or --image-size."
         )
     }
 

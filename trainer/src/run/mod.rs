@@ -6,6 +6,7 @@ mod epochs;
 mod folder;
 mod method;
 mod outline;
+mod own_data;
 mod settings;
 mod source;
 mod start;

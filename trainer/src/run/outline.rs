@@ -1,6 +1,7 @@
 //! What a run will be, found without training it.
 
 use anyhow::Result;
+use flatlab_kernels::image::SIDE;
 use flatlab_results::stored::config::Config;
 use flatlab_shared::network::Architecture;
 
@@ -20,14 +21,14 @@ pub struct Outline {
     /// The size of its test split.
     pub test_images: usize,
     /// Whether the training split holds one class after another.
-    pub is_by_class: bool,
+    is_by_class: bool,
 }
 
 impl Outline {
     /// Reads and checks the data and any initial weights.
     pub(crate) fn of(settings: &RunSettings) -> Result<Self> {
         let (config, model, dataset) = start::resolve(settings, 0, &Compute::cpu())?;
-        let is_by_class = dataset.train.labels().is_sorted();
+        let is_by_class = dataset.train.is_by_class();
         let [train_images, test_images] = [dataset.train, dataset.test].map(|it| it.labels().len());
         Ok(Self {
             config,
@@ -41,8 +42,24 @@ impl Outline {
     /// The run with this data and network, and the recipe of `settings`.
     pub(crate) fn trained_as(&self, settings: &RunSettings, seed: u64) -> Result<Self> {
         let mut outline = self.clone();
-        settings.apply(&mut outline.config, self.architecture, seed, self.train_images)?;
+        settings.apply(
+            &mut outline.config,
+            self.architecture,
+            seed,
+            self.train_images,
+            self.is_by_class,
+        )?;
         Ok(outline)
+    }
+
+    /// The pixels along a side of its inputs.
+    pub fn side(&self) -> usize {
+        self.config.image_size.unwrap_or(SIDE)
+    }
+
+    /// How many values the convolutions put out for one image.
+    pub(crate) fn activations(&self) -> usize {
+        self.architecture.activations(self.side())
     }
 
     /// The images in a step.

@@ -111,8 +111,10 @@ impl RunSettings {
         architecture: Architecture,
         seed: u64,
         images: usize,
+        is_by_class: bool,
     ) -> Result<()> {
-        let recipe = self.recipe(architecture, seed)?;
+        let mut recipe = self.recipe(architecture, seed)?;
+        recipe.settle_order(is_by_class);
         order::check_leave_out(&recipe, images)?;
         if recipe.leave_out.is_some() && self.tracking.skips_tests() {
             refuse!(
@@ -123,6 +125,15 @@ impl RunSettings {
         config.tracking = self.tracking.resolved();
         config.set_recipe(recipe, |key| self.method.method.ignores(key));
         Ok(())
+    }
+
+    /// These settings, with what they leave to be inferred as it was for the `stored` run.
+    pub(crate) fn carrying_on(&self, stored: Option<&Config>) -> Result<Self> {
+        let Some(stored) = stored else { return Ok(self.clone()) };
+        let settings = Self { data: self.data.clone().decoding_as(stored), ..self.clone() };
+        let [was_in_order, is_open] = [&stored.recipe, &self.trial_recipe()?]
+            .map(|it| !it.shuffle && it.fixed_order.is_none());
+        Ok(settings.with((was_in_order && is_open).then_some(("fixed-order", "data")))?)
     }
 
     /// How `wanted` differs from the `stored` run, which had the default of any hyperparameter that

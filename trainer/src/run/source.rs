@@ -12,6 +12,7 @@ use flatlab_shared::network::Model;
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
+use super::own_data::data_for;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
 use crate::weights::read_model;
@@ -43,10 +44,11 @@ impl Source {
     }
 
     /// Loads the data that `settings` name or, if they name none, the run's own, with its limits.
+    /// A run has it at its own size, and labelled by its own classes if the names allow.
     pub fn load_images(&self, settings: &DataSettings) -> Result<Dataset> {
-        match (&self.run, &settings.data) {
-            (Some((_, run)), None) => load_again(run, settings),
-            _ => settings.load(),
+        match &self.run {
+            Some((_, run)) => data_for(run, settings),
+            None => settings.load(),
         }
     }
 
@@ -59,15 +61,27 @@ impl Source {
         Ok(dataset)
     }
 
+    /// The same, for training on. The classes may be new ones, if they are as many.
+    pub(super) fn load_for_training(&self, settings: &DataSettings) -> Result<Dataset> {
+        let mut dataset = self.load_images(settings)?;
+        dataset.unmatched = None;
+        match self.class_mismatch(&dataset) {
+            Some(mismatch) => refuse!("{mismatch}"),
+            None => Ok(dataset),
+        }
+    }
+
     /// Why the labels of `dataset` do not apply to the model, if they do not.
     pub fn class_mismatch(&self, dataset: &Dataset) -> Option<String> {
         let (expected, found) = (self.model.architecture().classes, dataset.train.classes());
-        (expected != found).then(|| {
+        let counts = (expected != found).then(|| {
             format!(
                 "the model has {expected} classes, but {} has {found}, so its labels do not apply",
                 dataset.source
             )
-        })
+        });
+        // Names say more, unless there are too many for any names to fit.
+        dataset.unmatched.clone().filter(|_| found <= expected).or(counts)
     }
 
     /// How many of `dataset`'s images the model was trained on, if it is a run and that is its data.
@@ -85,20 +99,6 @@ impl Source {
         let model = Self::read(Path::new(path)).ok()?.model;
         (run.init_digest == Some(weights::digest(&model.to_state_dict()))).then_some(model)
     }
-}
-
-fn load_again(run: &Config, settings: &DataSettings) -> Result<Dataset> {
-    console::note("using that run's own data and limits; --data chooses other data");
-    let limits = [settings.train_limit.or(run.train_limit), settings.test_limit.or(run.test_limit)];
-    let [train_limit, test_limit] = limits;
-    let dataset = DataSettings { data: Some(run.data.clone()), train_limit, test_limit }.load()?;
-    if limits == [run.train_limit, run.test_limit] && dataset.digest() != run.data_digest {
-        refuse!(
-            "{} has changed since the run was trained\n  Name it with --data to use it as it is now.",
-            run.data
-        );
-    }
-    Ok(dataset)
 }
 
 settings! {

@@ -30,10 +30,11 @@ pub fn train(
     compute: &Compute,
     out: &Path,
 ) -> Result<EpochMetrics> {
+    let settings = &settings.carrying_on(Config::read(out).ok().flatten().as_ref())?;
     let (mut config, model, dataset) = resolve(settings, seed, compute)?;
     let recipe = &mut config.recipe;
-    compute
-        .check_fits(&model.architecture(), recipe.batch_size.min(dataset.train.labels().len()))?;
+    let batch_size = recipe.batch_size.min(dataset.train.labels().len());
+    compute.check_fits(&model.architecture(), dataset.train.side(), batch_size)?;
 
     let folder = Folder::lock(out)?;
     let stored = folder.config()?;
@@ -101,7 +102,7 @@ pub(crate) fn resolve(
     let dataset = match &init {
         Some(init) => {
             settings.network.check_against(init.model.architecture())?;
-            init.load_data(&settings.data)?
+            init.load_for_training(&settings.data)?
         }
         None => settings.data.load()?,
     };
@@ -119,6 +120,10 @@ pub(crate) fn resolve(
         test_limit: dataset.test_limit,
         data_digest: dataset.digest(),
         classes: architecture.classes,
+        class_names: dataset.class_names.clone(),
+        image_size: dataset.image_size(),
+        bit_depth: dataset.bit_depth(),
+        ignore_exif: dataset.ignores_exif(),
         normalisation,
         model: architecture.family.name(),
         width: architecture.width,
@@ -132,7 +137,7 @@ pub(crate) fn resolve(
         resumed: Vec::new(),
     };
     let images = dataset.train.labels().len();
-    settings.apply(&mut config, architecture, seed, images)?;
+    settings.apply(&mut config, architecture, seed, images, dataset.train.is_by_class())?;
     Ok((config, model, dataset))
 }
 

@@ -47,7 +47,8 @@ impl Pace {
         let (mut config, model, dataset) = run::resolve(&run.settings, run.seed, compute)?;
         config.recipe.precision = compute.precision(run.settings.precision())?;
         let count = EVALUATED_IMAGES.min(run.outline.test_images);
-        let sample = crate::bench::synthetic_images(count, config.classes, 0)?;
+        let sample =
+            crate::bench::synthetic_images(count, config.classes, 0)?.at_size(run.outline.side());
         let [train, _test, sample] = [dataset.train, dataset.test, sample]
             .map(|it| DeviceImages::new(it, &config.normalisation, &compute.device));
         let loading = start.elapsed().as_secs_f64();
@@ -168,7 +169,7 @@ pub fn estimate(plan: &Plan, shard: Option<Shard>, jobs: usize) -> Result<Estima
         .into_values()
         .collect();
     // Memory that a large network has freed may stay with the process, so the small ones go first.
-    kinds.sort_by_key(|run| run.outline.architecture.activations() * run.outline.batch_size());
+    kinds.sort_by_key(|run| run.outline.activations() * run.outline.batch_size());
     let mut progress = Progress::new("timing a few steps", 0, kinds.len() as u64);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     let mut paces = BTreeMap::new();

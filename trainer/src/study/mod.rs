@@ -9,6 +9,7 @@ mod pool;
 mod presets;
 mod record;
 mod settings;
+mod setups;
 mod slurm;
 pub mod task;
 

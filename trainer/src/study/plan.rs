@@ -16,7 +16,7 @@ use flatlab_shared::setting::{Declared, Texts};
 use super::file::{Choice, Design, Family};
 use super::names;
 use super::settings::{StudyOverrides, StudySettings};
-use crate::console;
+use super::setups::Setups;
 use crate::run::{Outline, RunSettings};
 
 const MAX_RUNS: usize = 10_000;
@@ -157,17 +157,11 @@ impl Plan {
             }
         }
         let mut plan = Self { out, settings: whole, is_part, runs: Vec::new() };
-        let mut setups = BTreeMap::new();
+        let mut setups = Setups::of_study(&plan.out);
         for (family, arm, settings) in all {
             plan.add(family, &arm, settings, &mut setups)?;
         }
         plan.adopt_earlier_runs()?;
-        if plan.runs.iter().any(|it| it.outline.is_by_class && !it.outline.config.recipe.shuffle) {
-            console::note(
-                "warning: the training images lie class by class, so unshuffled batches hold few classes each; \
-                 set `no-shuffle = false`",
-            );
-        }
         Ok(plan)
     }
 
@@ -207,14 +201,10 @@ impl Plan {
         &mut self,
         family: &str,
         arm: &str,
-        mut settings: RunSettings,
-        setups: &mut BTreeMap<Vec<String>, Outline>,
+        settings: RunSettings,
+        setups: &mut Setups,
     ) -> Result<()> {
-        let key = settings.setup();
-        if !setups.contains_key(&key) {
-            setups.insert(key.clone(), Outline::of(&settings)?);
-        }
-        let setup = &setups[&key];
+        let (mut settings, setup) = setups.resolve(&settings)?;
         // A run may start in another working folder.
         settings.data.data = settings.data.data.map(|_| setup.config.data.clone());
         settings.start.init = settings.start.init.map(std::path::absolute).transpose()?;

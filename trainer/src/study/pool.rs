@@ -52,7 +52,11 @@ fn slots(device: &str, gpus: &[String], jobs: usize, threads: usize) -> Vec<Slot
 pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
     let compute = plan.settings.device.open()?;
     for run in runs {
-        compute.check_fits(&run.outline.architecture, run.outline.batch_size())?;
+        compute.check_fits(
+            &run.outline.architecture,
+            run.outline.side(),
+            run.outline.batch_size(),
+        )?;
         compute.precision(Some(run.outline.config.recipe.precision))?;
     }
     let any_card = compute.listing.kind == Kind::Gpu
@@ -94,7 +98,7 @@ impl Work {
             + outline.test_images;
         let images = epochs * epoch + measuring as f64;
         Self {
-            total: images * outline.architecture.activations() as f64 / 1e3,
+            total: images * outline.activations() as f64 / 1e3,
             training: epochs * epoch / images,
             done: (epochs - run.epochs_left() as f64) * epoch / images,
         }

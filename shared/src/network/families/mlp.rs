@@ -14,7 +14,7 @@ impl Network for Mlp {
         32
     }
 
-    fn input(&self) -> Shape {
+    fn input(&self, _: usize) -> Shape {
         [1, 1, 2]
     }
 

@@ -29,9 +29,11 @@ impl Network for Vgg {
                 layers.cancelled_bias(&conv, &norm);
             }
             layers.rescalable(&name(first + 1), &name(first + 3));
-            x = x.max_pool(2, 0);
+            // An image of under 32 pixels is down to one before the last stage.
+            x = if x.shape()[0] > 1 { x.max_pool(2, 0) } else { x };
             first += 3 * convolutions + 1;
         }
+        let x = x.global_average_pool();
         layers.linear_with("classifier", x, spec.classes, [Init::Normal(0.01), Init::Constant(0.0)])
     }
 }

@@ -1,0 +1,248 @@
+//! Folders of images: their orientation, depth, size, classes and order.
+
+use std::fs;
+
+use approx::assert_abs_diff_eq;
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage};
+use serde_json::{Value, json};
+
+use crate::harness::{Lab, fixture, number, stderr_of};
+
+const TRAIN: &str = "train --device cpu --model resnet8 --width 4 --batch-size 8";
+const CLASSES: [&str; 3] = ["red", "green", "blue"];
+
+/// An image with no symmetry, which is brightest in the channel of its `class`.
+fn picture(class: usize, index: usize, side: u32) -> RgbImage {
+    RgbImage::from_fn(side, side, |x, y| {
+        let texture = (x as usize * 3 + y as usize * y as usize + index * 29) % 100;
+        Rgb([0, 1, 2].map(|channel| (texture + usize::from(channel == class) * 150) as u8))
+    })
+}
+
+/// Eight training and four test images for each of the `names`, as `encode` makes their files.
+fn write_folders(lab: &Lab, root: &str, names: &[&str], encode: impl Fn(usize, usize) -> Vec<u8>) {
+    for (split, indices) in [("train", 0..8), ("test", 8..12)] {
+        for (class, name) in names.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            for index in indices.clone() {
+                lab.write(format!("{root}/{split}/{name}/{index}.png"), encode(class, index));
+            }
+        }
+    }
+}
+
+fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image.into().write_to(&mut bytes, format).unwrap();
+    bytes.into_inner()
+}
+
+fn plain(class: usize, index: usize) -> Vec<u8> {
+    encoded(picture(class, index, 32), ImageFormat::Png)
+}
+
+/// EXIF with one entry: the tag 0x0112.
+fn exif(orientation: u8) -> Vec<u8> {
+    [b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0", &[orientation][..], &[0; 7]].concat()
+}
+
+/// A file that shows `upright`, by the EXIF standard's table of where row 0 and column 0 belong.
+fn turned(upright: &RgbImage, orientation: u8) -> Vec<u8> {
+    let last = upright.width() - 1;
+    let stored = RgbImage::from_fn(last + 1, last + 1, |x, y| {
+        let (u, v) = (last - x, last - y);
+        let places = [(x, y), (u, y), (u, v), (x, v), (y, x), (v, x), (v, u), (y, u)];
+        upright[places[usize::from(orientation) - 1]]
+    });
+    let mut bytes = Vec::new();
+    let mut encoder = PngEncoder::new(&mut bytes);
+    encoder.set_exif_metadata(exif(orientation)).unwrap();
+    stored.write_with_encoder(encoder).unwrap();
+    bytes
+}
+
+/// The same image in 16 bits, of which the low `bits` are used.
+fn deep(image: &RgbImage, bits: u32) -> Vec<u8> {
+    let white = f64::from((1u32 << bits) - 1);
+    let level = |&it: &u8| (f64::from(it) / 255.0 * white).round() as u16;
+    let values: Vec<u16> = image.iter().map(level).collect();
+    let image = ImageBuffer::<Rgb<u16>, _>::from_raw(image.width(), image.height(), values);
+    encoded(image.unwrap(), ImageFormat::Png)
+}
+
+fn with_colours() -> Lab {
+    let lab = Lab::new();
+    write_folders(&lab, "colours", &CLASSES, plain);
+    lab
+}
+
+fn info(lab: &Lab, data: &str) -> Value {
+    lab.json(&format!("data info {data}"))
+}
+
+#[test]
+fn every_exif_orientation_reads_as_the_upright_image() {
+    let lab = with_colours();
+    let orientation = |index: usize| index as u8 % 8 + 1;
+    write_folders(&lab, "phone", &CLASSES, |c, i| turned(&picture(c, i, 32), orientation(i)));
+    let phone = info(&lab, "phone");
+    assert_eq!(phone["digest"], info(&lab, "colours")["digest"]);
+    assert_eq!(phone["turned_upright"], 30);
+
+    lab.json(&format!("{TRAIN} --epochs 1 --data phone --ignore-exif --out raw"));
+    assert_ne!(lab.config("raw")["data-digest"].as_str(), phone["digest"].as_str());
+    assert_eq!(lab.json("eval raw --device cpu")["nll"], lab.metrics("raw")[0]["test_nll"]);
+}
+
+#[test]
+fn a_jpeg_is_turned_too() {
+    let lab = Lab::new();
+    // Flat halves that fill whole blocks are compressed alike, whichever way they lie.
+    let halves = |is_bright: fn(u32, u32) -> bool| {
+        RgbImage::from_fn(32, 32, |x, y| Rgb([if is_bright(x, y) { 200 } else { 40 }; 3]))
+    };
+    let jpeg = |image: RgbImage, orientation| {
+        let mut bytes = Vec::new();
+        let mut encoder = JpegEncoder::new(&mut bytes);
+        encoder.set_exif_metadata(exif(orientation)).unwrap();
+        image.write_with_encoder(encoder).unwrap();
+        bytes
+    };
+    write_folders(&lab, "upright", &CLASSES, |_, _| jpeg(halves(|_, y| y < 16), 1));
+    write_folders(&lab, "sideways", &CLASSES, |_, _| jpeg(halves(|x, _| x < 16), 6));
+    assert_eq!(info(&lab, "sideways")["digest"], info(&lab, "upright")["digest"]);
+}
+
+#[test]
+fn images_of_any_usual_depth_read_as_their_8_bit_originals() {
+    let lab = with_colours();
+    for bits in [8, 10, 12, 14, 16] {
+        write_folders(&lab, "deep", &CLASSES, |c, i| deep(&picture(c, i, 32), bits));
+        let found = info(&lab, "deep");
+        assert_eq!(found["bit_depth"], bits);
+        assert_eq!(found["digest"], info(&lab, "colours")["digest"], "{bits} bits");
+    }
+}
+
+#[test]
+fn one_depth_holds_for_dark_and_bright_images_alike() {
+    let lab = Lab::new();
+    let flat = |level: u16| ImageBuffer::from_pixel(40, 40, Luma([level]));
+    let levels = [0, 273, 4095];
+    write_folders(&lab, "scans", &CLASSES, |c, _| encoded(flat(levels[c]), ImageFormat::Tiff));
+    let mean = number(&info(&lab, "scans")["mean"][0]);
+    assert_abs_diff_eq!(mean, (273.0 / 4095.0 + 1.0) / 3.0, epsilon = 1e-9);
+
+    let floats = ImageBuffer::from_pixel(32, 32, Rgb([180.0f32; 3]));
+    lab.write("scans/train/red/0.png", encoded(floats, ImageFormat::Tiff));
+    lab.refuses("data info scans", &["0.png", "outside 0 to 1", "--bit-depth"]);
+}
+
+#[test]
+fn a_run_keeps_its_image_size() {
+    let lab = with_colours();
+    write_folders(&lab, "large", &CLASSES, |c, i| encoded(picture(c, i, 50), ImageFormat::Png));
+    for (data, size, model) in [
+        ("colours", 41, "resnet8"),
+        ("large", 45, "resnet8"),
+        ("large", 9, "vgg16"),
+        ("large", 64, "vgg16"),
+    ] {
+        let run = format!("{data}{size}");
+        let line =
+            format!("{TRAIN} --epochs 1 --data {data} --out {run}").replace("resnet8", model);
+        let trained = lab.json(&format!("{line} --image-size {size}"));
+        assert_eq!(lab.config(&run)["image-size"].as_integer(), Some(size));
+        let nll = |flags: &str| lab.json(&format!("eval {run} --device cpu {flags}"))["nll"].take();
+        assert_eq!(
+            [nll(""), nll(&format!("--data {data}"))],
+            [(); 2].map(|()| trained["test_nll"].clone())
+        );
+        assert_ne!(nll("--image-size 32"), trained["test_nll"]);
+        lab.refuses(&line, &[&format!("image-size was {size}")]);
+    }
+    lab.refuses(&format!("{TRAIN} --data colours --image-size 0 --out none"), &["8 to 1024"]);
+}
+
+#[test]
+fn other_data_meets_a_run_by_the_names_of_its_classes() {
+    let lab = with_colours();
+    let trained = lab.json(&format!("{TRAIN} --epochs 8 --data colours --out run"));
+    assert_eq!(trained["test_accuracy"], 1.0);
+    assert_eq!(json!(lab.config("run")["class-names"]), json!(["blue", "green", "red"]));
+    let accuracy =
+        |flags: &str| lab.json(&format!("eval run --device cpu {flags}"))["accuracy"].take();
+
+    // Each of these sorts its classes into another order, or lacks one.
+    for names in [["Red", "green", "blue"], ["red", "green", ""], ["2", "1", "00"]] {
+        write_folders(&lab, names[0], &names, plain);
+        assert_eq!(accuracy(&format!("--data {}", names[0])), 1.0, "{names:?}");
+        fs::remove_dir_all(lab.path(names[0])).unwrap();
+    }
+    write_folders(&lab, "renamed", &["crimson", "green", "blue"], plain);
+    for command in ["eval", "sharpness"] {
+        lab.refuses(
+            &format!("{command} run --data renamed"),
+            &["`crimson` is not among", "--classes"],
+        );
+    }
+    assert_eq!(accuracy("--data renamed --classes blue,green,crimson"), 1.0);
+    assert_abs_diff_eq!(number(&accuracy("--data renamed --classes sorted")), 1.0 / 3.0);
+    lab.json(&format!("{TRAIN} --epochs 1 --init run --data renamed --out tuned"));
+
+    let own =
+        lab.json(&format!("{TRAIN} --epochs 1 --data colours --classes red,green,blue --out own"));
+    assert_eq!(lab.json("eval own --device cpu")["nll"], own["test_nll"]);
+}
+
+#[test]
+fn a_run_on_one_named_data_set_is_not_scored_on_another() {
+    let lab = Lab::with_data();
+    lab.json(&format!("{TRAIN} --epochs 1 --data data --out run"));
+    lab.refuses("eval run --data fashion", &["`trouser`", "`airplane`"]);
+}
+
+const LEAVE_ONE_OUT: &str = "data = 'colours'\nmodel = 'resnet8'\nwidth = 4\nbatch-size = 8\nepochs = 8\n\
+                             leave-one-out = 2\nrun-up = 2\nmeasures = []\nmethods = ['sgd']";
+
+#[test]
+fn a_leave_one_out_study_learns_from_image_folders() {
+    let lab = with_colours();
+    lab.write("study.toml", LEAVE_ONE_OUT);
+    lab.json("study study.toml --device cpu --out study");
+    for run in ["study/runs/sgd-seed0-without0", "study/runs/sgd-seed0-without1"] {
+        assert_eq!(lab.config(run)["fixed-order"].as_str(), Some("shuffled"));
+        assert_eq!(lab.metrics(run)[7]["test_accuracy"], 1.0);
+    }
+}
+
+/// The images behind `fixtures/folders-format-1`: every other one is sideways, and the rest have 12 bits.
+fn with_awkward_colours() -> Lab {
+    let lab = Lab::new();
+    write_folders(&lab, "colours", &CLASSES, |class, index| match picture(class, index, 32) {
+        image if index % 2 == 0 => turned(&image, 6),
+        image => deep(&image, 12),
+    });
+    lab
+}
+
+#[test]
+fn a_study_that_took_its_images_as_stored_carries_on_with_them_so() {
+    // `LEAVE_ONE_OUT` made it, with `--shard 0/2`, and SIGTERM stopped that run.
+    let lab = with_awkward_colours();
+    lab.write("study.toml", LEAVE_ONE_OUT);
+    lab.copy_in(&fixture("folders-format-1"), "old");
+    let [begun, new] = ["old/runs/sgd-seed0-without0", "old/runs/sgd-seed0-without1"];
+    let stored = lab.metrics(begun);
+    let nll = number(&lab.json(&format!("eval {begun} --device cpu"))["nll"]);
+    assert_abs_diff_eq!(nll, number(&stored.last().unwrap()["test_nll"]), epsilon = 1e-4);
+    write_folders(&lab, "renamed", &["crimson", "green", "blue"], plain);
+    lab.refuses(&format!("eval {begun} --data renamed"), &["`crimson`"]);
+
+    stderr_of(0, lab.command("study study.toml --device cpu --out old").output().unwrap());
+    assert_eq!((&lab.metrics(begun)[..stored.len()], lab.metrics(begun).len()), (&stored[..], 8));
+    assert_eq!(lab.config(new)["data-digest"], lab.config(begun)["data-digest"]);
+    assert!(!lab.config(new).contains_key("fixed-order"));
+    assert_ne!(info(&lab, "colours")["digest"].as_str(), lab.config(new)["data-digest"].as_str());
+}
