@@ -61,7 +61,8 @@ fn a_study_reports_what_the_single_commands_find() {
     let flips = lab.json("sharpness one --device cpu --measure flips --split test");
     for (name, expected) in [
         ("test_nll", number(&test["nll"])),
-        ("gap", number(&train["accuracy"]) - number(&test["accuracy"])),
+        ("gap", number(&lab.metrics("one")[1]["train_accuracy"]) - number(&test["accuracy"])),
+        ("final_train_accuracy", number(&train["accuracy"])),
         ("absolute_sharpness", number(&sharpness["absolute"]["value"])),
         ("normalized_sharpness", number(&sharpness["normalized"]["value"])),
         ("test_flip_rate", number(&flips["flips"]["flip_rate"])),

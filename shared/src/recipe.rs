@@ -69,6 +69,11 @@ const FRACTION: Limit =
 setting_values!(name: Schedule, Precision, FixedOrder);
 
 impl Recipe {
+    /// Whether it trains on other labels than the data set's, or on fewer examples.
+    pub fn alters_training_split(&self) -> bool {
+        self.label_noise > 0.0 || self.leave_out.is_some()
+    }
+
     /// The learning rate throughout `epoch`, counted from 0.
     pub fn lr_at(&self, epoch: usize) -> f64 {
         let progress = epoch as f64 / self.epochs as f64;

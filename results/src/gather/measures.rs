@@ -1,6 +1,6 @@
 //! Adds saved measures to the runs' figures. A column holds only figures that were taken alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flatlab_shared::measure::Settings;
 
@@ -9,6 +9,8 @@ use crate::runs::{GAP, SECONDS, Status, label};
 use crate::stored::measures::{Measurement, Split, Variant};
 
 const SCORES: [&str; 5] = ["test_accuracy", "test_nll", "test_ece", "train_accuracy", GAP];
+const GAP_NOTE: &str =
+    "The gap is the accuracy during the last epoch of training, less the test accuracy.";
 
 /// Returns the names of all the runs' metrics, in order.
 pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> Vec<String> {
@@ -22,22 +24,24 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     }
     let mut names: Vec<String> = SCORES.map(String::from).into();
     for (group, mut runs) in groups {
-        let mut said = vec![add_gap(&mut runs).to_owned()];
+        let mut said = vec![GAP_NOTE.to_owned()];
+        let mut found = Vec::from_iter(add_accuracies(&mut runs));
         for variant in variants(&runs) {
-            for name in add_measure(&mut runs, &variant) {
-                if !names.contains(&name) {
-                    names.push(name);
-                }
-            }
+            found.extend(add_measure(&mut runs, &variant));
             let settings = variant.settings.iter().filter(|it| it.0 != "seed");
             let settings: String =
                 settings.map(|(name, value)| format!(", {name} {value}")).collect();
             said.push(format!(
-                "Measure {}: {} {} images{settings}.",
+                "Measure {}{}: {}{settings}.",
+                if variant.is_clean { prefix(&variant) } else { "" },
                 variant.measure,
-                variant.examples,
-                variant.split.name()
+                variant.images()
             ));
+        }
+        for name in found {
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
         if said.len() == 1 {
             said.push("No sharpness or flips are saved for these runs' final weights; `flatlab sharpness RUN` adds them.".into());
@@ -51,26 +55,32 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     names
 }
 
-/// Prefers the final model's accuracy on its training split, if every run has it.
-fn add_gap(runs: &mut [&mut DiscoveredRun]) -> &'static str {
-    let accuracy = |discovered: &&mut DiscoveredRun| {
-        let digest = &discovered.stored.as_ref()?.config.data_digest;
-        let is_whole = |it: &&Measurement| {
-            it.request.split == Split::Train && it.request.subject.data_digest == *digest
-        };
-        discovered.measurements.iter().find(is_whole).map(|it| it.scores.accuracy)
-    };
-    let accuracies: Option<Vec<f64>> = runs.iter().map(accuracy).collect();
-    for (index, discovered) in runs.iter_mut().enumerate() {
-        let metrics = &mut discovered.run.metrics;
-        metrics.extend(accuracies.as_ref().map(|it| ("train_accuracy".into(), it[index])));
+/// The gap rests on the last epoch's figures alone, so that no later measure changes it. Returns the
+/// names under which the final models' own accuracies were added, where they have been measured.
+fn add_accuracies(runs: &mut [&mut DiscoveredRun]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for DiscoveredRun { run, stored, measurements, .. } in runs.iter_mut().map(|it| &mut **it) {
+        let metrics = &mut run.metrics;
         metrics.insert(GAP.into(), metrics["train_accuracy"] - metrics["test_accuracy"]);
-    }
-    match accuracies {
-        Some(_) => "The gap is the final model's training accuracy less its test accuracy.",
-        None => {
-            "The gap is the accuracy during the last epoch of training, less the test accuracy."
+        let digest = stored.as_ref().map(|it| &it.config.data_digest);
+        let is_whole = |it: &&Measurement| {
+            it.request.split == Split::Train && Some(&it.request.subject.data_digest) == digest
+        };
+        for it in measurements.iter().filter(is_whole) {
+            let name = format!("{}final_train_accuracy", prefix(&it.variant()));
+            metrics.insert(name.clone(), it.scores.accuracy);
+            names.insert(name);
         }
+    }
+    names
+}
+
+/// What sets the names of a variant's figures apart from those of the loss that was minimised.
+fn prefix(variant: &Variant) -> &'static str {
+    match variant.split {
+        Split::Test => "test_",
+        Split::Train if variant.is_clean => "clean_",
+        Split::Train => "",
     }
 }
 
@@ -104,7 +114,7 @@ fn variants(runs: &[&mut DiscoveredRun]) -> Vec<Variant> {
             candidates.push((variant, support));
         }
     }
-    let column = |variant: &Variant| (variant.split as usize, variant.measure.clone());
+    let column = |variant: &Variant| (prefix(variant), variant.measure.clone());
     candidates.sort_by(|a, b| column(&a.0).cmp(&column(&b.0)).then(b.1.cmp(&a.1)));
     candidates.dedup_by_key(|it| column(&it.0));
     candidates.into_iter().map(|it| it.0).collect()
@@ -118,7 +128,7 @@ fn is_tabled(Measurement { request, outcome, .. }: &Measurement) -> bool {
 
 /// Returns the names of the figures that it gives.
 fn add_measure(runs: &mut [&mut DiscoveredRun], variant: &Variant) -> Vec<String> {
-    let prefix = if variant.split == Split::Test { "test_" } else { "" };
+    let prefix = prefix(variant);
     let mut names = Vec::new();
     for DiscoveredRun { run, measurements, .. } in runs.iter_mut().map(|it| &mut **it) {
         let Some(measurement) = measurements.iter().find(|it| it.variant() == *variant) else {

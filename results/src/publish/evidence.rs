@@ -46,13 +46,14 @@ fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
     curves
 }
 
-fn add_measure(record: &mut Record, Measurement { request, scores, outcome, .. }: &Measurement) {
+fn add_measure(record: &mut Record, measurement: &Measurement) {
+    let Measurement { request, scores, outcome, .. } = measurement;
     let is_told = |(name, value): &(&String, &serde_json::Value)| {
         *name != "radius" && !(*name == "seed" && **value == 0)
     };
     let settings = request.settings.iter().filter(is_told);
     let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
-    let taken_on = format!("{} {} images{settings}", scores.examples, request.split.name());
+    let taken_on = measurement.variant().images() + &settings;
     match (outcome, request.settings.get("radius").and_then(|it| it.as_f64())) {
         (Outcome::Sharpness(it), Some(radius)) => {
             let rises = it.losses.iter().map(|loss| kept((*loss)? - scores.nll));

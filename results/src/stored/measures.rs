@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::config::Config;
 use super::layout::MEASURES;
 use crate::atomic;
 
@@ -44,6 +45,18 @@ pub struct Request {
     /// What is measured.
     #[serde(flatten)]
     pub subject: Digests,
+    /// Present if the split is not the data set's own, but the one that the run made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_trained: Option<AsTrained>,
+}
+
+/// How some training images, as a run met them, depart from those of the data set.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct AsTrained {
+    /// How many of them have a label that label noise moved.
+    pub wrong_labels: usize,
+    /// Whether one is missing, because the run left it out.
+    pub left_out: bool,
 }
 
 /// A model and its data, by their SHA-256.
@@ -70,6 +83,9 @@ pub struct Measurement {
     pub scores: Scores,
     /// What the measure found.
     pub outcome: Outcome,
+    /// See [`Variant::is_clean`]. Only the run's recipe tells.
+    #[serde(skip)]
+    is_clean: bool,
 }
 
 /// How a measure was taken. Only figures with equal variants can stand in one column.
@@ -81,8 +97,19 @@ pub struct Variant {
     pub split: Split,
     /// See [`Request::settings`].
     pub settings: Map<String, Value>,
-    /// How many images it covers.
+    /// How many images it covers, with any that a run left out.
     pub examples: usize,
+    /// Whether it is of the data set's own training split, though the run trained on an altered one.
+    #[serde(skip)]
+    pub is_clean: bool,
+}
+
+impl Variant {
+    /// Such as `500 train images`.
+    pub fn images(&self) -> String {
+        let clean = if self.is_clean { " with their true labels and none left out" } else { "" };
+        format!("{} {} images{clean}", self.examples, self.split.name())
+    }
 }
 
 impl Measurement {
@@ -94,7 +121,7 @@ impl Measurement {
         scores: Scores,
         outcome: Outcome,
     ) -> Self {
-        Self { format: FORMAT, request, own_data, device, scores, outcome }
+        Self { format: FORMAT, request, own_data, device, scores, outcome, is_clean: false }
     }
 
     /// That which answers `request`, if the run in `folder` has it.
@@ -110,8 +137,10 @@ impl Measurement {
 
     /// How it was taken.
     pub fn variant(&self) -> Variant {
-        let Request { measure, split, settings, .. } = self.request.clone();
-        Variant { measure, split, settings, examples: self.scores.examples }
+        let Request { measure, split, settings, as_trained, .. } = self.request.clone();
+        let left_out = usize::from(as_trained.is_some_and(|it| it.left_out));
+        let (examples, is_clean) = (self.scores.examples + left_out, self.is_clean);
+        Variant { measure, split, settings, examples, is_clean }
     }
 }
 
@@ -130,7 +159,13 @@ impl SavedMeasures {
         let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         paths.sort();
         paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
-        Self::parse(paths.iter().flat_map(fs::read))
+        let mut saved = Self::parse(paths.iter().flat_map(fs::read));
+        if Config::read(folder).ok().flatten().is_some_and(|it| it.recipe.alters_training_split()) {
+            for Measurement { request, is_clean, .. } in &mut saved.measurements {
+                *is_clean = request.split == Split::Train && request.as_trained.is_none();
+            }
+        }
+        saved
     }
 
     /// Passes over `files` that are damaged, or hold a whole command's output.

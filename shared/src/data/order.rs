@@ -1,5 +1,6 @@
 //! Which examples each step sees: shuffling, batch boundaries, augmentation and label noise.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use flatlab_kernels::image::Pick;
@@ -89,6 +90,27 @@ pub fn noisy_labels(recipe: &Recipe, labels: &[u32], classes: usize) -> Vec<u32>
     noisy
 }
 
+/// For each image of `subset`, the label that a run on `split` gave it, or `None` if it was left out.
+///
+/// Both are true labels of the first images of each class, so an image is known by its class and its
+/// place within that. One that the run's split lacks keeps its label.
+pub fn labels_as_trained(
+    recipe: &Recipe,
+    split: &[u32],
+    subset: &[u32],
+    classes: usize,
+) -> Vec<Option<u32>> {
+    let mut by_class = vec![VecDeque::new(); classes];
+    for (index, label) in noisy_labels(recipe, split, classes).into_iter().enumerate() {
+        by_class[split[index] as usize]
+            .push_back(Some(label).filter(|_| recipe.leave_out != Some(index)));
+    }
+    subset
+        .iter()
+        .map(|&label| by_class[label as usize].pop_front().unwrap_or(Some(label)))
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -157,6 +179,16 @@ mod tests {
         assert_eq!(batches(10, 4), [0..4, 4..8, 8..10]);
         assert_eq!(batches(2, 1), [0..1, 1..2]);
         assert_eq!(batches(1, 4).first(), Some(&(0..1)));
+    }
+
+    #[test]
+    fn a_smaller_or_a_larger_subset_has_the_labels_that_its_images_were_trained_with() {
+        let recipe = Recipe { label_noise: 1.0, leave_out: Some(3), ..Recipe::default() };
+        let split = [7, 7, 7, 2, 2];
+        let noisy = noisy_labels(&recipe, &split, 100).into_iter().map(Some).collect::<Vec<_>>();
+        assert_eq!(labels_as_trained(&recipe, &split, &[7, 2], 100), [noisy[0], None]);
+        let larger = labels_as_trained(&recipe, &split, &[7, 7, 7, 7, 2, 2], 100);
+        assert_eq!(larger, [noisy[0], noisy[1], noisy[2], Some(7), None, noisy[4]]);
     }
 
     #[test]

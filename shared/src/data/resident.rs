@@ -58,6 +58,11 @@ impl DeviceImages {
         Self { inputs: Inputs::Points(places), labels, classes, side: 1 }
     }
 
+    /// The same images, with one of `labels` for each.
+    pub fn relabelled(&self, labels: Vec<u32>) -> Self {
+        Self { labels, ..self.clone() }
+    }
+
     /// Each image's class.
     pub fn labels(&self) -> &[u32] {
         &self.labels

@@ -76,7 +76,11 @@ impl Task {
     /// Adds to the history of `run`. Only the first seed's runs are `shown` in pictures.
     async fn measure(&self, trainer: &Trainer, run: &mut Run, shown: bool) -> Result<()> {
         let (model, train_loss) = checked_model(trainer).await?;
-        let landscape = Landscape::new(&model, &self.measured, &|_| {}).await?;
+        let recipe = Recipe { seed: run.seed, ..self.recipe.clone() };
+        let [split, subset] = [&self.train, &self.measured].map(DeviceImages::labels);
+        let labels = order::labels_as_trained(&recipe, split, subset, self.train.classes());
+        let measured = self.measured.relabelled(labels.into_iter().flatten().collect());
+        let landscape = Landscape::new(&model, &measured, &|_| {}).await?;
         let settings =
             measure::Settings { samples: SHARPNESS_DRAWS, seed: run.seed, ..Default::default() };
         let logits = Numbers::from(&Evaluation::new(&model, &self.test).finish().await?);
@@ -153,7 +157,7 @@ impl Session {
         let mut points = shape.map(|it| it.points(labels.len(), seed, 0)).unwrap_or_default();
         points.iter_mut().zip(labels).for_each(|(point, label)| point.class = label);
         let picture = Picture { epochs: first.epochs as u32, runs, points };
-        Ok(Self { task: task.into(), trainers, picture })
+        Ok(Self { task: Task { recipe: first, ..task }.into(), trainers, picture })
     }
 
     /// Trains every run for a stride or, since a ResNet's takes seconds, only the run that is furthest behind.

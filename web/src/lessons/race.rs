@@ -112,8 +112,8 @@ impl Picture {
                 ("test_accuracy", metrics.test_accuracy),
                 ("test_nll", metrics.test_nll),
                 ("test_ece", metrics.test_ece),
-                ("flip_rate", metrics.flip_rate),
-                ("r_flat", metrics.r_flat),
+                ("test_flip_rate", metrics.flip_rate),
+                ("test_r_flat", metrics.r_flat),
                 ("absolute_sharpness", metrics.absolute_sharpness),
             ]
             .map(|(name, value)| (name.to_owned(), value))
