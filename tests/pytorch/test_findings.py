@@ -112,7 +112,7 @@ def scale(found, runs):
     own = means(lambda metric: [summary(found, metric, it)["mean"] for it in list(ARMS)[:3]])
     yield row("This study", *sizes, *own)
     yield row("The paper, Table 6", 64, "50,000", 200, *means(PAPER.get))
-    yield f"at least {min(it['metrics']['train_accuracy'] for it in runs):.1%} of"
+    yield f"at least {min(it['metrics']['final_train_accuracy'] for it in runs):.1%} of"
     tested = int(re.search(r"flips: (\d+) test", " ".join(found["notes"]))[1])
     yield f"all {tested:,} test images"
     yield f"All {sum(it['status'] == 'finished' for it in runs)} runs finished"
