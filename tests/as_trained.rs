@@ -33,7 +33,7 @@ fn a_run_that_has_memorised_wrong_labels_is_measured_on_those() {
     assert_eq!(before["train_accuracy"], 1.0);
 
     lab.copy_in(&lab.path("data"), "moved");
-    for (flags, count) in [("", 19), ("--train-limit 10", 9), ("--data moved --train-limit 10", 9)] {
+    for (flags, count) in [("", 19), ("--train-limit 10", 9), ("--data moved", 19), ("--data moved --train-limit 10", 9)] {
         let found = lab.json(&format!("sharpness run {QUICK} {flags}"));
         assert_eq!(json!([found["examples"], found["as_trained"]["left_out"]]), json!([count, true]));
         assert_abs_diff_eq!(number(&found["base_loss"]), mean(count), epsilon = 1e-6);

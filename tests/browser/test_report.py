@@ -353,3 +353,15 @@ def test_a_race_saves_as_a_result_page(visit, read, tmp_path):
         column(race, "Test accuracy", "SAM"), abs=2e-4
     )
     expect(page.locator("pre")).to_have_text(re.compile(r"#/race\?v=1&.*lambda=2"))
+
+
+def test_the_gap_is_ranked_within_arms_in_the_answer_and_on_the_chart(report, tmp_path):
+    rows = [
+        f"{method},{seed},{10 * level + seed},{10 * level - seed}"
+        for level, method in enumerate(["sam", "fsfp", "sgd"], 1)
+        for seed in range(5)
+    ]
+    (tmp_path / "runs.csv").write_text("\n".join(["method,seed,sharpness,gap", *rows]))
+    page = report(tmp_path / "runs.csv")
+    expect(page.locator(".findings")).to_contain_text("gap falls with sharpness")
+    expect(page.locator("#gap figcaption")).to_contain_text("ρ -1.00 within arms")

@@ -9,6 +9,26 @@ use flatlab_shared::metrics::{Logits, Scores, score};
 use crate::data::{DataSettings, Dataset};
 use crate::run::Source;
 
+/// The run's own images, with its own limits, if that is what lies where `dataset` came from.
+fn own_data(source: &Source, dataset: &Dataset) -> Option<Dataset> {
+    let (_, run) = source.run.as_ref()?;
+    let data = Some(dataset.source.clone()).filter(|it| *it != run.data);
+    let (train_limit, test_limit) = (run.train_limit, run.test_limit);
+    let settings = DataSettings { data, train_limit, test_limit, ..DataSettings::default() };
+    source.load_data(&settings).ok().filter(|it| it.digest() == run.data_digest)
+}
+
+/// The data that `settings` name. If it is a run's own, under whatever path, the training images are
+/// those that the run had, unless `settings` have a limit of their own.
+pub(super) fn load(source: &Source, settings: &DataSettings) -> Result<Dataset> {
+    let dataset = source.load_data(settings)?;
+    let train_limit = source.run.as_ref().and_then(|it| it.1.train_limit);
+    if dataset.train_limit.is_none() && train_limit.is_some() && own_data(source, &dataset).is_some() {
+        return source.load_data(&DataSettings { train_limit, ..settings.clone() });
+    }
+    Ok(dataset)
+}
+
 /// What a run made of a data set's training images.
 pub(super) struct TrainedSplit {
     /// The places of the images that it did not leave out, and the label that it gave each.
@@ -23,13 +43,7 @@ impl TrainedSplit {
         let run = source.run.as_ref().map(|it| &it.1);
         let Some(run) = run.filter(|it| it.recipe.alters_training_split()) else { return Ok(None) };
         // The wrong labels were drawn over the run's own split, of which these images may be a part.
-        let own_labels = || {
-            let data = Some(dataset.source.clone()).filter(|it| *it != run.data);
-            let (train_limit, test_limit) = (run.train_limit, run.test_limit);
-            let settings = DataSettings { data, train_limit, test_limit, ..DataSettings::default() };
-            let own = source.load_data(&settings).ok()?;
-            (own.digest() == run.data_digest).then(|| own.train.labels().to_vec())
-        };
+        let own_labels = || Some(own_data(source, dataset)?.train.labels().to_vec());
         let true_labels = dataset.train.labels();
         let is_own = dataset.digest() == run.data_digest;
         let Some(split) = is_own.then(|| true_labels.to_vec()).or_else(own_labels) else {
