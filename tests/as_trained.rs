@@ -12,7 +12,8 @@ const QUICK: &str = "--device cpu --measure absolute --samples 1";
 /// For each training image, the loss of the class that `run` predicts.
 fn losses_of_its_own_answers(lab: &Lab, run: &str) -> Vec<f64> {
     lab.json(&format!("eval {run} --device cpu --split train --save-logits logits.npy"));
-    let logits: Vec<f32> = npyz::NpyFile::new(&lab.read("logits.npy")[..]).unwrap().into_vec().unwrap();
+    let logits: Vec<f32> =
+        npyz::NpyFile::new(&lab.read("logits.npy")[..]).unwrap().into_vec().unwrap();
     let loss = |row: &[f32]| {
         let top = row.iter().copied().fold(f32::MIN, f32::max);
         row.iter().map(|it| f64::from(it - top).exp()).sum::<f64>().ln()
@@ -24,7 +25,9 @@ fn losses_of_its_own_answers(lab: &Lab, run: &str) -> Vec<f64> {
 fn a_run_that_has_memorised_wrong_labels_is_measured_on_those() {
     let lab = Lab::with_data();
     let train = TINY.replace("width 2 --batch-size 8", "width 8 --batch-size 20");
-    lab.json(&format!("{train} --train-limit 20 --epochs 80 --label-noise 0.4 --leave-out 3 --out run"));
+    lab.json(&format!(
+        "{train} --train-limit 20 --epochs 80 --label-noise 0.4 --leave-out 3 --out run"
+    ));
     // Having memorised, it answers with the labels that it was given.
     let mut losses = losses_of_its_own_answers(&lab, "run");
     losses.remove(3);
@@ -33,9 +36,17 @@ fn a_run_that_has_memorised_wrong_labels_is_measured_on_those() {
     assert_eq!(before["train_accuracy"], 1.0);
 
     lab.copy_in(&lab.path("data"), "moved");
-    for (flags, count) in [("", 19), ("--train-limit 10", 9), ("--data moved", 19), ("--data moved --train-limit 10", 9)] {
+    for (flags, count) in [
+        ("", 19),
+        ("--train-limit 10", 9),
+        ("--data moved", 19),
+        ("--data moved --train-limit 10", 9),
+    ] {
         let found = lab.json(&format!("sharpness run {QUICK} {flags}"));
-        assert_eq!(json!([found["examples"], found["as_trained"]["left_out"]]), json!([count, true]));
+        assert_eq!(
+            json!([found["examples"], found["as_trained"]["left_out"]]),
+            json!([count, true])
+        );
         assert_abs_diff_eq!(number(&found["base_loss"]), mean(count), epsilon = 1e-6);
     }
     assert!(lab.text(&format!("sharpness run {QUICK}")).contains("wrong labels"));
@@ -61,7 +72,8 @@ fn a_run_that_has_memorised_wrong_labels_is_measured_on_those() {
 
 #[test]
 fn runs_share_a_column_whether_or_not_their_left_out_example_is_among_those_measured() {
-    let lab = lab_with("epochs = 1\nseed = 0\nmethod = 'sgd'\nleave-out = [0, 39]\nmeasure-limit = 10");
+    let lab =
+        lab_with("epochs = 1\nseed = 0\nmethod = 'sgd'\nleave-out = [0, 39]\nmeasure-limit = 10");
     let found = lab.json("study study.toml --out s");
     assert_eq!(found["arms"][0]["metrics"]["absolute_sharpness"]["count"], 2);
 }
@@ -73,9 +85,15 @@ fn a_saved_measure_on_the_true_labels_is_kept_apart_and_never_reused() {
     let clean = metrics(lab.json("study study.toml --out s"))["absolute_sharpness"].take();
     // With this, the run is one with wrong labels whose saved measures know nothing of them.
     let config = String::from_utf8(lab.read("s/runs/sgd-seed0/config.toml")).unwrap();
-    lab.write("s/runs/sgd-seed0/config.toml", config.replace("label-noise = 0.0", "label-noise = 0.5"));
+    lab.write(
+        "s/runs/sgd-seed0/config.toml",
+        config.replace("label-noise = 0.0", "label-noise = 0.5"),
+    );
     let found = metrics(lab.json("compare s"));
-    assert_eq!([&found["clean_absolute_sharpness"], &found["absolute_sharpness"]], [&clean, &Value::Null]);
+    assert_eq!(
+        [&found["clean_absolute_sharpness"], &found["absolute_sharpness"]],
+        [&clean, &Value::Null]
+    );
 
     let study = "study study.toml --label-noise 0.5 --out";
     lab.copy_in(&lab.path("s"), "bare");

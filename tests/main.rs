@@ -3,6 +3,7 @@
 //! Tests in `software_gpu`, `real_data` and `slurm` need more than Rust, so they are ignored unless asked
 //! for; `.ci/run` asks.
 
+mod as_trained;
 mod commands;
 mod data;
 mod disasters;

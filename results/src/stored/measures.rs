@@ -1,7 +1,7 @@
 //! A run's `measures/` folder: one file for each thing asked of each state of its model.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::Result;
 use flatlab_shared::measure::Outcome;
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::config::Config;
 use super::layout::MEASURES;
 use crate::atomic;
+use crate::render::words::counted;
 
 const FORMAT: u32 = 1;
 
@@ -57,6 +58,14 @@ pub struct AsTrained {
     pub wrong_labels: usize,
     /// Whether one is missing, because the run left it out.
     pub left_out: bool,
+}
+
+impl fmt::Display for AsTrained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let wrong = format!("with {}", counted(self.wrong_labels, "wrong label"));
+        let without = if self.left_out { ", and without the example that it left out" } else { "" };
+        write!(f, "The training images are as the run trained on them: {wrong}{without}.")
+    }
 }
 
 /// A model and its data, by their SHA-256.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{ARM, CONFIG, MANIFEST};
+use super::layout::{ARM, CONFIG, MANIFEST, MODEL};
 use super::measures::{SavedMeasures, Variant};
 use crate::atomic;
 use crate::input::parse_if_present;
@@ -138,8 +138,11 @@ impl ArmFile {
     /// Whether `run` was measured with these flags, and still has what that gave.
     pub fn is_measured(run: &Path, measuring: &[String]) -> bool {
         Self::read(run).ok().flatten().is_some_and(|file| {
-            let saved: Vec<Variant> =
-                SavedMeasures::read(run).measurements.iter().map(|it| it.variant()).collect();
+            let saved = SavedMeasures::read(run).measurements;
+            let mut saved: Vec<Variant> = saved.iter().map(|it| it.variant()).collect();
+            // One on the true labels has to be taken again, if it reads them and the weights are there.
+            let has_model = run.join(MODEL).exists();
+            saved.iter_mut().for_each(|it| it.is_clean &= has_model && it.measure != "flips");
             file.measuring == measuring && file.measured.iter().all(|it| saved.contains(it))
         })
     }

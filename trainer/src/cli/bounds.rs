@@ -43,6 +43,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         found.inputs.trained_on.unwrap_or(found.train_examples),
         describe(&found.bounds, &found.inputs)
     );
+    text.extend(found.as_trained.map(|it| format!("\n\n{it}")));
     if inputs.beta.zip(inputs.loss_cap).is_none() {
         text += "\n\nTheorem 7 and the supplement's Theorem 1 are left out. They need both --beta, the stability that\n\
                  `flatlab dynamics stability` measures, and --loss-cap, at which each example's loss is cut off.";

@@ -9,7 +9,7 @@ use flatlab_results::atomic;
 use flatlab_results::digits::percent;
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Split;
-use flatlab_shared::metrics::Logits;
+use flatlab_shared::metrics::{Logits, Scores};
 use npyz::WriterBuilder;
 use serde_json::json;
 
@@ -40,7 +40,7 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<Output> {
     flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, "npy"))?;
     let needs_labels = flags.save_logits.is_none();
-    let Evaluated { logits, scores } =
+    let Evaluated { logits, scores, scores_as_trained } =
         evaluate(&flags.model.path, &flags.model.settings, flags.split, needs_labels)?;
     if let Some(path) = &flags.save_logits {
         atomic::write_with(path, |file| write_npy(file, &logits))
@@ -54,15 +54,23 @@ pub fn run(flags: &Flags) -> Result<Output> {
             format!("saved the logits of {examples} images, without scores"),
         ));
     };
-    let row = vec![
-        flags.split.name().into(),
-        scores.examples.to_string(),
-        percent(scores.accuracy),
-        format!("{:.4}", scores.nll),
-        format!("{:.4}", scores.ece),
-    ];
-    let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, [row]);
-    Ok(Output::new(serde_json::to_value(scores)?, text))
+    let row = |name: &str, scores: Scores| {
+        vec![
+            name.into(),
+            scores.examples.to_string(),
+            percent(scores.accuracy),
+            format!("{:.4}", scores.nll),
+            format!("{:.4}", scores.ece),
+        ]
+    };
+    let (mut json, mut rows) = (json!(scores), vec![row(flags.split.name(), scores)]);
+    if let Some(scores) = scores_as_trained {
+        json["scores_as_trained"] = json!(scores);
+        rows[0][0] += ", the data set's own";
+        rows.push(row("train, as the run trained on it", scores));
+    }
+    let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, rows);
+    Ok(Output::new(json, text))
 }
 
 fn write_npy(file: &mut dyn Write, logits: &Logits) -> Result<()> {

@@ -38,11 +38,12 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let split = flags.split.split;
     let trial = RescalingTrial::new(&flags.alpha, &flags.measure, settings)?;
     let found = trial.run(&flags.model.open()?, split)?;
-    let key = format!(
+    let mut key = format!(
         "Over {} {} images. * marks a figure that moved by over 5%, though the function did not.",
         found.examples,
         split.name()
     );
+    key.extend(found.as_trained.map(|it| format!("\n{it}")));
     Ok(Output::new(json!(found), format!("{}\n\n{key}", describe(&found.versions))))
 }
 

@@ -98,6 +98,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     };
 
     let mut json = json!({ "split": split, "examples": scores.examples, "base_loss": scores.nll });
+    json["as_trained"] = json!(taken[0].request.as_trained);
     let (mut rows, mut slices, mut sections) = (Vec::new(), Vec::new(), Vec::new());
     let mut curves: Vec<svg::Curve> = Vec::new();
     for ((measure, settings), taken) in wanted.iter().zip(&taken) {
@@ -139,12 +140,13 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if let Some(path) = &flags.plot {
         save_picture(path, svg::sharpness(&slices, &curves, &examples).as_bytes())?;
     }
-    rows.insert(0, ["loss".into(), "evaluation mode".into(), figure(scores.nll)]);
+    rows.insert(0, ["loss".into(), "cross-entropy, in evaluation mode".into(), figure(scores.nll)]);
     let rows = rows
         .into_iter()
         .map(|[name, how, value]| vec![name, how, value, scores.examples.to_string()]);
     sections
         .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
+    sections.extend(taken[0].request.as_trained.map(|it| it.to_string()));
     Ok(Output::new(json, sections.join("\n\n")))
 }
 

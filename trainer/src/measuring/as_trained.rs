@@ -12,10 +12,10 @@ use crate::run::Source;
 /// The run's own images, with its own limits, if that is what lies where `dataset` came from.
 fn own_data(source: &Source, dataset: &Dataset) -> Option<Dataset> {
     let (_, run) = source.run.as_ref()?;
-    let data = Some(dataset.source.clone()).filter(|it| *it != run.data);
+    let data = Some(dataset.source.clone());
     let (train_limit, test_limit) = (run.train_limit, run.test_limit);
     let settings = DataSettings { data, train_limit, test_limit, ..DataSettings::default() };
-    source.load_data(&settings).ok().filter(|it| it.digest() == run.data_digest)
+    source.load_data(&settings.decoding_as(run)).ok().filter(|it| it.digest() == run.data_digest)
 }
 
 /// The data that `settings` name. If it is a run's own, under whatever path, the training images are
@@ -23,7 +23,10 @@ fn own_data(source: &Source, dataset: &Dataset) -> Option<Dataset> {
 pub(super) fn load(source: &Source, settings: &DataSettings) -> Result<Dataset> {
     let dataset = source.load_data(settings)?;
     let train_limit = source.run.as_ref().and_then(|it| it.1.train_limit);
-    if dataset.train_limit.is_none() && train_limit.is_some() && own_data(source, &dataset).is_some() {
+    if dataset.train_limit.is_none()
+        && train_limit.is_some()
+        && own_data(source, &dataset).is_some()
+    {
         return source.load_data(&DataSettings { train_limit, ..settings.clone() });
     }
     Ok(dataset)
@@ -53,9 +56,12 @@ impl TrainedSplit {
         let (kept, labels): (Vec<usize>, Vec<u32>) =
             given.into_iter().enumerate().filter_map(|(place, it)| Some((place, it?))).unzip();
         if kept.is_empty() {
-            refuse!("the only training image is the one that the run left out\n  Raise --train-limit.");
+            refuse!(
+                "the only training image is the one that the run left out\n  Raise --train-limit."
+            );
         }
-        let wrong_labels = kept.iter().zip(&labels).filter(|&(&at, &it)| true_labels[at] != it).count();
+        let wrong_labels =
+            kept.iter().zip(&labels).filter(|&(&at, &it)| true_labels[at] != it).count();
         let summary = AsTrained { wrong_labels, left_out: kept.len() < true_labels.len() };
         Ok(Some(Self { kept, labels, summary }))
     }

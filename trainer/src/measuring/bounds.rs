@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use anyhow::Result;
-use flatlab_results::stored::measures::Split;
+use flatlab_results::stored::measures::{AsTrained, Split};
 use flatlab_results::stored::weights;
 use flatlab_shared::measure::Landscape;
 use flatlab_shared::measure::bounds::{Bounds, Inputs, bounds};
@@ -28,6 +28,8 @@ pub struct MeasuredBounds {
     pub missing: Vec<&'static str>,
     /// The training images that were measured.
     pub train_examples: usize,
+    /// How those depart from the data set's, if they do.
+    pub as_trained: Option<AsTrained>,
     /// The test images that were measured.
     pub test_examples: usize,
 }
@@ -39,7 +41,9 @@ pub fn bounds_of(
     chosen: &Inputs,
 ) -> Result<MeasuredBounds> {
     let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
-    let inputs = Inputs { trained_on: subject.trained_on, ..chosen.clone() };
+    let left_out = subject.source.run.as_ref().is_some_and(|it| it.1.recipe.leave_out.is_some());
+    let trained_on = subject.trained_on.map(|count| count - usize::from(left_out));
+    let inputs = Inputs { trained_on, ..chosen.clone() };
     inputs.check()?;
 
     let splits = [Split::Train, Split::Test].map(|split| subject.images(split));
@@ -63,7 +67,9 @@ pub fn bounds_of(
     ];
     let missing = wants.into_iter().filter(|it| it.1).map(|it| it.0).collect();
     let key = json!([inputs, prior.map(|prior| weights::digest(&prior.to_state_dict()))]);
-    let found = MeasuredBounds { bounds, inputs, missing, train_examples, test_examples };
+    let as_trained = subject.store.as_trained(Split::Train);
+    let found =
+        MeasuredBounds { bounds, inputs, missing, train_examples, as_trained, test_examples };
     subject.store.keep_report("bounds", key, &json!(found));
     Ok(found)
 }

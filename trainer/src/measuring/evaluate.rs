@@ -8,6 +8,7 @@ use flatlab_results::stored::measures::Split;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, Scores, score};
 
+use super::as_trained::TrainedSplit;
 use super::subject::ModelSettings;
 use crate::run::Source;
 use crate::{console, predict};
@@ -18,6 +19,8 @@ pub struct Evaluated {
     pub logits: Logits,
     /// Absent if the data has other classes than the model.
     pub scores: Option<Scores>,
+    /// Those on the training split as the run trained on it, if that is not the data set's.
+    pub scores_as_trained: Option<Scores>,
 }
 
 /// Evaluates the run folder or weights file at `path`. If it `needs_labels`, data with other
@@ -36,6 +39,7 @@ pub fn evaluate(
     let mismatch = source.class_mismatch(&dataset);
     let normalisation = settings.normalisation.resolve(Some(&source), &dataset)?;
 
+    let trained = if split == Split::Train { TrainedSplit::of(&source, &dataset)? } else { None };
     let images = if split == Split::Train { dataset.train } else { dataset.test };
     let images = DeviceImages::new(images, &normalisation, &compute.device);
     let logits = predict::logits(&source.model, &images)?;
@@ -47,5 +51,6 @@ pub fn evaluate(
     }
     mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
     let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
-    Ok(Evaluated { logits, scores })
+    let scores_as_trained = trained.map(|it| it.scores(&logits)).transpose()?;
+    Ok(Evaluated { logits, scores, scores_as_trained })
 }

@@ -1,5 +1,6 @@
 //! Taking measures of a model: its data, what is saved already, and progress through the rest.
 
+mod as_trained;
 mod bounds;
 mod evaluate;
 mod meter;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
-use flatlab_results::stored::measures::Split;
+use flatlab_results::stored::measures::{AsTrained, Split};
 use flatlab_shared::measure::{Landscape, Measure, Rescaling, Settings};
 use flatlab_shared::metrics::Logits;
 use serde::Serialize;
@@ -31,6 +31,8 @@ pub struct Rescaled {
     pub split: Split,
     /// How many there are.
     pub examples: usize,
+    /// How they depart from the data set's, if they do.
+    pub as_trained: Option<AsTrained>,
     /// How the measures were taken.
     pub settings: Settings,
     /// The model as trained, and then under each rescaling.
@@ -108,7 +110,8 @@ impl<'a> RescalingTrial<'a> {
         let names: Vec<&str> = measures.iter().map(|measure| measure.name()).collect();
         let inputs = json!([split, settings, alphas, names]);
         let examples = subject.images(split).labels().len();
-        let found = Rescaled { split, examples, settings, versions };
+        let as_trained = subject.store.as_trained(split);
+        let found = Rescaled { split, examples, as_trained, settings, versions };
         subject.store.keep_report("rescale", inputs, &json!(found));
         Ok(found)
     }

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab_results::stored::layout::MEASURES;
-use flatlab_results::stored::measures::{Digests, Measurement, Request, Split, save_output};
+use flatlab_results::stored::measures::{
+    AsTrained, Digests, Measurement, Request, Split, save_output,
+};
 use flatlab_results::stored::weights;
 use flatlab_shared::measure::{Measure, Outcome, Settings};
 use flatlab_shared::metrics::Scores;
@@ -20,11 +22,17 @@ pub struct Store {
     folder: Option<PathBuf>,
     digests: Digests,
     own_data: bool,
+    as_trained: Option<AsTrained>,
     device: String,
 }
 
 impl Store {
-    pub(super) fn new(source: &Source, dataset: &Dataset, compute: &Compute) -> Self {
+    pub(super) fn new(
+        source: &Source,
+        dataset: &Dataset,
+        as_trained: Option<AsTrained>,
+        compute: &Compute,
+    ) -> Self {
         Self {
             folder: source.run.as_ref().map(|(path, _)| path.clone()),
             digests: Digests {
@@ -34,6 +42,7 @@ impl Store {
             own_data: source
                 .trained_on(dataset)
                 .is_some_and(|it| it >= dataset.train.labels().len()),
+            as_trained,
             device: compute.listing.to_string(),
         }
     }
@@ -43,6 +52,11 @@ impl Store {
             Some(folder) => format!("results go to {}", folder.join(MEASURES).display()),
             None => "results are only printed, and --json prints all of them".into(),
         }
+    }
+
+    /// See [`Request::as_trained`].
+    pub(super) fn as_trained(&self, split: Split) -> Option<AsTrained> {
+        self.as_trained.filter(|_| split == Split::Train)
     }
 
     pub(super) fn request(
@@ -58,6 +72,7 @@ impl Store {
             split,
             settings,
             subject: self.digests.clone(),
+            as_trained: self.as_trained(split),
         })
     }
 

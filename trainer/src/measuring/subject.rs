@@ -9,6 +9,7 @@ use flatlab_shared::measure::{Measure, Settings};
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
+use super::as_trained::{self, TrainedSplit};
 use super::meter::Meter;
 use super::store::Store;
 use crate::console;
@@ -45,7 +46,7 @@ impl Subject {
     pub fn open(path: &Path, settings: &ModelSettings) -> Result<Self> {
         let source = Source::read(path)?;
         let compute = settings.device.open()?;
-        let dataset = source.load_data(&settings.data)?;
+        let dataset = as_trained::load(&source, &settings.data)?;
         console::note(dataset.summary());
         Self::new(source, dataset, &settings.normalisation, &compute)
     }
@@ -57,14 +58,16 @@ impl Subject {
         compute: &Compute,
     ) -> Result<Self> {
         let normalisation = normalisation.resolve(Some(&source), &dataset)?;
-        let store = Store::new(&source, &dataset, compute);
+        let trained = TrainedSplit::of(&source, &dataset)?;
+        let store = Store::new(&source, &dataset, trained.as_ref().map(|it| it.summary), compute);
         let (trained_on, loaded) = (source.trained_on(&dataset), dataset.train.labels().len());
         if let Some(seen) = trained_on.filter(|&it| it < loaded) {
             console::note(format!(
                 "warning: the run trained on only {seen} of these {loaded} training images"
             ));
         }
-        let splits = [dataset.train, dataset.test];
+        let train = trained.map(|it| it.images(&dataset.train)).transpose()?;
+        let splits = [train.unwrap_or(dataset.train), dataset.test];
         Ok(Self {
             source,
             store,
@@ -73,7 +76,7 @@ impl Subject {
         })
     }
 
-    /// One split, on the device.
+    /// One split, on the device. A run's training split is the one that it trained on.
     pub fn images(&self, split: Split) -> &DeviceImages {
         &self.splits[split as usize]
     }
