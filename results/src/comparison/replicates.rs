@@ -2,7 +2,9 @@
 
 use flatlab_shared::statistics::Sample;
 
-use crate::runs::{Run, Seed, group_by};
+#[cfg(feature = "folders")]
+use crate::runs::Seed;
+use crate::runs::{Run, group_by};
 
 const WITHOUT: &str = " without ";
 
