@@ -59,6 +59,22 @@ impl Lab {
         }
     }
 
+    /// Every file and folder, with each file's bytes.
+    pub fn contents(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let paths = walkdir::WalkDir::new(self.0.path()).into_iter().map(Result::unwrap);
+        paths.map(|it| (it.path().into(), fs::read(it.path()).ok())).collect()
+    }
+
+    /// Asserts that a command [fails](Self::fails), and leaves everything as it was.
+    pub fn fails_cleanly(&self, status: i32, line: &str, expected: &[&str]) {
+        let before = self.contents();
+        self.fails(status, line, expected);
+        let after = self.contents();
+        let paths = before.keys().chain(after.keys());
+        let changed: Vec<_> = paths.filter(|it| before.get(*it) != after.get(*it)).collect();
+        assert!(changed.is_empty(), "`{line}` changed {changed:?}");
+    }
+
     /// `program` with the words of `line` as its arguments.
     pub fn command_of(&self, program: &str, line: &str) -> Command {
         let mut command = Command::new(program);

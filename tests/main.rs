@@ -12,6 +12,7 @@ mod harness;
 mod images;
 mod library;
 mod measuring;
+mod outputs;
 mod parity;
 mod real_data;
 mod reports;

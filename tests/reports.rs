@@ -214,9 +214,8 @@ fn bad_input_is_named_and_no_file_is_lost() {
     for name in ["report.html", "s/report.html"] {
         lab.write(name, "<html>my own</html>");
     }
-    lab.refuses("report mine.csv", &["not flatlab's"]);
-    let log = stderr_of(0, lab.command("study study.toml --out s").output().unwrap());
-    assert!(log.contains("the page is not saved"), "{log}");
+    lab.refuses("report mine.csv", &["report.html", "would overwrite"]);
+    lab.refuses("study study.toml --out s", &["report.html", "would overwrite"]);
     assert_eq!(
         [page(&lab, "report.html"), page(&lab, "s/report.html")],
         ["<html>my own</html>"; 2]

@@ -26,6 +26,8 @@ pub mod gather;
 #[cfg(feature = "folders")]
 pub mod input;
 #[cfg(feature = "folders")]
+pub mod output;
+#[cfg(feature = "folders")]
 pub mod publish;
 #[cfg(feature = "folders")]
 pub mod refusal;

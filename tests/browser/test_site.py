@@ -198,7 +198,7 @@ def test_the_exported_site_works_under_a_sub_path(visit, flatlab, tmp_path):
         expect(page.locator(".fragile li")).to_have_count(6)
 
     (tmp_path / "index.html").write_text("mine")
-    assert "would be replaced" in flatlab("serve", "--export", tmp_path, status=2)["error"]
+    assert "would overwrite" in flatlab("serve", "--export", tmp_path, status=2)["error"]
     assert (tmp_path / "index.html").read_text() == "mine"
 
 

@@ -13,4 +13,4 @@ mod tests;
 pub use collect::collect;
 pub use live::{FEED, Live};
 pub use observer::Observer;
-pub use save::{check_ours, save_page, save_tables};
+pub use save::{PAGE_FILE, check_tables, save_page, save_tables};

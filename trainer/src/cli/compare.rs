@@ -35,8 +35,6 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
-    let _turn = flags.save.as_deref().map(lock::take_turn).transpose()?;
-    let comparison = gather::compare(&flags.paths, flags.baseline.as_deref())?;
     if let Some(folder) = &flags.save {
         for (_, name) in Format::FILES {
             flags
@@ -44,6 +42,11 @@ pub fn run(flags: &Flags) -> Result<Output> {
                 .iter()
                 .try_for_each(|path| check_distinct("--save", &folder.join(name), path))?;
         }
+        publish::check_tables(folder)?;
+    }
+    let _turn = flags.save.as_deref().map(lock::take_turn).transpose()?;
+    let comparison = gather::compare(&flags.paths, flags.baseline.as_deref())?;
+    if let Some(folder) = &flags.save {
         publish::save_tables(&comparison, folder)?;
         console::note(format!("saved the tables in {}", folder.display()));
     }

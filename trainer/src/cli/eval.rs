@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flatlab::measuring::{Evaluated, evaluate};
-use flatlab_results::atomic;
 use flatlab_results::digits::percent;
+use flatlab_results::output::FileKind;
 use flatlab_results::render::terminal::table;
 use flatlab_results::stored::measures::Split;
 use flatlab_shared::metrics::{Logits, Scores};
@@ -38,13 +38,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
-    flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, "npy"))?;
+    flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, LOGITS))?;
     let needs_labels = flags.save_logits.is_none();
     let Evaluated { logits, scores, scores_as_trained } =
         evaluate(&flags.model.path, &flags.model.settings, flags.split, needs_labels)?;
     if let Some(path) = &flags.save_logits {
-        atomic::write_with(path, |file| write_npy(file, &logits))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        LOGITS.write_with(path, |file| write_npy(file, &logits))?;
     }
     let Some(scores) = scores else {
         let [examples, _] = logits.shape();
@@ -72,6 +71,15 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, rows);
     Ok(Output::new(json, text))
 }
+
+/// NumPy puts no comma after the second length of a shape, and `npyz` does.
+const LOGITS: FileKind = FileKind {
+    extension: "npy",
+    is_ours: |bytes| {
+        let header = String::from_utf8_lossy(bytes.get(10..128).unwrap_or_default());
+        header.starts_with("{'descr': '<f4', 'fortran_order': False,") && header.contains(", ), }")
+    },
+};
 
 fn write_npy(file: &mut dyn Write, logits: &Logits) -> Result<()> {
     let shape = logits.shape().map(|length| length as u64);

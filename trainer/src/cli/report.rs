@@ -34,11 +34,8 @@ pub struct Flags {
 
 pub fn run(flags: &Flags) -> Result<Output> {
     let out = flags.out.clone().unwrap_or(PAGE.into());
-    check_output("--out", &out, "html")?;
+    check_output("--out", &out, publish::PAGE_FILE)?;
     flags.paths.iter().try_for_each(|path| check_distinct("--out", &out, path))?;
-    if flags.out.is_none() {
-        publish::check_ours(&out)?;
-    }
     let results = publish::collect(&flags.paths, flags.baseline.as_deref(), &Stderr)?;
     let (bytes, path) = (publish::save_page(&results, &template()?, &out)?, out.to_string_lossy());
     Ok(Output::new(

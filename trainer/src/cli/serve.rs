@@ -1,16 +1,13 @@
 //! `flatlab serve`.
 
-use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::{self, Files};
 use flatlab::site::server::{INDEX, Server};
-use flatlab_results::atomic;
 use flatlab_results::publish::{FEED, Live};
-use flatlab_results::refusal::refuse;
 use serde_json::json;
 
 use crate::cli::output::Output;
@@ -18,8 +15,6 @@ use crate::cli::output::Output;
 const USUAL_PORT: u16 = 8421;
 /// Where the lessons move to, when results take the front page.
 const LESSONS: &str = "lessons.html";
-/// A file by which an earlier export is known.
-const MARKER: &str = "start-worker.js";
 
 #[derive(clap::Args)]
 #[command(
@@ -76,23 +71,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
 }
 
 fn export(files: &Files, folder: &Path) -> Result<Output> {
-    if folder.exists() && !folder.is_dir() {
-        refuse!("--export needs a folder, and {} is a file", folder.display());
-    }
-    let clash = files.keys().map(|name| folder.join(name)).find(|it| it.exists());
-    if let Some(clash) = clash.filter(|_| !folder.join(MARKER).exists()) {
-        refuse!(
-            "{} is not flatlab's, and would be replaced\n  Export to a new folder.",
-            clash.display()
-        );
-    }
-    // The marker goes first, so that an export that was cut off can be repeated.
-    for name in [MARKER].into_iter().chain(files.keys().map(String::as_str)) {
-        let path = folder.join(name);
-        let made = fs::create_dir_all(path.parent().unwrap_or(folder));
-        made.with_context(|| format!("cannot write {}", path.display()))?;
-        atomic::write(&path, &files[name])?;
-    }
+    flatlab::site::export::export(files, folder)?;
     let text = format!(
         "Wrote {} files to {}\nCopy that folder to any web host. Browsers do not run it from disk.",
         files.len(),

@@ -14,7 +14,7 @@ use crate::cli::flags::FlagsOf;
 use crate::cli::model::{ModelFlags, SplitFlag};
 use crate::cli::output::Output;
 use crate::cli::paths::check_output;
-use crate::cli::pictures::flag::save_picture;
+use crate::cli::pictures::flag::{SVG, save_picture};
 use crate::cli::pictures::slice;
 use crate::cli::pictures::svg;
 
@@ -70,7 +70,7 @@ impl Flags {
             );
         }
         if let Some(path) = &self.plot {
-            check_output("--plot", path, "svg")?;
+            check_output("--plot", path, SVG)?;
             if self.sweep.is_empty() && !self.measure.iter().any(|it| it.is_picture()) {
                 refuse!(
                     "--plot has nothing to draw\n  Add --sweep, or --measure slice or surface."
@@ -138,7 +138,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         sections.insert(0, format!("sweep, over {examples}:\n{}", sweep_table(&curves)));
     }
     if let Some(path) = &flags.plot {
-        save_picture(path, svg::sharpness(&slices, &curves, &examples).as_bytes())?;
+        save_picture(path, SVG, svg::sharpness(&slices, &curves, &examples).as_bytes())?;
     }
     rows.insert(0, ["loss".into(), "cross-entropy, in evaluation mode".into(), figure(scores.nll)]);
     let rows = rows

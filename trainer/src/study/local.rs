@@ -37,6 +37,7 @@ pub fn carry_out(
     page: &Path,
 ) -> Result<Findings> {
     let (remaining, out) = (plan.remaining(shard), &plan.out);
+    publish::PAGE_FILE.check(page)?;
     let slots =
         if remaining.is_empty() { Vec::new() } else { pool::prepare(plan, &remaining, jobs)?.1 };
     write_manifest(plan)?;
@@ -64,7 +65,6 @@ fn or_warn<T>(outcome: Result<T, impl std::fmt::Display>, loss: &str) -> Option<
 }
 
 fn save_page(study: &Path, page: &Path) -> Result<()> {
-    publish::check_ours(page)?;
     let report = publish::collect(&[study.into()], None, &Stderr)?;
     publish::save_page(&report, &template()?, page).map(drop)
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use flatlab_results::publish;
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_results::render::Format;
 use flatlab_results::stored::layout::CONFIG;
@@ -26,6 +27,7 @@ pub(super) fn write_manifest(plan: &Plan) -> Result<()> {
             plan.out.display()
         );
     }
+    publish::check_tables(&plan.out)?;
     let entry = |run: &Planned| {
         let mut settings = run.outline.config.settings()?;
         settings.retain(|key, _| key != "precision" || run.settings.precision().is_some());

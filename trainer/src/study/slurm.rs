@@ -118,6 +118,7 @@ impl Slurm {
         jobs: Option<usize>,
         program: &Path,
     ) -> Result<Submission> {
+        flatlab_results::publish::PAGE_FILE.check(&plan.out.join(PAGE))?;
         write_manifest(plan)?;
         let (runs, later) = runs.split_at(runs.len().min(MAX_TASKS));
         let (out, device) = (std::path::absolute(&plan.out)?, plan.settings.device.device);

@@ -9,7 +9,7 @@ use flatlab_shared::dynamics::{Diagram, Window};
 
 use crate::cli::output::Output;
 use crate::cli::paths::check_output;
-use crate::cli::pictures::flag::save_picture;
+use crate::cli::pictures::flag::{SVG, save_picture};
 use crate::cli::pictures::{diagram, svg};
 
 #[derive(clap::Args)]
@@ -61,9 +61,8 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<Output> {
     let extension = flags.plot.as_ref().and_then(|it| it.extension());
     let is_png = extension.is_some_and(|it| it.eq_ignore_ascii_case("png"));
-    if let Some(path) = &flags.plot {
-        check_output("--plot", path, if is_png { "png" } else { "svg" })?;
-    }
+    let kind = if is_png { diagram::PNG } else { SVG };
+    flags.plot.iter().try_for_each(|path| check_output("--plot", path, kind))?;
     let whole = Window::whole(flags.s);
     let window = Window {
         s: flags.s,
@@ -79,6 +78,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if let Some(path) = &flags.plot {
         save_picture(
             path,
+            kind,
             &if is_png { diagram::png(&found)? } else { svg::bifurcation(&found).into() },
         )?;
     }

@@ -4,6 +4,7 @@ use std::io::Cursor;
 
 use anyhow::Result;
 use flatlab_results::digits::figure;
+use flatlab_results::output::FileKind;
 use flatlab_shared::dynamics::Diagram;
 use image::{GrayImage, ImageFormat, Luma};
 
@@ -41,6 +42,19 @@ pub fn png(diagram: &Diagram) -> Result<Vec<u8>> {
     for ([x, y], shade) in cells(diagram) {
         image.put_pixel(x as u32, y as u32, Luma([(255.0 * (1.0 - shade)) as u8]));
     }
+    encode(&image)
+}
+
+/// No other program packs grey pixels into the very same bytes.
+pub const PNG: FileKind = FileKind {
+    extension: "png",
+    is_ours: |bytes| {
+        let image = image::load_from_memory_with_format(bytes, ImageFormat::Png);
+        image.is_ok_and(|image| encode(&image.into_luma8()).is_ok_and(|again| again == bytes))
+    },
+};
+
+fn encode(image: &GrayImage) -> Result<Vec<u8>> {
     let mut bytes = Cursor::new(Vec::new());
     image.write_to(&mut bytes, ImageFormat::Png)?;
     Ok(bytes.into_inner())

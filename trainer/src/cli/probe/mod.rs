@@ -5,13 +5,14 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flatlab::console;
 use flatlab::device::DeviceSettings;
 use flatlab::progress::Progress;
+use flatlab_results::input;
+use flatlab_results::output::FileKind;
 use flatlab_results::readers::{read_labels, read_logits, read_noise};
 use flatlab_results::refusal::{OrRefuse, refuse};
-use flatlab_results::{atomic, input};
 use flatlab_shared::metrics::{best_temperature, calibration};
 use flatlab_shared::probe::{Row, Settings, Sweep, survey};
 use serde_json::json;
@@ -60,9 +61,9 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let settings = Settings { seed: flags.device.seed, ..flags.settings.0.clone() };
     settings.check()?;
     if let Some(path) = &flags.save_rows {
-        check_output("--save-rows", path, "csv")?;
         let mut inputs = flags.labels.iter().chain([&flags.logits]);
         inputs.try_for_each(|input| check_distinct("--save-rows", path, input))?;
+        check_output("--save-rows", path, ROWS)?;
     }
     if flags.logits.is_dir() || flags.logits.extension().is_some_and(|it| it == "pt" || it == "pth")
     {
@@ -113,14 +114,18 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
         survey,
     };
     if let Some(path) = &flags.save_rows {
-        atomic::write_with(path, |file| write_rows(file, &findings.survey.rows))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        ROWS.write_with(path, |file| write_rows(file, &findings.survey.rows))?;
     }
     // With three figures for every row, it can be several times the file's size.
     let mut json = if as_json { to_json(&findings) } else { json!({}) };
     json["notes"] = json!(file.notes);
     Ok(Output::new(json, text::describe(&findings)))
 }
+
+const ROWS: FileKind = FileKind {
+    extension: "csv",
+    is_ours: |bytes| bytes.starts_with(b"row,prediction,margin,certificate,flip_probability\n"),
+};
 
 fn write_rows(file: &mut dyn std::io::Write, rows: &[Row]) -> Result<()> {
     let mut writer = csv::Writer::from_writer(file);
