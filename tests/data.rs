@@ -191,6 +191,14 @@ fn broken_cifar_files_are_named_with_their_fault() {
     refused("none", &|lab| fs::create_dir(lab.path("none")).unwrap(), &["none is empty"]);
     refused("cifar1000", &|_| {}, &["no data at `cifar1000`"]);
     refused(train, &|_| {}, &["neither a folder nor"]);
+    for (depth, expected) in [(100_000, "CIFAR's dictionary"), (1_000_000, "the limit is 200000")] {
+        // Lists within lists, which are memoised as Python does it; tuples within tuples.
+        let lists = [b"]\x94".repeat(depth), b"a".repeat(depth - 1)].concat();
+        for nested in [lists, [vec![b'N'], vec![0x85; depth]].concat()] {
+            let file = [b"\x80\x04", &nested[..], b"."].concat();
+            refused("py", &|lab| lab.write("py/data_batch_1", &file), &[expected]);
+        }
+    }
     refused("py", &|lab| lab.write("py/data_batch_1", &pickle(&good, 10)[..5000]), &["cut off"]);
     for cut in [3, 50_000] {
         let cut_archive = |lab: &Lab| {
