@@ -92,7 +92,7 @@ fn a_damaged_checkpoint_is_named_and_kept_and_the_one_before_is_used() {
     let metrics = String::from_utf8(lab.read(&file("metrics.jsonl"))).unwrap();
     for damaged in ["{\"epo".into(), metrics.replace("test_accuracy", "test_acuracy")] {
         lab.write(file("metrics.jsonl"), damaged);
-        assert_eq!(lab.json("compare s")["runs"][0]["status"], "failed");
+        assert!(lab.text("compare s").contains("metrics.jsonl differs from its checkpoint"));
         assert_ends_as(&lab, &whole);
     }
 }

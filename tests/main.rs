@@ -5,6 +5,7 @@
 
 mod as_trained;
 mod commands;
+mod damage;
 mod data;
 mod disasters;
 mod dynamics;

@@ -107,6 +107,7 @@ fn no_folder_reaches_a_page_by_a_setting_a_name_or_an_error() {
     fs::rename(lab.path("s"), lab.path("Ann Lee/s")).unwrap();
     let damaged = fs::read_dir(lab.path("Ann Lee/s/runs")).unwrap().next().unwrap().unwrap().path();
     fs::write(damaged.join("metrics.jsonl"), "not JSON").unwrap();
+    fs::remove_file(damaged.join("checkpoint.safetensors")).unwrap();
     lab.write("Ann Lee/mine.csv", format!("{TABLE}Total,,2.7\n"));
 
     let paths = ["s", "mine.csv"].map(|it| lab.path("Ann Lee").join(it));

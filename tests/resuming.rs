@@ -68,7 +68,7 @@ fn a_second_process_is_refused_and_a_full_disk_loses_nothing() {
     let line = long_run("--out run");
     let mut child = start(&lab, &line);
     signal(&child, "STOP");
-    lab.refuses(&line, &["another flatlab process"]);
+    lab.refuses(&line, &["in use", &format!("process {} on", child.id())]);
     child.kill().unwrap();
     child.wait().unwrap();
 
@@ -85,8 +85,26 @@ fn a_second_process_is_refused_and_a_full_disk_loses_nothing() {
 
     lab.json(&line);
     lab.assert_same_run("whole", "run");
-    let left = fs::read_dir(lab.path("run")).unwrap().map(|entry| entry.unwrap().path());
-    assert_eq!(left.filter(|path| path.extension().is_some_and(|it| it == "partial")).count(), 0);
+    let mut left = fs::read_dir(lab.path("run")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(left.find(|name| name.to_string_lossy().starts_with('.')), None);
+}
+
+#[test]
+fn a_suspended_process_whose_folder_was_taken_over_writes_no_more() {
+    let lab = Lab::with_data();
+    let line = long_run("--out run");
+    let mut child = start(&lab, &line);
+    signal(&child, "STOP");
+    // As a process on another machine does, once the claim has lapsed.
+    for entry in fs::read_dir(lab.path("run")).unwrap().map(Result::unwrap) {
+        if entry.file_name().to_string_lossy().starts_with(".flatlab-run.") {
+            fs::remove_file(entry.path()).unwrap();
+        }
+    }
+    let last = lab.json(&line);
+    signal(&child, "CONT");
+    assert_eq!(child.wait().unwrap().code().map(|status| status != 0), Some(true));
+    assert_eq!(lab.json(&line), last);
 }
 
 #[test]

@@ -71,6 +71,40 @@ fn tasks_that_are_requeued_or_run_out_of_time_carry_on_to_the_same_study() {
 fn a_job_that_slurm_refuses_is_reported_in_its_words() {
     let lab = lab_with("");
     slurm(&lab, "sinfo", "");
-    lab.fails(1, "study study.toml --slurm --partition absent", &["Slurm refused", "partition"]);
-    lab.fails(1, "study study.toml --slurm --gpus 1", &["Slurm refused", "gres"]);
+    lab.fails_cleanly(
+        1,
+        "study study.toml --slurm --partition absent",
+        &["Slurm refused", "partition"],
+    );
+    lab.fails_cleanly(1, "study study.toml --slurm --gpus 1", &["Slurm refused", "gres"]);
+}
+
+/// The numbers of a submission's jobs.
+fn jobs(submitted: &Value) -> String {
+    let arrays = submitted["array_jobs"].as_array().unwrap().iter();
+    let jobs: Vec<_> = arrays.chain([&submitted["gather_job"]]).flat_map(Value::as_str).collect();
+    jobs.join(" ")
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_study_is_cut_into_the_sites_arrays_and_no_run_is_queued_twice() {
+    let lab = lab_with("epochs = 1\nmethods = ['sgd']\nmeasures = []");
+    slurm(&lab, "sinfo", "");
+    let line =
+        "study study.toml --out s --slurm --sbatch=--hold --jobs 2 --threads 1 --seeds 0,1,2,3,4,5";
+    // The cluster allows four tasks in an array.
+    let first = lab.json(line);
+    assert_eq!(first["array_jobs"].as_array().unwrap().len(), 2);
+    assert_eq!(first["tasks"].as_array().unwrap().len(), 6);
+    let again = lab.json(line);
+    assert_eq!([&again["tasks"], &again["queued"]], [&json!([]), &first["tasks"]]);
+    assert_eq!(jobs(&again), "");
+
+    slurm(&lab, "scancel", &format!("{}_1", first["array_jobs"][1].as_str().unwrap()));
+    let grown = lab.json(&format!("{line},6"));
+    assert_eq!(grown["tasks"], json!(["sgd-seed5", "sgd-seed6"]));
+    slurm(&lab, "scontrol", &format!("release {} {}", jobs(&first), jobs(&grown)));
+    gathered(&lab, &first, "s");
+    assert_eq!(gathered(&lab, &grown, "s")["arms"][0]["runs"], json!({ "finished": 7 }));
 }

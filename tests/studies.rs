@@ -144,7 +144,7 @@ fn killed_and_resumed_a_study_equals_the_one_run_in_one_go() {
         assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
         assert_eq!(child.wait().unwrap().code(), status);
         // The run lets go of its folder once it has stopped, and no orphan trains on.
-        fs::File::open(lab.path("s/runs/fsfp-seed0/.turn")).unwrap().lock().unwrap();
+        flatlab::lock::take_turn(&lab.path("s/runs/fsfp-seed0")).unwrap();
         assert_eq!(column(&lab.json("compare s")["runs"], "status"), ["unfinished", "pending"]);
         epochs = lab.metrics("s/runs/fsfp-seed0").len();
     }

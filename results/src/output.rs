@@ -53,7 +53,7 @@ pub fn check(path: &Path, is_ours: impl FnOnce(&[u8]) -> bool) -> Result<()> {
             .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut start))
             .or_refuse(|| format!("cannot tell whether flatlab wrote {}", path.display()))?;
         // `mktemp` makes an empty file for a command to fill.
-        if start.is_empty() || is_ours(&start) {
+        if start.trim_ascii().is_empty() || is_ours(&start) {
             return Ok(());
         }
     }

@@ -1,7 +1,6 @@
 //! One run's folder, read for its figures and its status.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,12 +9,11 @@ use flatlab_shared::statistics::median;
 use crate::comparison::seed_without;
 use crate::runs::{Run, SECONDS, Seed, Status};
 use crate::stored::config::LEAVE_OUT;
-use crate::stored::layout::MODEL;
 use crate::stored::measures::{Measurement, SavedMeasures, Variant};
 use crate::stored::metrics::EpochMetrics;
+use crate::stored::model::StoredModel;
 use crate::stored::run::StoredRun;
 use crate::stored::study::{ArmFile, Entry};
-use crate::stored::weights;
 
 pub(super) const LEAVE_ONE_OUT: &str = "leave-one-out";
 
@@ -82,6 +80,7 @@ impl DiscoveredRun {
             (run.method, run.family) = (recipe.method.clone(), recipe.method.clone());
         }
         (run.seed, run.settings) = (Some(Seed::Number(recipe.seed)), stored.config.settings()?);
+        let model = StoredModel::read(&self.folder, &stored);
         match (stored.diverged_in, stored.epochs.last()) {
             (Some(epoch), _) => {
                 (run.status, run.problem) = (Status::Diverged, Some(format!("in epoch {epoch}")));
@@ -91,7 +90,7 @@ impl DiscoveredRun {
                 run.problem =
                     run.problem.take().map(|it| format!("but could not be measured: {it}"));
                 run.metrics = final_metrics(last, &stored.epochs);
-                self.read_measures();
+                self.read_measures(model.digest.as_ref());
             }
             _ if run.status == Status::Failed => {}
             _ => {
@@ -99,27 +98,37 @@ impl DiscoveredRun {
                 (run.status, run.problem) = (Status::Unfinished, Some(progress));
             }
         }
+        model.damage(&stored).iter().for_each(|damage| self.add_problem(damage));
         self.stored = Some(stored);
         Ok(())
     }
 
-    fn read_measures(&mut self) {
-        let SavedMeasures { mut measurements, has_newer } = SavedMeasures::read(&self.folder);
+    /// Keeps those of the final model, which has this `digest`.
+    fn read_measures(&mut self, digest: Option<&String>) {
+        let SavedMeasures { mut measurements, has_newer, has_damaged } =
+            SavedMeasures::read(&self.folder);
         if has_newer {
-            let newer = "but has measures in a newer format, which need a newer flatlab";
-            self.run.problem.get_or_insert(newer.into());
+            self.add_problem("has measures in a newer format, which need a newer flatlab");
         }
-        if measurements.is_empty() {
-            return;
+        if has_damaged {
+            self.add_problem("a file in its measures folder is damaged, and is left out");
         }
-        // If the weights were deleted, the measures that the study asked for show which they were.
-        let digest = model_digest(&self.folder).or_else(|| {
-            let asked = measurements.iter().find(|it| self.asked.contains(&it.variant()))?;
-            Some(asked.request.subject.model_digest.clone())
-        });
-        measurements
-            .retain(|it| it.own_data && digest.as_ref() == Some(&it.request.subject.model_digest));
+        measurements.retain(|it| it.own_data);
+        let has_any = !measurements.is_empty();
+        measurements.retain(|it| digest == Some(&it.request.subject.model_digest));
+        if has_any && measurements.is_empty() {
+            self.add_problem("its measures are left out, as no saved weights match them");
+        }
         self.measurements = measurements;
+    }
+
+    /// Only the first line of a problem is shown, so `clause` joins that.
+    fn add_problem(&mut self, clause: &str) {
+        let earlier = self.run.problem.as_ref().and_then(|problem| problem.lines().next());
+        self.run.problem = Some(match earlier {
+            Some(earlier) => format!("{earlier}; {clause}"),
+            None => format!("but {clause}"),
+        });
     }
 
     /// A run that leaves out an example is one of its arm's, and is never pooled with ordinary runs.
@@ -140,10 +149,4 @@ fn final_metrics(last: &EpochMetrics, epochs: &[EpochMetrics]) -> BTreeMap<Strin
     let seconds = median(epochs.iter().map(|it| it.seconds).collect());
     let others = [("train_accuracy", last.train_accuracy), (SECONDS, seconds)];
     last.test_scores().chain(others).map(|(name, value)| (name.into(), value)).collect()
-}
-
-/// That of the run's final weights, unless they are missing or damaged.
-fn model_digest(folder: &Path) -> Option<String> {
-    let tensors = weights::decode(&fs::read(folder.join(MODEL)).ok()?).ok()?;
-    Some(weights::digest(&tensors))
 }

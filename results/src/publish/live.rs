@@ -31,7 +31,9 @@ pub struct Live<'a> {
 fn stamp(paths: &[PathBuf]) -> Stamp {
     let walk = |path| WalkDir::new(path).max_depth(DEPTH).follow_links(true).sort_by_file_name();
     let entries = paths.iter().flat_map(walk).flatten();
-    // A run's log grows at every step, and tells nothing.
+    // A run's log and its lock change all the time, and tell nothing.
+    let entries =
+        entries.filter(|it| it.depth() == 0 || !it.file_name().to_string_lossy().starts_with('.'));
     let files =
         entries.filter(|it| it.depth() == 0 || it.path().extension().is_some_and(|it| it != "txt"));
     let stamp = |it: walkdir::DirEntry| {

@@ -7,6 +7,8 @@ pub const FORMAT: u32 = 1;
 pub const CONFIG: &str = "config.toml";
 /// Its weights after the latest epoch.
 pub const MODEL: &str = "model.safetensors";
+/// All that resuming needs.
+pub const CHECKPOINT: &str = "checkpoint.safetensors";
 /// Its figures, with a line for each epoch.
 pub const METRICS: &str = "metrics.jsonl";
 /// What a page needs of its final test logits.

@@ -159,6 +159,8 @@ pub struct SavedMeasures {
     pub measurements: Vec<Measurement>,
     /// Whether a later flatlab has saved others, which this one cannot read.
     pub has_newer: bool,
+    /// Whether any file is damaged.
+    pub has_damaged: bool,
 }
 
 impl SavedMeasures {
@@ -179,11 +181,19 @@ impl SavedMeasures {
 
     /// Passes over `files` that are damaged, or hold a whole command's output.
     pub fn parse(files: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        let files = files.into_iter().flat_map(|bytes| serde_json::from_slice::<Value>(&bytes));
-        let (newer, known): (Vec<_>, Vec<_>) =
-            files.partition(|file| file["format"].as_u64() > Some(FORMAT.into()));
-        let measurements = known.into_iter().flat_map(serde_json::from_value).collect();
-        Self { measurements, has_newer: !newer.is_empty() }
+        let mut saved = Self { measurements: Vec::new(), has_newer: false, has_damaged: false };
+        for bytes in files {
+            let file: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+            if file["format"].as_u64() > Some(FORMAT.into()) {
+                saved.has_newer = true;
+            } else if file.get("report").is_none() {
+                match serde_json::from_value(file) {
+                    Ok(measurement) => saved.measurements.push(measurement),
+                    Err(_) => saved.has_damaged = true,
+                }
+            }
+        }
+        saved
     }
 }
 

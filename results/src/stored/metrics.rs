@@ -12,7 +12,7 @@ use crate::digits::percent;
 pub const CURVATURE_EXAMPLES: &str = "curvature_examples";
 
 /// What one epoch of training gave.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct EpochMetrics {
     /// Counted from 0.
     pub epoch: usize,

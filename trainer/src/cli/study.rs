@@ -79,7 +79,8 @@ pub fn run(flags: &Flags) -> Result<Output> {
     } else if flags.slurm && !remaining.is_empty() {
         let slurm = Slurm { sbatch: flags.sbatch.clone(), ..flags.resources.0.clone() };
         let submission = slurm.submit(&plan, &remaining, jobs, &current_exe()?)?;
-        Ok(Output::new(json!(submission), describe_submission(&submission, &plan.out)?))
+        let text = describe_submission(&submission, &plan.out)?;
+        Ok(Output::new(json!(submission), text).passing_if(submission.refused.is_empty()))
     } else {
         carry_out(&plan, flags.shard, jobs.unwrap_or(1), &plan.out.join(PAGE))
     }
@@ -124,15 +125,35 @@ fn describe_estimate(estimate: &Estimate, remaining: usize, out: &Path) -> Strin
 }
 
 fn describe_submission(submission: &Submission, out: &Path) -> Result<String> {
-    let Submission { array_job, gather_job, tasks, script } = submission;
-    let then = gather_job.as_ref().map(|job| {
-        format!(", and job {job} then writes the tables and the page to {}", out.display())
-    });
-    Ok(format!(
-        "Submitted {} runs as job {array_job}{}.\nScripts and logs are in {}.\nTo see how far they have got: {}",
-        tasks.len(),
-        then.unwrap_or_default(),
-        script.parent().unwrap_or(script).display(),
-        shlex::try_join(["flatlab", "compare", &out.to_string_lossy()])?
-    ))
+    let Submission { array_jobs, gather_job, tasks, queued, refused, script, .. } = submission;
+    let mut lines = Vec::new();
+    if !queued.is_empty() {
+        lines.push(format!("Skipped {} that Slurm has already.", count_of_runs(queued)));
+    }
+    if let Some(script) = script {
+        let then = gather_job.as_ref().map(|job| {
+            format!(", and job {job} then writes the tables and the page to {}", out.display())
+        });
+        lines.push(format!(
+            "Submitted {} as job{} {}{}.\nScripts and logs are in {}.",
+            count_of_runs(tasks),
+            if array_jobs.len() > 1 { "s" } else { "" },
+            array_jobs.join(", "),
+            then.unwrap_or_default(),
+            script.parent().unwrap_or(script).display(),
+        ));
+    }
+    if !refused.is_empty() {
+        let refused = count_of_runs(refused);
+        lines.push(format!(
+            "Slurm refused {refused}. The same command submits only what is missing."
+        ));
+    }
+    let command = shlex::try_join(["flatlab", "compare", &out.to_string_lossy()])?;
+    lines.push(format!("To see how far they have got: {command}"));
+    Ok(lines.join("\n"))
+}
+
+fn count_of_runs(runs: &[String]) -> String {
+    format!("{} run{}", runs.len(), if runs.len() == 1 { "" } else { "s" })
 }

@@ -1,23 +1,27 @@
 //! A run's folder, held by one process, with every file replaced atomically.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use flatlab_results::atomic;
-use flatlab_results::refusal::{OrRefuse, refuse};
+use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_results::stored::layout::{CONFIG, DIVERGED, FORMAT, METRICS, MODEL, PREDICTIONS};
-use flatlab_results::stored::run::Divergence;
+use flatlab_results::stored::layout::{
+    CHECKPOINT, CONFIG, DIVERGED, FORMAT, METRICS, MODEL, PREDICTIONS,
+};
+use flatlab_results::stored::model::StoredModel;
+use flatlab_results::stored::run::{Agreement, Divergence, StoredRun};
 use flatlab_results::stored::{metrics, predictions, weights};
 use flatlab_shared::metrics::Logits;
+use flatlab_shared::network::StateDict;
 use flatlab_shared::training::Snapshot;
 
 use super::checkpoint::{self, History};
-use crate::{console, lock};
+use crate::console;
+use crate::lock::Lock;
 
-const CHECKPOINT: &str = "checkpoint.safetensors";
 /// The checkpoint before the latest, until the run ends.
 const SPARE: &str = "checkpoint.spare";
 /// Where a checkpoint that cannot be read is set aside.
@@ -25,23 +29,13 @@ pub const DAMAGED: &str = "checkpoint.damaged";
 
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: Lock,
 }
 
 impl Folder {
     /// Creates the folder if need be, and holds it until dropped.
     pub fn lock(path: &Path) -> Result<Self> {
-        let lock = lock::lock_file(path).or_refuse(|| "--out".into())?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
-            Err(TryLockError::WouldBlock) => refuse!(
-                "{} is in use: another flatlab process is running there\n  Wait for it, stop it, or choose another --out.",
-                path.display()
-            ),
-            Err(TryLockError::Error(cause)) => {
-                Err(cause).context(format!("cannot lock {}", path.display()))
-            }
-        }
+        Ok(Self { path: path.into(), lock: Lock::on_run(path)? })
     }
 
     pub fn path(&self) -> &Path {
@@ -51,7 +45,7 @@ impl Folder {
     /// The settings of the run that is here already, if one is.
     pub fn config(&self) -> Result<Option<Config>> {
         let config = Config::read(&self.path)?;
-        let stranger = [MODEL, METRICS, CHECKPOINT, PREDICTIONS]
+        let stranger = [MODEL, METRICS, CHECKPOINT, SPARE, PREDICTIONS, DIVERGED]
             .into_iter()
             .find(|name| self.path.join(name).exists());
         if let (None, Some(name)) = (&config, stranger) {
@@ -92,7 +86,7 @@ impl Folder {
         };
         let cannot_replace = || format!("cannot replace {fault}");
         if path.exists() {
-            fs::rename(&path, self.path.join(DAMAGED)).with_context(cannot_replace)?;
+            self.set_aside(CHECKPOINT)?;
         }
         fs::rename(&spare, &path).with_context(cannot_replace)?;
         console::note(format!(
@@ -103,6 +97,7 @@ impl Folder {
 
     pub fn write_checkpoint(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
         let bytes = checkpoint::encode(snapshot, history)?;
+        self.lock.check()?;
         self.drop_spare();
         // A link copies nothing, and the checkpoint never leaves its place. A file system without
         // links keeps no spare.
@@ -117,9 +112,49 @@ impl Folder {
 
     /// Writes the files that follow from a checkpoint taken at the end of an epoch.
     pub fn publish(&self, snapshot: &Snapshot, history: &History) -> Result<()> {
-        let tensors = snapshot.model.iter().map(|(name, array)| (name.clone(), array));
-        self.write(MODEL, &weights::encode(tensors, ("flatlab_format", FORMAT.to_string()))?)?;
+        self.write_model(&snapshot.model)?;
         self.write(METRICS, metrics::encode(&history.epochs)?.as_bytes())
+    }
+
+    fn write_model(&self, model: &StateDict) -> Result<()> {
+        let tensors = model.iter().map(|(name, array)| (name.clone(), array));
+        self.write(MODEL, &weights::encode(tensors, ("flatlab_format", FORMAT.to_string()))?)
+    }
+
+    /// Writes those files again that differ from the checkpoint, and says so.
+    pub fn restore(&self) -> Result<()> {
+        // Damage that the checkpoint cannot mend is named by whatever needs the file.
+        let Ok(Some(run)) = StoredRun::read(&self.path) else { return Ok(()) };
+        let model = StoredModel::read(&self.path, &run);
+        // The model first, as after an epoch.
+        for name in model.restorable(&run).into_iter().rev() {
+            let mut kept = String::new();
+            if run.metrics != Agreement::Lagging {
+                kept = format!("; what it held is kept as {}", self.set_aside(name)?);
+            }
+            match model.tensors.as_ref().filter(|_| name == MODEL) {
+                Some(tensors) => self.write_model(tensors)?,
+                None => self.write(METRICS, metrics::encode(&run.epochs)?.as_bytes())?,
+            }
+            let path = self.path.join(name);
+            console::note(format!(
+                "warning: {} differed from the checkpoint, and is restored from it{kept}",
+                path.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Renames a damaged file, which may be a user's work, and returns its new name.
+    fn set_aside(&self, name: &str) -> Result<String> {
+        let stem = name.split('.').next().unwrap_or(name);
+        let names = [String::new()].into_iter().chain((2..).map(|count: u32| format!("-{count}")));
+        let mut names = names.map(|count| format!("{stem}.damaged{count}"));
+        let free = names.find(|it| !self.path.join(it).exists()).expect("the names have no end");
+        let path = self.path.join(name);
+        fs::rename(&path, self.path.join(&free))
+            .with_context(|| format!("cannot move {}", path.display()))?;
+        Ok(free)
     }
 
     pub fn write_predictions(&self, logits: &Logits, labels: &[u32]) -> Result<()> {
@@ -155,6 +190,7 @@ impl Folder {
         if name != CHECKPOINT && fs::read(&path).is_ok_and(|old| old == bytes) {
             return Ok(());
         }
+        self.lock.check()?;
         atomic::write(&path, bytes).map_err(|cause| {
             anyhow!("{cause:#}\n  What was saved before is intact. Mend the cause, and the same command resumes.")
         })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_results::stored::layout::{CONFIG, MODEL};
+use flatlab_results::stored::layout::CONFIG;
 use flatlab_results::stored::weights;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::network::Model;
@@ -13,6 +13,7 @@ use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
 use super::own_data::data_for;
+use super::restore::model_of_run;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
 use crate::weights::read_model;
@@ -37,10 +38,7 @@ impl Source {
                 path.display()
             );
         };
-        if !path.join(MODEL).exists() {
-            refuse!("{} has no {MODEL}: the run has not finished an epoch", path.display());
-        }
-        Ok(Self { model: read_model(&path.join(MODEL))?, run: Some((path.into(), config)) })
+        Ok(Self { model: model_of_run(path)?, run: Some((path.into(), config)) })
     }
 
     /// Loads the data that `settings` name or, if they name none, the run's own, with its limits.

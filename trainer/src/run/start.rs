@@ -71,6 +71,7 @@ pub fn train(
         );
     }
     drop(model);
+    folder.restore()?;
     folder.write_config(&match stored {
         Some(stored) if finished == config.recipe.epochs => {
             console::note(format!("{} has finished already", out.display()));

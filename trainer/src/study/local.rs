@@ -10,7 +10,7 @@ use flatlab_results::{gather, publish};
 
 use super::plan::{Plan, Shard};
 use super::pool;
-use super::record::write_manifest;
+use super::record::Record;
 use crate::progress::Stderr;
 use crate::site::bundle::template;
 use crate::{console, lock};
@@ -37,10 +37,9 @@ pub fn carry_out(
     page: &Path,
 ) -> Result<Findings> {
     let (remaining, out) = (plan.remaining(shard), &plan.out);
-    publish::PAGE_FILE.check(page)?;
     let slots =
         if remaining.is_empty() { Vec::new() } else { pool::prepare(plan, &remaining, jobs)?.1 };
-    write_manifest(plan)?;
+    Record::prepare(plan, &remaining, page)?.write()?;
     let all = plan.share(shard).len();
     console::note(format!("{} of {all} runs to do, in {}", remaining.len(), out.display()));
     pool::run(plan, &remaining, &slots, program)?;

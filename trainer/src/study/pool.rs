@@ -250,7 +250,7 @@ fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
     let mut file = ArmFile::new(&run.arm, &run.family);
     file.error = Some(error.clone());
     // Where even this cannot be written, the tables show the run as unfinished.
-    let _ = file.write(&run.folder);
+    let _ = task::record_unmeasured(&run.folder, &file);
     format!("failed: {error}")
 }
 

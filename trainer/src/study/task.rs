@@ -63,25 +63,33 @@ pub fn run(task: &Task) -> Result<()> {
     if task.watched.is_some() {
         interrupt::when_stdin_closes();
     }
-    let _turn = lock::take_turn(&task.out)?;
-    // Another process may have done it meanwhile, and must not find its record wiped.
+    let turn = lock::take_turn(&task.out)?;
+    // Another process may have done it meanwhile.
     if is_trained(&task.out) && ArmFile::is_measured(&task.out, &task.measuring.record()) {
         return Ok(());
     }
     let mut file = ArmFile::new(&task.arm, &task.family);
-    file.write(&task.out)?;
-    match train_and_measure(task) {
+    record_unmeasured(&task.out, &file)?;
+    let outcome = train_and_measure(task);
+    turn.check()?;
+    match outcome {
         Ok(measured) => (file.measuring, file.measured) = (task.measuring.record(), measured),
         Err(error) => {
             if !error.is::<Interrupted>() {
                 file.error = Some(format!("{error:#}"));
                 // If this fails too, the first error is the one to tell.
-                let _ = file.write(&task.out);
+                let _ = record_unmeasured(&task.out, &file);
             }
             return Err(error);
         }
     }
     file.write(&task.out)
+}
+
+/// Writes the `file` of an attempt that has no measures, unless an earlier attempt's has some.
+pub(super) fn record_unmeasured(run: &Path, file: &ArmFile) -> Result<()> {
+    let has_measures = ArmFile::read(run).ok().flatten().is_some_and(|it| !it.measured.is_empty());
+    if has_measures && is_trained(run) { Ok(()) } else { file.write(run) }
 }
 
 fn is_trained(run: &Path) -> bool {
@@ -94,8 +102,7 @@ fn train_and_measure(task: &Task) -> Result<Vec<Variant>> {
         task.watched.map(|it| progress::relay(part(it)))
     };
     relay(&|training| 0.0..training);
-    // A finished run needs only its model, so its checkpoint may have been deleted. Training
-    // writes damaged metrics again from the checkpoint, and names any other damage.
+    // A finished run needs only its model, so its checkpoint may have been deleted.
     if !is_trained(&task.out) {
         run::train(&task.train, task.device.seed, &compute, &task.out)?;
     }
