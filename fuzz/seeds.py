@@ -35,6 +35,35 @@ def spellings(*texts: str) -> list[bytes]:
     return [it.encode() for it in [*texts, *european, *spaced]] + [texts[0].encode("utf-16")]
 
 
+def workbooks() -> list[bytes]:
+    """An .xlsx and an .ods file, as `src/workbook.rs` takes them apart."""
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationships><Relationship Id="a" Type="{}" Target="{}"/></Relationships>'
+    xlsx = {
+        "[Content_Types].xml": "<Types/>",
+        "_rels/.rels": link.format(f"{kind}/officeDocument", "xl/workbook.xml"),
+        "xl/_rels/workbook.xml.rels": link.format(f"{kind}/worksheet", "worksheets/a.xml"),
+        "xl/workbook.xml": '<workbook><sheets><sheet name="a" r:id="a"/></sheets></workbook>',
+        "xl/sharedStrings.xml": '<sst uniqueCount="1"><si><t>sgd</t></si></sst>',
+        "xl/styles.xml": '<styleSheet><cellXfs><xf/><xf numFmtId="14"/></cellXfs></styleSheet>',
+        "xl/worksheets/a.xml": '<worksheet><dimension ref="A1:B2"/><sheetData><row r="1">'
+        '<c r="A1" t="s"><v>0</v></c><c t="inlineStr"><is><t>sam</t></is></c></row>'
+        '<row><c><v>0.5</v></c><c r="B2"><f>1</f><v>1.5</v></c></row>'
+        '<row r="4"><c t="e"><v>#N/A</v></c><c s="1"><v>2</v></c></row></sheetData></worksheet>',
+    }
+    ods = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<a/>",
+        "content.xml": '<table:table table:name="a"><table:table-row>'
+        '<table:table-cell office:value-type="string"><text:p>a<text:s text:c="2"/></text:p>'
+        "<office:annotation>b</office:annotation></table:table-cell></table:table-row>"
+        '<table:table-row table:number-rows-repeated="2">'
+        '<table:table-cell table:number-columns-repeated="2" office:value="1.5"/>'
+        "</table:table-row></table:table>",
+    }
+    return ["\0".join(text for part in it.items() for text in part).encode() for it in (xlsx, ods)]
+
+
 def pages() -> list[bytes]:
     html = (FIXTURES / "report-format-1.html").read_text()
     report = json.loads(re.findall(r'id="flatlab-report"[^>]*>(.*?)</script>', html)[0])
@@ -103,10 +132,16 @@ def cifar_batches() -> list[bytes]:
 
 
 SEEDS = {
-    "logits": arrays() + spellings(",cat,dog,label\n0,0.5,-inf,0\n1,2.5,1e-3,1\nTotal,3.0,1.5,1\n"),
+    "logits": arrays()
+    + spellings(
+        ",cat,dog,label\n0,0.5,-inf,0\n1,2.5,1e-3,1\nTotal,3.0,1.5,1\n",
+        "id,logit,prob,label\nb,0.5,0.62,-100\na,-1.5,0.18,0\n",
+        "id,p0,p1,label\nb,0.25,0.75,dog\na,0.5,0.5,cat\n",
+    ),
     "columns": arrays()
     + spellings(
         "epoch,run0,run1\n0,1.5,2.5\n1,0.7,1.25\n2,0.9,1.5\n3,0.4,0.8\n4,0.5,\n",
+        "run,step,lr,val_loss\na,0,0.1,1.5\nb,0,0.1,2.5\na,1,,\nb,1,0.1,0.5\n",
         "x0,x1,y\n0.5,1.5,1\n2.5,-0.5,0\n",
     ),
     "table": spellings(
@@ -114,7 +149,11 @@ SEEDS = {
         "a,sgd,0,ok,61.5%,99%,2.5\na,sgd,1,ok,62.5%,98%,3.5\na,sam,0,ok,64%,99%,1.5\n"
         "a,sam,1,ok,66%,97%,NA\nb,fsfp,0,diverged,,,\nMean,,,,63%,98%,2.5\n",
         'method,acc\nsgd,1.5\nsgd,2.5\n"<script>",3.5\n"<script>",5.5\n',
+        "Name,epoch,step,lr,rho,acc\nsgd-seed0,0,4,0.1,,0.5\nsgd-seed0,1,9,0.01,,nan\n"
+        "sam-seed0,0,4,0.1,1,0.6\nsam-seed0,,9,0.1,1,0.7\n",
+        "Step,sgd - acc,sam - acc,sam - acc__MIN\n0,0.5,0.6,0.6\n1,0.7,,\n",
     ),
+    "workbook": workbooks(),
     "page": pages(),
     "folder": folders(),
     "weights": [safetensors.torch.save(it) for it in state_dicts()],

@@ -6,6 +6,7 @@ Usage, on Linux: python scripts/bench_scaling.py target/release/flatlab
 import os
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def images(count: int) -> str:
 def numbers(rows: int, columns: int) -> str:
     with open(f"{rows}-{columns}.csv", "w") as file:
         for _ in range(rows // 100):
-            np.savetxt(file, RNG.random((100, columns)), "%.6f", ",")
+            np.savetxt(file, RNG.normal(size=(100, columns)), "%.6f", ",")
     return file.name
 
 
@@ -38,6 +39,47 @@ def table(arms: int, seeds: int) -> str:
         for arm, seed in np.ndindex(arms, seeds):
             print(f"arm{arm}" if arm else "sgd", seed, *RNG.random(10), sep=",", file=file)
     return file.name
+
+
+def log(epochs: int) -> str:
+    with open(f"log{epochs}.csv", "w") as file:
+        print("method,seed,epoch,lr", *(f"loss{it}" for it in range(5)), sep=",", file=file)
+        for arm, seed, epoch in np.ndindex(3, 10, epochs):
+            cells = [f"arm{arm}" if arm else "sgd", seed, epoch, 1 / (1 + epoch), *RNG.random(5)]
+            print(*cells, sep=",", file=file)
+    return file.name
+
+
+def labelled(rows: int) -> str:
+    """Logits, and their labels in another order."""
+    with open(f"ids{rows}.csv", "w") as logits, open(f"labels{rows}.csv", "w") as labels:
+        print("id", *(f"class{it}" for it in range(10)), sep=",", file=logits)
+        print("id,label", file=labels)
+        for row in range(rows):
+            print(f"image{row}", *RNG.normal(size=10).round(5), sep=",", file=logits)
+            print(f"image{rows - 1 - row},{row % 10}", file=labels)
+    return f"{logits.name} --labels {labels.name}"
+
+
+def workbook(rows: int, columns: int) -> str:
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationships><Relationship Id="a" Type="{}" Target="{}"/></Relationships>'
+    parts = {
+        "[Content_Types].xml": "<Types/>",
+        "_rels/.rels": link.format(f"{kind}/officeDocument", "xl/workbook.xml"),
+        "xl/_rels/workbook.xml.rels": link.format(f"{kind}/worksheet", "worksheets/a.xml"),
+        "xl/workbook.xml": '<workbook><sheets><sheet name="a" r:id="a"/></sheets></workbook>',
+    }
+    with zipfile.ZipFile(f"{rows}.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        for name, text in parts.items():
+            book.writestr(name, text)
+        with book.open("xl/worksheets/a.xml", "w") as sheet:
+            sheet.write(b"<worksheet><sheetData>")
+            for _ in range(rows):
+                cells = "".join(f"<c><v>{it:.6f}</v></c>" for it in RNG.random(columns))
+                sheet.write(f"<row>{cells}</row>".encode())
+            sheet.write(b"</sheetData></worksheet>")
+    return f"{rows}.xlsx"
 
 
 def study(seeds: int) -> str:
@@ -53,10 +95,13 @@ JOBS: dict[str, Callable[[int], str]] = {
     ),
     "study, 15 runs": lambda times: f"study {study(5 * times)} {TINY} --samples 1",
     "probe, 10,000 × 100 as text": lambda times: f"probe {numbers(10_000 * times, 100)}",
+    "probe, 10,000 labels by id": lambda times: f"probe {labelled(10_000 * times)}",
+    "compare, a log of 9,000 rows": lambda times: f"compare {log(300 * times)}",
     "compare, 100 arms": lambda times: f"compare {table(100 * times, 5)}",
     "compare, 1,000 seeds": lambda times: f"compare {table(3, 1000 * times)}",
     "report, 100 arms": lambda times: f"report {table(100 * times, 5)}",
     "stability, 2,000 epochs": lambda times: f"dynamics stability {numbers(2000 * times, 50)}",
+    "stability, a workbook": lambda times: f"dynamics stability {workbook(2000 * times, 50)}",
     "stability, 50 runs": lambda times: f"dynamics stability {numbers(2000, 50 * times)}",
 }
 

@@ -116,10 +116,10 @@ fn a_files_stability_is_the_same_from_a_spreadsheet_and_says_when_it_is_cut() {
         for key in ["beta", "beta_interval", "autocorrelation", "running_averages"] {
             assert_eq!(found[key], clean[key], "{key}");
         }
-        assert_eq!(found["notes"].to_string().contains("cut to the 3 epochs of `run1`"), is_cut);
+        assert_eq!(found["notes"].to_string().contains("`run0` is cut to the 3 epochs"), is_cut);
     }
     lab.write("log.csv", LOSSES.replace("run0", "train_loss"));
-    assert!(lab.text("dynamics stability log.csv").contains("warning: `train_loss` is read as"));
+    assert!(lab.text("dynamics stability log.csv").contains("left out: `train_loss`"));
 }
 
 #[test]

@@ -22,4 +22,5 @@ mod slurm;
 mod software_gpu;
 mod stored_runs;
 mod studies;
+mod tables;
 mod training;

@@ -172,15 +172,15 @@ fn a_tables_paths_lose_their_folders_and_stay_apart() {
 }
 
 #[test]
-fn the_answer_is_about_the_test_accuracy_and_warnings_stand_above_it() {
+fn the_answer_is_about_the_test_accuracy_and_what_was_inferred_stands_beside_it() {
     let lab = Lab::new();
     let rows = "sgd,4,0.1,0.5\nsgd,4,0.2,0.6\nsam,4,0.1,0.7\nsam,4,0.3,0.9\n";
     lab.write("mine.csv", format!("method,grad_accum,val_accuracy,test_accuracy\n{rows}"));
     lab.write("soft.csv", "# method: sam\n0.9,0.1\n0.2,0.8\n");
     lab.json("report mine.csv soft.csv");
     let text = page(&lab, "report.html");
-    let (above, below) = text.split_once("<h2>The answer</h2>").unwrap();
-    assert!(above.split_once("<main>").unwrap().1.contains("look like probabilities"));
+    let (_, below) = text.split_once("<h2>The answer</h2>").unwrap();
+    assert!(below.split_once("<h2").unwrap().0.contains("their logarithms are the logits"));
     assert!(below.contains("from sgd in test accuracy."));
 }
 
@@ -200,11 +200,11 @@ fn bad_input_is_named_and_no_file_is_lost() {
     lab.write("ragged.csv", format!("{TABLE}sam,2,high\n"));
     lab.write("notes.txt", "nothing here");
     lab.write("later.json", r#"{"format": 999}"#);
-    lab.refuses("report ragged.csv", &["ragged.csv", "mixes numbers and text"]);
+    lab.refuses("report ragged.csv", &["ragged.csv", "where a number should be"]);
     lab.refuses("report notes.txt", &["no `method` column", "logits"]);
     lab.refuses("report later.json", &["format 999", "newer flatlab"]);
-    lab.write("unnamed.csv", "optimizer,seed,test_accuracy\nsgd,0,0.5\nsam,0,0.6\n");
-    lab.refuses("report unnamed.csv", &["as results", "`method` column"]);
+    lab.write("unnamed.csv", "a,b,test_accuracy\nx,p,0.5\nx,q,0.6\ny,p,0.7\ny,q,0.9\n");
+    lab.refuses("report unnamed.csv", &["as results", "--method-column"]);
     lab.refuses("report absent", &["absent"]);
     lab.refuses("report mine.csv --baseline adam", &["no baseline `adam`", "sam, sgd"]);
     lab.refuses("report mine.csv --out mine.csv", &[".html"]);

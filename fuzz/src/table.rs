@@ -2,13 +2,17 @@
 #![no_main]
 
 use flatlab_results::comparison::compare;
+use flatlab_results::gather::pool;
 use flatlab_results::page::Report;
-use flatlab_results::readers::{is_table, read_table};
+use flatlab_results::readers::{Contents, Hints, read_runs};
 use flatlab_results::render::Format;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    is_table(bytes);
-    let Ok(results) = read_table(bytes) else { return };
+    Contents::of(bytes, &Hints::default());
+    let Ok(table) = read_runs(bytes, ["run", "value"], &Hints::default()) else { return };
+    let Ok(results) = pool(&[("a".into(), table.clone()), ("b".into(), table)], false) else {
+        return;
+    };
     let Ok(comparison) = compare(&results, None) else { return };
     assert!(
         comparison.comparisons.iter().filter_map(|it| it.holm_p).all(|p| (0.0..=1.0).contains(&p))

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Nothing here needs burn, and nothing prints. All that touches the file system is behind the
-//! default feature `folders`; the rest also runs in a browser.
+//! default feature `folders`; the rest, with the feature `readers`, also runs in a browser.
 
 pub mod chart;
 pub mod colour;
@@ -15,6 +15,7 @@ pub mod comparison;
 pub mod digits;
 pub mod figures;
 pub mod page;
+#[cfg(feature = "readers")]
 pub mod readers;
 pub mod render;
 pub mod runs;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 
 /// The metric against which the others are ranked: training accuracy less test accuracy.
 pub const GAP: &str = "gap";
@@ -111,7 +110,8 @@ pub enum Status {
 }
 
 impl Status {
-    pub(crate) const ALL: [Self; 5] =
+    /// In their order.
+    pub const ALL: [Self; 5] =
         [Self::Finished, Self::Diverged, Self::Failed, Self::Unfinished, Self::Pending];
 
     /// The name used in files and tables.
@@ -144,11 +144,7 @@ pub fn label(group: &Group) -> String {
 
 /// Whether a column's name has that word in it, or its short form, as `valacc` has.
 pub fn is_accuracy(name: &str) -> bool {
+    let name = name.to_lowercase();
     let mut words = name.split(|it: char| !it.is_alphabetic());
     words.any(|it| it.ends_with("acc") || it.contains("accuracy"))
-}
-
-/// What all spellings of one name share, whatever their letter case and Unicode form.
-pub(crate) fn name_key(name: &str) -> String {
-    name.nfkc().collect::<String>().to_lowercase()
 }

@@ -12,6 +12,9 @@ const CALIBRATION_BINS: usize = 15;
 /// The least and the greatest temperature that is fitted.
 pub const TEMPERATURES: [f64; 2] = [0.01, 100.0];
 
+/// In place of a label, this leaves a row out of every score.
+pub const UNLABELLED: u32 = u32::MAX;
+
 /// A network's outputs: one row per example, one column per class.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logits {
@@ -98,15 +101,16 @@ pub fn calibration(logits: &Numbers<'_>, labels: &[u32], temperature: f64) -> Re
         let (loss, confidence) = cross_entropy(row, label, temperature);
         (f64::from(argmax(row) == label), confidence, loss)
     })?;
+    let examples = judged.len();
     let (mut bins, mut nll) = ([(0, 0.0, 0.0); CALIBRATION_BINS], 0.0);
     for (hit, confidence, loss) in judged {
         let (count, hits, confidences) = &mut bins[calibration_bin(confidence)];
         (*count, *hits, *confidences) = (*count + 1, *hits + hit, *confidences + confidence);
         nll += loss;
     }
-    let mean = |total: f64| total / labels.len() as f64;
+    let mean = |total: f64| total / examples as f64;
     let scores = Scores {
-        examples: labels.len(),
+        examples,
         accuracy: mean(bins.iter().map(|bin| bin.1).sum()),
         nll: mean(nll),
         ece: mean(bins.iter().map(|bin| (bin.1 - bin.2).abs()).sum()),
@@ -154,7 +158,7 @@ pub(crate) fn cross_entropy(row: &[f64], label: usize, temperature: f64) -> (f64
     ((row[top] - row[label]) / temperature - libm::log(confidence), confidence)
 }
 
-/// `figure` of each row and its label, in order.
+/// `figure` of each row that has a label, and of that label, in order.
 pub(crate) fn map_rows<T: Send>(
     logits: &Numbers<'_>,
     labels: &[u32],
@@ -164,12 +168,12 @@ pub(crate) fn map_rows<T: Send>(
     require!(labels.len() == rows, "there are {} labels for {rows} rows of logits", labels.len());
     for (index, &label) in labels.iter().enumerate() {
         require!(
-            (label as usize) < classes,
+            (label as usize) < classes || label == UNLABELLED,
             "row {index} has label {label}, but there are {classes} classes"
         );
     }
     let of_row = |(row, &label): (usize, &u32)| figure(&logits.rows(row..row + 1), label as usize);
-    Ok(labels.par_iter().enumerate().map(of_row).collect())
+    Ok(labels.par_iter().enumerate().filter(|it| *it.1 != UNLABELLED).map(of_row).collect())
 }
 
 /// Compares with the edges themselves, since `confidence × 15` can round across one.

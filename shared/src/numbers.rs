@@ -71,6 +71,7 @@ impl Layout {
 enum Storage<'a> {
     Decoded(Vec<f64>),
     Encoded(Cow<'a, [u8]>, Layout),
+    Logarithms(Box<Numbers<'a>>),
 }
 
 /// An array of numbers. Its last axis is the columns; all others together are the rows.
@@ -94,6 +95,11 @@ impl<'a> Numbers<'a> {
     /// Row-major `values`, in rows of so many `columns`.
     pub fn decoded(columns: usize, values: Vec<f64>) -> Self {
         Self { shape: vec![values.len() / columns, columns], storage: Storage::Decoded(values) }
+    }
+
+    /// The natural logarithm of each value, taken as it is read.
+    pub fn logarithms(self) -> Self {
+        Self { shape: self.shape.clone(), storage: Storage::Logarithms(Box::new(self)) }
     }
 
     /// The length of each axis.
@@ -128,6 +134,7 @@ impl<'a> Numbers<'a> {
             Storage::Decoded(values) => {
                 return values[rows.start * self.columns()..rows.end * self.columns()].to_vec();
             }
+            Storage::Logarithms(of) => return of.rows(rows).into_iter().map(libm::log).collect(),
             Storage::Encoded(bytes, layout) => (&**bytes, layout),
         };
         let part = Part { array: self, bytes, layout, rows };

@@ -100,6 +100,6 @@ def test_an_archive_that_would_inflate_past_the_limit_is_refused(flatlab):
 
 def test_row_numbers_and_labels_that_numpy_saved_as_floats_are_noticed(flatlab):
     np.savetxt("logits.txt", np.c_[np.arange(40), LOGITS, LABELS])
-    found = flatlab("probe logits.txt")
-    assert found["classes"] == 6
-    assert any("column 6 holds whole numbers" in note for note in found["notes"])
+    assert "--label-column" in flatlab("probe logits.txt", status=2)["error"]
+    found = flatlab("probe logits.txt --label-column 6")
+    assert (found["classes"], found["accuracy"]) == (5, np.mean(LOGITS.argmax(1) == LABELS))

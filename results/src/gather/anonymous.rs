@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::sources::Sources;
-use crate::runs::{Results, Run};
+use crate::readers::RunTable;
+use crate::runs::Run;
 use crate::stored::config::BUILT_IN_DATA;
 
 /// The settings whose values are typed as paths.
@@ -57,10 +58,11 @@ fn without_folders(name: &str) -> String {
 }
 
 /// Names that differed still differ, so that no mean comes to span them.
-fn forget_in_table(table: &mut Results) {
+fn forget_in_tables(tables: &mut [(String, RunTable)]) {
     let mut texts: Vec<&mut String> = Vec::new();
-    for Run { group, method, family, label, .. } in &mut table.runs {
-        texts.extend(group.values_mut().chain([method, family]).chain(label));
+    for row in tables.iter_mut().flat_map(|it| &mut it.1.rows) {
+        let Run { settings, method, label, .. } = &mut row.run;
+        texts.extend(settings.values_mut().chain([method]).chain(label));
     }
     let (paths, others): (Vec<_>, Vec<_>) =
         texts.into_iter().partition(|it| without_folders(it) != **it);
@@ -114,7 +116,7 @@ fn arm_name(run: &Run) -> String {
 
 /// Before the runs are joined, so that no group, name or note is made of a path.
 pub(crate) fn forget_paths(sources: &mut Sources) {
-    sources.tables.iter_mut().for_each(|it| forget_in_table(&mut it.1));
+    forget_in_tables(&mut sources.tables);
     for run in sources.discovered.iter_mut().map(|it| &mut it.run) {
         run.settings.entry("data".into()).and_modify(|it| *it = data_name(it));
         run.problem = run.problem.as_deref().map(without_paths);

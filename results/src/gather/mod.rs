@@ -5,7 +5,12 @@ pub(crate) mod discovered;
 mod measures;
 mod naming;
 pub(crate) mod series;
+mod settings;
 pub(crate) mod sources;
+#[cfg(test)]
+pub(crate) mod table_tests;
+pub(crate) mod tables;
 
-pub use series::{series_in, series_of_file};
-pub use sources::compare;
+pub use series::{join_lone_runs, series_in, series_of_file};
+pub use sources::{compare, compare_with};
+pub use tables::pool;

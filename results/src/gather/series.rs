@@ -10,14 +10,13 @@ use flatlab_shared::recipe::Schedule;
 use super::anonymous::forget_paths;
 use super::discovered::DiscoveredRun;
 use super::sources::Sources;
+use super::tables::run_name;
 use crate::comparison::Comparison;
-use crate::readers::{Hints, read_columns};
+use crate::readers::names::method_and_seed;
+use crate::readers::{Hints, read_series};
 use crate::refusal::OrRefuse;
 use crate::runs::{Group, Status, group_by, label};
 use crate::stored::run::StoredRun;
-
-/// In a column's name, these suggest that the file is one run's log.
-const OTHER_FIGURES: [&str; 2] = ["train", "acc"];
 
 /// The series of the file at `path`, given its `bytes`.
 pub fn series_of_file(
@@ -27,25 +26,37 @@ pub fn series_of_file(
     run_up: Option<usize>,
 ) -> Result<Series> {
     let cannot = || format!("cannot read {} as loss series", path.display());
-    let mut series = read_columns(bytes, hints).or_refuse(cannot)?;
-    series.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let (runs, longest) = (series.runs.len(), series.runs.iter().map(|it| it.losses.len()).max());
-    if Some(runs) > longest {
-        series.notes.push(format!(
-            "warning: its {runs} columns are read as runs, though it has fewer rows; if each row is a run, transpose it"
-        ));
-    }
-    let is_other =
-        |it: &&Losses| OTHER_FIGURES.iter().any(|word| it.name.to_lowercase().contains(word));
-    if let Some(Losses { name, .. }) = series.runs.iter().find(is_other).filter(|_| runs > 1) {
-        series
-            .notes
-            .push(format!("warning: `{name}` is read as a run's test loss, like every column"));
-    }
+    let mut series = read_series(bytes, hints).or_refuse(cannot)?;
+    [series.name, _] = run_name(path);
     series.even_out();
     series.run_up = run_up.unwrap_or(Series::usual_run_up(series.epochs()));
     series.check().or_refuse(|| path.display().to_string())?;
     Ok(series)
+}
+
+/// Makes one set of the files that hold a run each and differ in a run's number alone, as
+/// `sgd/version_0` and `sgd/version_1` do.
+pub fn join_lone_runs(files: Vec<Series>, run_up: Option<usize>) -> Vec<Series> {
+    let key = |(place, it): &(usize, Series)| {
+        let method = method_and_seed(&it.name).0;
+        let own = (it.runs.len() > 1 || method == it.name).then_some(*place);
+        (own, method.to_owned(), it.label_noise.map(f64::to_bits))
+    };
+    let join = |mut files: Vec<(usize, Series)>| {
+        if files.len() == 1 {
+            return files.remove(0).1;
+        }
+        let run =
+            |(_, it): &(usize, Series)| Losses { name: it.name.clone(), ..it.runs[0].clone() };
+        let mut set = Series { runs: files.iter().map(run).collect(), ..files.remove(0).1 };
+        set.name =
+            Some(method_and_seed(&set.name).0).filter(|it| !it.is_empty()).unwrap_or("runs").into();
+        set.notes.push(format!("each of {} files is a run", set.runs.len()));
+        set.even_out();
+        set.run_up = run_up.unwrap_or(Series::usual_run_up(set.epochs()));
+        set
+    };
+    group_by(files.into_iter().enumerate(), key).into_iter().map(join).collect()
 }
 
 /// The loss series of the leave-one-out runs in `folders`, under the names that a page gives them.
@@ -54,7 +65,7 @@ pub fn series_in(
     baseline: Option<&str>,
     run_up: Option<usize>,
 ) -> Result<Vec<Series>> {
-    let mut sources = Sources::of(folders)?;
+    let mut sources = Sources::of(folders, &Hints::default())?;
     forget_paths(&mut sources);
     let comparison = sources.compare(baseline)?;
     Ok(of_runs(&sources.discovered, &comparison, run_up))

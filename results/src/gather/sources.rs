@@ -1,18 +1,19 @@
 //! Reads studies, runs and tables into one set of results. No run is left out for having failed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::discovered::DiscoveredRun;
+use super::tables::{pool, table_in};
 use super::{measures, naming};
 use crate::comparison::{self, Comparison};
 use crate::input;
-use crate::readers::{MAX_TABLE_BYTES, read_table};
-use crate::refusal::{OrRefuse, refuse};
-use crate::runs::{Results, is_accuracy, name_key};
+use crate::readers::{Hints, MAX_TABLE_BYTES, RunTable};
+use crate::refusal::refuse;
+use crate::runs::Results;
 use crate::stored::layout::RUNS;
 use crate::stored::run::StoredRun;
 use crate::stored::study::{Entry, Manifest, runs_in};
@@ -21,7 +22,16 @@ use crate::stored::study::{Entry, Manifest, runs_in};
 ///
 /// Without a `baseline`, that of the first study counts, else `sgd`.
 pub fn compare(paths: &[PathBuf], baseline: Option<&str>) -> Result<Comparison> {
-    Sources::of(paths)?.compare(baseline)
+    compare_with(paths, baseline, &Hints::default())
+}
+
+/// As [`compare`], with `hints` on how to read the tables.
+pub fn compare_with(
+    paths: &[PathBuf],
+    baseline: Option<&str>,
+    hints: &Hints,
+) -> Result<Comparison> {
+    Sources::of(paths, hints)?.compare(baseline)
 }
 
 /// What some paths hold.
@@ -29,7 +39,8 @@ pub fn compare(paths: &[PathBuf], baseline: Option<&str>) -> Result<Comparison> 
 pub(crate) struct Sources {
     pub(crate) discovered: Vec<DiscoveredRun>,
     /// Each under the name that notes and groups give it.
-    pub(crate) tables: Vec<(String, Results)>,
+    pub(crate) tables: Vec<(String, RunTable)>,
+    pub(crate) hints: Hints,
     /// That which the first study names.
     pub(crate) baseline: Option<String>,
     seen: BTreeSet<PathBuf>,
@@ -37,8 +48,8 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    pub(crate) fn of(paths: &[PathBuf]) -> Result<Self> {
-        let mut sources = Self::default();
+    pub(crate) fn of(paths: &[PathBuf], hints: &Hints) -> Result<Self> {
+        let mut sources = Self { hints: hints.clone(), ..Self::default() };
         paths.iter().try_for_each(|path| sources.read(path))?;
         Ok(sources)
     }
@@ -54,7 +65,7 @@ impl Sources {
 
     pub(crate) fn read(&mut self, path: &Path) -> Result<()> {
         if !path.is_dir() {
-            let table = table_in(path, &input::read_up_to(path, MAX_TABLE_BYTES)?)?;
+            let table = table_in(path, &input::read_up_to(path, MAX_TABLE_BYTES)?, &self.hints)?;
             if self.is_new(path) {
                 self.tables.push((path.display().to_string(), table));
             }
@@ -94,55 +105,19 @@ impl Sources {
         naming::arrange(&mut self.discovered, &mut results.notes);
         results.metrics = measures::add(&mut self.discovered, &mut results.notes);
         results.runs = self.discovered.iter().map(|it| it.run.clone()).collect();
-        add_tables(&mut results, &self.tables)?;
+        if let Some(name) = self.hints.columns().next().filter(|_| self.tables.is_empty()) {
+            refuse!("`{name}` is given as a column of a table of runs, and there is no such table");
+        }
+        // A table's units and settings are unknown, so it is never tested against flatlab's own runs.
+        let mut pooled = pool(&self.tables, !results.runs.is_empty())?;
+        pooled.metrics.retain(|it| !results.metrics.contains(it));
+        results.metrics.extend(pooled.metrics);
+        results.runs.extend(pooled.runs);
+        results.notes.extend(pooled.notes);
+        results.inferred.extend(pooled.inferred);
         // Part of a study may lack its baseline.
         let names = || results.runs.iter().flat_map(|it| [&it.method, &it.family]);
         self.baseline.take_if(|name| !names().any(|it| it.to_lowercase() == name.to_lowercase()));
         Ok(results)
     }
-}
-
-/// The table that `path` holds, given its `bytes`.
-pub(crate) fn table_in(path: &Path, bytes: &[u8]) -> Result<Results> {
-    read_table(bytes).or_refuse(|| format!("cannot read {} as results", path.display()))
-}
-
-/// Pools `tables` into `results`. Their units and settings are unknown, so they are never tested
-/// against flatlab's own runs.
-fn add_tables(results: &mut Results, tables: &[(String, Results)]) -> Result<()> {
-    let (has_runs, mut spellings, mut units) =
-        (!results.runs.is_empty(), BTreeMap::new(), BTreeMap::new());
-    for (place, (name, table)) in tables.iter().enumerate() {
-        if tables[..place].iter().any(|it| it.1.runs == table.runs) {
-            results.notes.push(format!("{name} repeats another table, and counts once."));
-            continue;
-        }
-        for metric in table.metrics.iter().filter(|it| is_accuracy(it) && !has_runs) {
-            let largest = table
-                .runs
-                .iter()
-                .filter_map(|run| run.metrics.get(metric))
-                .copied()
-                .reduce(f64::max);
-            let Some(is_fraction) = largest.map(|it| it <= 1.0) else { continue };
-            let (first, was_fraction) = *units.entry(metric).or_insert((name, is_fraction));
-            if was_fraction != is_fraction {
-                refuse!(
-                    "`{metric}` is a fraction in one of {first} and {name}, and a percentage in the other"
-                );
-            }
-        }
-        for mut run in table.runs.iter().cloned() {
-            for text in run.group.values_mut().chain([&mut run.method, &mut run.family]) {
-                *text = spellings.entry(name_key(text)).or_insert(text.clone()).clone();
-            }
-            run.group.extend(has_runs.then(|| ("table".into(), name.clone())));
-            results.runs.push(run);
-        }
-        let new: Vec<String> =
-            table.metrics.iter().filter(|it| !results.metrics.contains(it)).cloned().collect();
-        results.metrics.extend(new);
-        results.notes.extend(table.notes.iter().map(|note| format!("{name}: {note}")));
-    }
-    Ok(())
 }

@@ -5,12 +5,12 @@ use flatlab_shared::numbers::Numbers;
 
 use super::html::Focus;
 use super::*;
-use crate::readers::read_table;
+use crate::gather::table_tests::read;
 
 const BARE: &str = "<title><!--title--></title><main><!--text--></main><!--data-->";
 
 fn report(table: &str) -> Report {
-    read_table(table.as_bytes()).unwrap().into()
+    read(table).into()
 }
 
 /// A table of each method's test accuracies, a seed for each.

@@ -10,35 +10,22 @@ use super::observer::Observer;
 use super::{evidence, logits, reproduce};
 use crate::gather::anonymous;
 use crate::gather::series::{of_runs, series_of_file};
-use crate::gather::sources::{Sources, table_in};
+use crate::gather::sources::Sources;
+use crate::gather::tables::table_in;
 use crate::input;
 use crate::page::{self, Report, is_page_or_json};
-use crate::readers::{self, Hints, MAX_TABLE_BYTES, is_table};
+use crate::readers::{self, Contents, Hints};
 use crate::refusal::OrRefuse;
 use crate::stored::dynamics;
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Saved,
-    Table,
-    Series,
-    Logits,
+/// `None` for a page, or other JSON of flatlab's.
+fn contents(bytes: &[u8], hints: &Hints) -> Option<Contents> {
+    (!is_page_or_json(bytes)).then(|| Contents::of(bytes, hints))
 }
 
-impl Kind {
-    fn of(bytes: &[u8]) -> Self {
-        match (is_page_or_json(bytes), is_table(bytes)) {
-            (true, _) => Self::Saved,
-            (_, true) => Self::Table,
-            _ if readers::names_runs(bytes) => Self::Series,
-            _ => Self::Logits,
-        }
-    }
-
-    fn limit(self) -> u64 {
-        [page::MAX_BYTES, MAX_TABLE_BYTES, readers::MAX_COLUMN_BYTES, readers::MAX_BYTES]
-            [self as usize]
-    }
+fn limit(contents: Option<Contents>) -> u64 {
+    let limits = [readers::MAX_TABLE_BYTES, readers::MAX_COLUMN_BYTES, readers::MAX_BYTES];
+    contents.map_or(page::MAX_BYTES, |it| limits[it as usize])
 }
 
 /// All that `paths` hold, with no trace of where they lie.
@@ -47,22 +34,35 @@ pub fn collect(
     baseline: Option<&str>,
     observer: &dyn Observer,
 ) -> Result<Report> {
-    let (mut sources, mut saved, mut probed) = (Sources::default(), Vec::new(), Vec::new());
+    collect_with(paths, baseline, &Hints::default(), observer)
+}
+
+/// As [`collect`], with `hints` on how to read the tables of runs.
+pub fn collect_with(
+    paths: &[PathBuf],
+    baseline: Option<&str>,
+    hints: &Hints,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let (mut sources, mut saved, mut probed) = (Sources::of(&[], hints)?, Vec::new(), Vec::new());
+    let sheet = Hints { sheet: hints.sheet.clone(), ..Hints::default() };
     let (mut names, mut loose) = (BTreeSet::new(), Dynamics::default());
     for path in paths {
         if path.is_dir() {
             sources.read(path)?;
         } else if sources.is_new(path) {
-            let bytes = input::read_by_kind(path, |opening| Kind::of(opening).limit())?;
+            let bytes = input::read_by_kind(path, |opening| limit(contents(opening, hints)))?;
             let name = anonymous::file_name(path, &mut names);
-            match Kind::of(&bytes) {
-                Kind::Table => sources.tables.push((name, table_in(path, &bytes)?)),
-                Kind::Series => {
-                    let series = series_of_file(path, &bytes, &Hints::default(), None)?;
+            match contents(&bytes, hints) {
+                Some(Contents::Runs) => sources.tables.push((name, table_in(path, &bytes, hints)?)),
+                Some(Contents::Series) => {
+                    let series = series_of_file(path, &bytes, &sheet, None)?;
                     loose.append(vec![series].into());
                 }
-                Kind::Logits => probed.push(logits::read(path, &name, &bytes, observer)?),
-                Kind::Saved => {
+                Some(Contents::Logits) => {
+                    probed.push(logits::read(path, &name, &bytes, &sheet, observer)?)
+                }
+                None => {
                     let cannot = || format!("cannot read {}", path.display());
                     match dynamics::parse(&bytes).or_refuse(cannot)? {
                         Some(it) => loose.append(it),

@@ -11,7 +11,7 @@ use super::observer::Observer;
 use crate::gather::anonymous;
 use crate::page::{Predictions, Report};
 use crate::readers::{Hints, read_logits};
-use crate::refusal::{OrRefuse, refuse};
+use crate::refusal::OrRefuse;
 use crate::runs::{Results, Run, Seed};
 
 /// `name` is what the page calls the file.
@@ -19,6 +19,7 @@ pub(crate) fn read(
     path: &Path,
     name: &str,
     bytes: &[u8],
+    hints: &Hints,
     observer: &dyn Observer,
 ) -> Result<Report> {
     let cannot = || {
@@ -30,16 +31,8 @@ pub(crate) fn read(
         }
         it => it,
     };
-    let file = read_logits(bytes, &Hints::default()).map_err(explained).or_refuse(cannot)?;
-    if file.logits.shape().len() < 2 {
-        refuse!(
-            "{} has one axis, but a page needs rows × classes of logits\n  \
-             If these are labels, save them with their logits in one .npz, as `labels`.",
-            path.display()
-        );
-    }
-    let labels =
-        file.labels().or_refuse(|| format!("cannot read labels from {}", path.display()))?;
+    let file = read_logits(bytes, hints).map_err(explained).or_refuse(cannot)?;
+    let labels = &file.labels;
     let (logits, rows) = (&file.logits, file.logits.row_count());
     let mut advance = observer.progress("probing", rows as u64);
     let settings = Settings::default();
@@ -69,9 +62,9 @@ pub(crate) fn read(
     };
     (run.family, run.label) = (run.method.clone(), Some(name.into()));
     let how = format!("read as {shape} logits, and probed with noise {}", settings.noise);
-    results.notes =
-        [&how].into_iter().chain(&file.notes).map(|it| format!("{name}: {it}.")).collect();
-    results.notes.iter().for_each(|note| observer.note(note));
+    let inferred = format!("{name}: {}.", [&[how][..], &file.notes].concat().join("; "));
+    observer.note(&inferred);
+    results.inferred.push(inferred);
     run.group.insert("logits".into(), shape);
     results.runs.push(run);
 

@@ -1,22 +1,79 @@
-//! Files of several named arrays: `.npz` and safetensors.
+//! The array that is wanted, from an `.npy` or from the named ones of an `.npz` or safetensors file.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 use std::io::{self, Cursor, Read};
 
+use flatlab_shared::metrics::argmax;
 use flatlab_shared::numbers::{Element, Layout, Numbers};
 use flatlab_shared::{Error, Result, require};
 use safetensors::{Dtype, SafeTensors};
 use zip::{CompressionMethod, ZipArchive};
 
-use super::hints::MAX_BYTES;
+use super::hints::{Hints, MAX_BYTES};
+use super::names::{LABELS, plain_name};
 use super::npy;
+use super::workbook::{damaged, is_workbook, is_zip};
 
 const MAX_ARRAYS: usize = 10_000;
 
-pub(super) struct Bundle<'a> {
+pub(super) struct Found<'a> {
+    pub(super) array: Numbers<'a>,
+    /// From another array that is named for them.
+    pub(super) labels: Option<Vec<f64>>,
+    pub(super) notes: Vec<String>,
+}
+
+/// The array that `hints` name, else the one with any of these `names`, else the only one with so
+/// many `axes`. `None` if `bytes` hold no arrays.
+pub(super) fn array<'a>(
+    bytes: &'a [u8],
+    hints: &Hints,
+    names: &str,
+    axes: usize,
+) -> Result<Option<Found<'a>>> {
+    require!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of 4 GiB");
+    let (mut labels, mut notes) = (None, Vec::new());
+    if bytes.starts_with(npy::MAGIC) {
+        let array = npy::read(Cow::Borrowed(bytes))?;
+        hints.admit(lengths(array.shape()))?;
+        return Ok(Some(Found { array, labels, notes }));
+    }
+    let Some(mut bundle) = Bundle::open(bytes)? else { return Ok(None) };
+    bundle.arrays.iter().try_for_each(|it| hints.admit(it.1.iter().copied()))?;
+    let name = bundle.choose(hints.key.as_deref(), names, axes)?;
+    let array = bundle.read(&name)?;
+    notes.extend((bundle.arrays.len() > 1).then(|| format!("the array is `{name}`")));
+    let is_wanted = axes == 2 && !hints.has_labels;
+    if let Some(other) = bundle.named(LABELS).filter(|it| is_wanted && *it != name) {
+        let found = bundle
+            .read(&other)
+            .map_err(|cause| Error::Invalid(format!("of `{other}`: {cause}")))?;
+        let (shape, is_one_hot) = (
+            found.shape(),
+            found.shape() == array.shape() && array.columns() > 1 && array.shape().len() > 1,
+        );
+        require!(
+            found.count() <= array.count(),
+            "`{other}` has shape {shape:?}, not a class for each row"
+        );
+        let values = found.rows(0..found.row_count());
+        let class = |row: &[f64]| argmax(row) as f64;
+        labels = Some(if is_one_hot {
+            values.chunks(array.columns()).map(class).collect()
+        } else {
+            values
+        });
+        notes.push(format!(
+            "the labels are `{other}`{}",
+            if is_one_hot { ", by each row's largest value" } else { "" }
+        ));
+    }
+    Ok(Some(Found { array, labels, notes }))
+}
+
+struct Bundle<'a> {
     /// Each array's name and shape. Those that hold no numbers have no axes.
-    pub(super) arrays: Vec<(String, Vec<u64>)>,
+    arrays: Vec<(String, Vec<u64>)>,
     container: Container<'a>,
 }
 
@@ -25,15 +82,11 @@ enum Container<'a> {
     Safetensors(SafeTensors<'a>),
 }
 
-fn damaged(cause: impl Display) -> Error {
-    Error::Invalid(format!("it is cut off or damaged ({cause})"))
-}
-
 impl<'a> Bundle<'a> {
     /// `None` if `bytes` are of neither kind.
-    pub(super) fn open(bytes: &'a [u8]) -> Result<Option<Self>> {
+    fn open(bytes: &'a [u8]) -> Result<Option<Self>> {
         match bytes {
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::npz(bytes).map(Some),
+            _ if is_zip(bytes) && !is_workbook(bytes) => Self::npz(bytes).map(Some),
             // Eight bytes give the length of a header in JSON; no text has such bytes.
             [_, _, _, _, _, 0, 0, _, b'{', ..] => Self::safetensors(bytes).map(Some),
             _ => Ok(None),
@@ -54,7 +107,7 @@ impl<'a> Bundle<'a> {
         }
         require!(
             !arrays.is_empty(),
-            "it is a ZIP archive with no .npy in it, such as a workbook or a PyTorch file\n  \
+            "it is a ZIP archive with no .npy in it, such as a PyTorch file\n  \
              Save the numbers as CSV, or with numpy.save."
         );
         Ok(Self { arrays, container: Container::Npz(archive, bytes) })
@@ -68,7 +121,36 @@ impl<'a> Bundle<'a> {
         Ok(Self { arrays, container: Container::Safetensors(file) })
     }
 
-    pub(super) fn read(&mut self, name: &str) -> Result<Numbers<'a>> {
+    fn named(&self, names: &str) -> Option<String> {
+        let find = |name| self.arrays.iter().find(|it| plain_name(&it.0) == name);
+        names.split(' ').find_map(find).map(|it| it.0.clone())
+    }
+
+    fn choose(&self, key: Option<&str>, names: &str, axes: usize) -> Result<String> {
+        let mut fitting = self.arrays.iter().filter(|(name, shape)| match key {
+            Some(key) => name == key,
+            None => shape.len() == axes || self.arrays.len() == 1,
+        });
+        let only = fitting.next().filter(|_| fitting.next().is_none()).map(|it| it.0.clone());
+        self.named(names).filter(|_| key.is_none()).or(only).ok_or_else(|| {
+            let listed =
+                self.arrays.iter().take(12).map(|(name, shape)| format!("`{name}` {shape:?}"));
+            let advice = match (key, axes) {
+                (Some(key), _) => format!("None is called `{key}`."),
+                (None, 2) => "Name the one with the logits with --key, or call it `logits`.".into(),
+                (None, _) => format!(
+                    "Call the one that you mean `{}`.",
+                    names.split(' ').next().unwrap_or(names)
+                ),
+            };
+            Error::Invalid(format!(
+                "it holds {}\n  {advice}",
+                listed.collect::<Vec<_>>().join(", ")
+            ))
+        })
+    }
+
+    fn read(&mut self, name: &str) -> Result<Numbers<'a>> {
         match &mut self.container {
             Container::Npz(archive, bytes) => read_entry(archive, bytes, name),
             Container::Safetensors(file) => read_tensor(file, name),

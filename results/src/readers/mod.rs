@@ -1,22 +1,33 @@
 //! Readers for the arrays and tables that users bring. They take bytes, so a browser can use them.
 //!
+//! ```text
+//! workbook ─► delimited ─► layout ─► table ─► runs, series, logits and labels
+//!                                npy, bundle ─► series, logits and labels
+//! ```
+//!
 //! A file's kind is read from its first bytes, never from its name.
 
 mod bundle;
-mod columns;
+mod classes;
+mod contents;
 mod delimited;
 mod hints;
+mod labels;
+mod layout;
+mod log;
 mod logits;
-mod matrix;
-mod names;
+pub(crate) mod names;
 mod npy;
-mod run_rows;
+mod roles;
 mod runs;
-mod structure;
+mod series;
+mod table;
 #[cfg(test)]
 mod tests;
+mod workbook;
 
-pub use columns::{MAX_COLUMN_BYTES, names_runs, read_columns, read_examples};
+pub use contents::Contents;
 pub use hints::{Hints, MAX_BYTES};
-pub use logits::{LogitsFile, read_labels, read_logits, read_noise};
-pub use runs::{MAX_TABLE_BYTES, is_table, read_table};
+pub use logits::{LogitsFile, read_logits, read_noise};
+pub use runs::{MAX_TABLE_BYTES, Row, RunTable, read_runs};
+pub use series::{MAX_COLUMN_BYTES, read_examples, read_series};

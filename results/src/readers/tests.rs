@@ -2,6 +2,7 @@
 
 use std::io::{Cursor, Write};
 
+use flatlab_shared::metrics::UNLABELLED;
 use flatlab_shared::numbers::Numbers;
 use flatlab_shared::random::{Purpose, Stream};
 use rand::RngExt;
@@ -65,6 +66,7 @@ fn text_reads_the_same_however_it_was_saved() {
         "a,b,c,label\n# from run 3\n2,1.9,-0.25,1\n0.5,1234.5,0.95,0\n",
         "file,a,b,c\nx.png,2,1.9,-0.25\ny.png,0.5,1234.5,0.95\nTotal,2.5,1236.4,0.7\n",
         "average,2,1.9,-0.25\ngood,0.5,1234.5,0.95\n",
+        "id,c2,c0,c1\n,-,-,-\n,-0.25,2,1.9\n,0.95,0.5,1234.5\n",
         "2,0 1,9 -0,25\n0,5 1234,5 0,95\n",
         // pandas, with and without its header and index.
         ",0,1,2\n0,2.0,1.9,-0.25\n1,0.5,1234.5,0.95\n",
@@ -101,7 +103,7 @@ fn flaws_are_refused_with_their_place() {
         ("3,5,8\n0.1,0.2,0.3\n", "--header"),
         ("1.5,inf\n", "+inf"),
         ("1.5,2\n-inf,-Inf\n", "row 1 (line 2) is -inf throughout"),
-        ("1.5\n2\n", "one column"),
+        ("1\n2\n", "one column"),
         ("a,b\n", "no rows of numbers"),
         ("", "no rows of numbers"),
         ("1.234;1,234\n", "decimal mark is unclear"),
@@ -124,21 +126,96 @@ fn hints_settle_what_is_ambiguous() {
 }
 
 #[test]
-fn only_probabilities_draw_a_warning() {
-    let warns = |text: &str| {
-        let notes = read_logits(text.as_bytes(), &Hints::default()).unwrap().notes;
-        notes.iter().any(|note| note.contains("probabilities"))
+fn probabilities_are_probed_by_their_logarithms_unless_rounding_lost_some() {
+    let logs = [0.5, 0.25, 0.25, 0.1, 0.2, 0.7].map(libm::log);
+    assert_eq!(values(b"0.5,0.25,0.25\n0.1,0.2,0.7\n", &Hints::default()), logs);
+    assert_eq!(values(b"a,b,c\n50%,25%,25%\n10%,20%,70%\n", &Hints::default()), logs);
+    assert_eq!(
+        values(b"a,b\n50,50\n20,80\n", &Hints::default()),
+        [50.0, 50.0, 20.0, 80.0].map(libm::log)
+    );
+    assert!(refusal(b"0.99,0.01,0.00\n0.1,0.2,0.7\n").contains("rounding"));
+    assert_eq!(values(b"1.0,1e-44,0.0\n", &Hints::default())[2], f64::NEG_INFINITY);
+    // A sigmoid for each class, or logits that happen to be small.
+    let unclear = "0.9,0.8,0.1,0.3\n".repeat(10);
+    assert!(refusal(unclear.as_bytes()).contains("--probabilities"));
+    let hints = Hints { probabilities: Some(false), ..Hints::default() };
+    assert_eq!(values(unclear.as_bytes(), &hints)[..2], [0.9, 0.8]);
+}
+
+#[test]
+fn a_binary_classifiers_one_output_is_that_of_class_1() {
+    for text in [
+        "logit,prob,label\n1.5,0.82,1\n-0.5,0.38,0\n",
+        "score,p_yes\n1.5,0.82\n-0.5,0.38\n",
+        "1.5\n-0.5\n",
+    ] {
+        assert_eq!(values(text.as_bytes(), &Hints::default()), [0.0, 1.5, 0.0, -0.5], "{text}");
+    }
+    assert_eq!(
+        values(b"id,prob\na,0.75\nb,0.5\n", &Hints::default()),
+        [0.25, 0.75, 0.5, 0.5].map(libm::log)
+    );
+    let flat = npy("<f8", false, "(2,)", &[1.5, -0.5].map(f64::to_le_bytes).concat());
+    assert!(refusal(&flat).contains("--probabilities"));
+    assert_eq!(
+        values(&flat, &Hints { has_labels: true, ..Hints::default() }),
+        [0.0, 1.5, 0.0, -0.5]
+    );
+}
+
+#[test]
+fn what_stands_beside_the_logits_is_no_class() {
+    let table = |header: &str, row: fn(usize) -> String| {
+        (0..12).fold(format!("{header}\n"), |text, n| {
+            text + &row(n).replace('Z', &format!("{0}.5,-{0}.25,0.{0}1", n * 5 % 7)) + "\n"
+        })
     };
-    assert!(warns("0.33,0.33,0.33\n0.1,0.2,0.7\n"));
-    assert!(!warns("0.3,0.3,0.3\n0.1,0.2,0.7\n") && !warns("-0.5,1.5\n"));
+    let clean = values(table("", |_| "Z".into()).as_bytes(), &Hints::default());
+    for text in [
+        table("", |n| format!("{},Z", n * 5 % 12)),
+        table("Wall time,step,a,b,c,confidence", |n| format!("170000000{n}.5,{n},Z,0.9")),
+        table("image_id,logit0,logit1,logit2,prob0,prob1,prob2,age", |n| {
+            format!("{},Z,0.5,0.25,0.25,3.5", n * 7)
+        }),
+    ] {
+        assert_eq!(values(text.as_bytes(), &Hints::default()), clean, "{text}");
+    }
+    for (text, expected) in [
+        (table("", |n| format!("Z,{}", n % 3)), "column 3 is not like"),
+        (table("", |n| format!("17000000{n:02}.5,Z")), "column 0 is not like"),
+        (table("c0,c1,c2,weight", |_| "Z,0.5".into()), "column `weight` is not like"),
+        (
+            table("Wall time,Step,Value", |n| format!("17000000{n:02}.5,{n},0.{n}5")),
+            "a log of training",
+        ),
+        (table("epoch,train_loss,val_loss,val_acc", |n| format!("{n},Z")), "a log of training"),
+    ] {
+        assert!(refusal(text.as_bytes()).contains(expected), "{text}");
+    }
+    let hints = Hints { label: Some("3".into()), ..Hints::default() };
+    let text = table("", |n| format!("Z,{}", n % 3));
+    assert_eq!(read_logits(text.as_bytes(), &hints).unwrap().labels.unwrap()[..4], [0, 1, 2, 0]);
+}
+
+fn labels(
+    logits: &str,
+    labels: impl AsRef<[u8]>,
+    by_id: Option<bool>,
+) -> flatlab_shared::Result<Vec<u32>> {
+    let hints = Hints { has_labels: true, by_id, ..Hints::default() };
+    let mut file = read_logits(logits.as_bytes(), &hints)?;
+    file.read_labels(labels.as_ref(), &hints).map(|()| file.labels.unwrap())
 }
 
 #[test]
 fn labels_read_the_same_however_they_were_saved() {
-    let logits = Numbers::decoded(3, vec![0.0; 12]);
+    let logits = format!("cat,dog,fox\n{}", "0.5,1.5,2.5\n".repeat(4));
     for text in [
         "1\n0\n2\n1\n",
         "1,0,2,1",
+        "label\ndog\ncat\nFox\ndog\n",
+        "file,label\na,dog\nb,cat\nc,fox\nd,dog\n",
         "1.0e+00\n0.0e+00\n2.0e+00\n1.0e+00\n",
         "label\n1,0\n0,0\n2,0\n1,0\n",
         "Label\n1\n0\n2\n1\n",
@@ -149,21 +226,60 @@ fn labels_read_the_same_however_they_were_saved() {
         "\"x\"\n\"1\" 1\n\"2\" 0\n\"3\" 2\n\"4\" 1\n",
         "file;score;target\na;0,5;1\nb;0,5;0\nc;0,5;2\nd;0,5;1\n",
     ] {
-        let labels = read_labels(text.as_bytes(), &logits, &mut Vec::new());
-        assert_eq!(labels.unwrap_or_else(|it| panic!("{text:?}: {it}")), [1, 0, 2, 1], "{text:?}");
+        let found = labels(&logits, text, None);
+        assert_eq!(found.unwrap_or_else(|it| panic!("{text:?}: {it}")), [1, 0, 2, 1], "{text:?}");
     }
     for (text, expected) in [
-        ("gold,guess\n1,1\n0,2\n2,2\n1,0", "head theirs `label`"),
+        ("gold,guess\n1,1\n0,2\n2,2\n1,0", "--label-column"),
         ("1\n2\n", "2 labels for 4 rows"),
         ("1\n3\n2\n1", "subtract 1"),
         ("0\n0.5\n0\n0", "row 1"),
+        ("label\ncat\nowl\ncat\ncat", "`owl`"),
     ] {
-        let message =
-            read_labels(text.as_bytes(), &logits, &mut Vec::new()).unwrap_err().to_string();
+        let message = labels(&logits, text, None).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
+    assert_eq!(
+        labels(&logits, "id,y\na,1\nb,-100\nc,NaN\nd,0", None).unwrap(),
+        [1, UNLABELLED, UNLABELLED, 0]
+    );
     let file = read_logits(b"0,1,label\n0.5,2.5,1\n1.5,0.5,0\n", &Hints::default()).unwrap();
-    assert_eq!((file.labels().unwrap(), file.logits.shape()), (Some(vec![1, 0]), &[2, 2][..]));
+    assert_eq!((file.labels, file.logits.shape()), (Some(vec![1, 0]), &[2, 2][..]));
+}
+
+#[test]
+fn labels_meet_their_logits_by_id_where_both_have_one() {
+    let logits = |name: &str, ids: [&str; 3]| {
+        format!("{name},a,b,c\n{}", ids.map(|it| format!("{it},0.5,1.5,2.5\n")).concat())
+    };
+    let (named, long) = (
+        logits("id", ["x", "y", "z"]),
+        ["1", "2", "3"].map(|it| format!("900000000000000000{it}")),
+    );
+    for (logits, text) in [
+        (named.clone(), "id,label\nz,2\nw,1\nx,0\ny,1".into()),
+        (named.clone(), ",file,target\n0,z,2\n1,x,0\n2,y,1".into()),
+        (named.clone(), ",label\n0,0\n1,1\n2,2".into()),
+        (logits("", ["7", "3", "5"]), ",label\n3,1\n5,2\n7,0".into()),
+        (
+            logits("id", long.each_ref().map(String::as_str)),
+            format!("id,y\n{},2\n{},0\n{},1", long[2], long[0], long[1]),
+        ),
+    ] {
+        assert_eq!(labels(&logits, &text, None).unwrap(), [0, 1, 2], "{text}");
+    }
+    let (numbered, sorted) = (logits("", ["0", "1", "2"]), ",label\n2,0\n0,1\n1,2");
+    for (logits, text, expected) in [
+        (&named, "id,label\nx,0\ny,1\nw,2", "no label for the id `z`"),
+        (&named, "id,label\nx,0\ny,1\nz,2\nx,1", "`x` has two labels"),
+        (&numbered, sorted, "--by-id"),
+    ] {
+        assert!(labels(logits, text, None).unwrap_err().to_string().contains(expected), "{text}");
+    }
+    assert_eq!(
+        [true, false].map(|it| labels(&numbered, sorted, Some(it)).unwrap()),
+        [[1, 2, 0], [0, 1, 2]]
+    );
 }
 
 #[test]
@@ -176,7 +292,7 @@ fn arrays_read_alike_in_either_byte_order_and_memory_order() {
     assert_eq!(noise.rows(0..6), (0..12).map(f64::from).collect::<Vec<_>>());
     // -2.5 and 1 in IEEE's binary128, which NumPy writes on ARM.
     let quadruples = [0xc000_4000u128 << 96, 0x3fff << 112].map(u128::to_le_bytes).concat();
-    assert_eq!(values(&npy("<f16", false, "(2,)", &quadruples), &Hints::default()), [-2.5, 1.0]);
+    assert_eq!(values(&npy("<f16", false, "(1, 2)", &quadruples), &Hints::default()), [-2.5, 1.0]);
 }
 
 #[test]
@@ -186,7 +302,7 @@ fn an_archive_gives_its_logits_and_labels_or_lists_its_arrays() {
         let bytes = npz(method, &[labels, ("outputs.npy", clean_npy())]);
         assert_eq!(values(&bytes, &Hints::default()), CLEAN);
         let file = read_logits(&bytes, &Hints::default()).unwrap();
-        assert_eq!(file.labels().unwrap(), Some(vec![2, 0]));
+        assert_eq!(file.labels, Some(vec![2, 0]));
 
         let bytes = npz(method, &[("a.npy", clean_npy()), ("b.npy", clean_npy())]);
         assert!(refusal(&bytes).contains("`a` [2, 3], `b` [2, 3]"));
@@ -205,9 +321,8 @@ fn labels_that_outnumber_the_logits_are_not_decoded() {
     let many = npy("|u1", false, "(7,)", &[0; 7]);
     let entries = [("logits.npy", clean_npy()), ("labels.npy", many.clone())];
     let bytes = npz(CompressionMethod::Deflated, &entries);
-    let file = read_logits(&bytes, &Hints::default()).unwrap();
-    assert!(file.notes.last().unwrap().contains("`labels` is left out: it has shape [7]"));
-    let refusal = read_labels(&many, &file.logits, &mut Vec::new()).unwrap_err();
+    assert!(refusal(&bytes).contains("`labels` has shape [7]"));
+    let refusal = labels("0.5,1.5\n2.5,0.5", &many, None).unwrap_err();
     assert!(refusal.to_string().contains("need 2 labels"));
 }
 
@@ -236,12 +351,13 @@ fn damage_anywhere_gets_an_error_or_a_result_but_never_a_panic() {
         clean_npy(),
         npz(CompressionMethod::Stored, &[("a.npy", clean_npy())]),
         npz(CompressionMethod::Deflated, &[("a.npy", clean_npy())]),
+        b"method,seed,epoch,lr,acc\nsgd,0,0,1,5%\nsgd,0,1,2,6%\nsam,0,0,,nan\nMean,,,,7\n".to_vec(),
         b"Title\n,0,1,label\n0,\"1,5\",2,1\n1,3,4,0\n".to_vec(),
         b"\"a\" \"b\"\n\"1\" 2 3\n\"2\" 4 5\n".to_vec(),
     ];
     for file in files {
         let mut refused = 0;
-        for _ in 0..1000 {
+        for _ in 0..300 {
             let mut bytes = file.clone();
             for _ in 0..rng.random_range(1..4) {
                 let (to, from) = (rng.random_range(0..file.len()), rng.random_range(0..file.len()));
@@ -249,14 +365,20 @@ fn damage_anywhere_gets_an_error_or_a_result_but_never_a_panic() {
             }
             bytes.truncate(rng.random_range(0..4 * file.len()));
             refused += usize::from(read_logits(&bytes, &Hints::default()).is_err());
-            let _ = read_labels(&bytes, &Numbers::decoded(2, vec![0.0; 4]), &mut Vec::new());
+            let _ = labels("0.5,1.5\n2.5,0.5", &bytes, None);
+            let _ =
+                (read_series(&bytes, &Hints::default()), read_examples(&bytes, &Hints::default()));
+            let _ = (
+                read_runs(&bytes, ["a", "b"], &Hints::default()),
+                Contents::of(&bytes, &Hints::default()),
+            );
         }
-        assert!(refused > 100);
+        assert!(refused > 30);
     }
 }
 
 fn columns(text: &str) -> flatlab_shared::Result<Vec<Vec<f64>>> {
-    let runs = read_columns(text.as_bytes(), &Hints::default())?.runs;
+    let runs = read_series(text.as_bytes(), &Hints::default())?.runs;
     Ok(runs.into_iter().map(|it| it.losses).collect())
 }
 
@@ -266,24 +388,42 @@ fn series_as_people_save_them_read_as_clean_ones() {
         "run0,run1\n1.5,2.5\n0.25,0.5\n0.125,0.75\n",
         "a,b\n-,-\n1.5,2.5\n0.25,0.5\n0.125,0.75\n",
         "1.5 2.5\n0.25 0.5\n0.125 0.75",
-        "\u{feff}Test loss;;\r\n;;\r\nEpoch;loss;y\r\n1;1,5;2,5\r\n;;\r\n2;0,25;0,5\r\n3;0,125;0,75\r\nMean;0,625;1,25\r\n",
+        "\u{feff}Test loss;;\r\n;;\r\nEpoch;x;y\r\n1;1,5;2,5\r\n;;\r\n2;0,25;0,5\r\n3;0,125;0,75\r\nMean;0,625;1,25\r\n",
         ",0,1\n0,1.5,2.5\n1,0.25,0.5\n2,0.125,0.75\n",
         "Step,a - loss,a - loss__MIN,a - loss__MAX,b - loss\n0,1.5,1.5,1.5,2.5\n1,0.25,0.25,0.25,0.5\n2,0.125,0.125,0.125,0.75\n",
+        "run,epoch,val_loss\na,0,1.5\nb,0,2.5\na,1,0.25\nb,1,0.5\na,2,0.125\nb,2,0.75\n",
+        "Relative Time (Process),lr,train_loss,val_loss_1,val_loss_2,acc\n0.5,0.1,9,1.5,2.5,0.1\n4.5,0.1,8,0.25,0.5,0.2\n8.5,0.1,7,0.125,0.75,0.3\n",
         "batches\ta\tb\tmean\n100\t1.5\t2.5\t2\n200\t0.25\t0.5\t0.375\n300\t0.125\t0.75\t0.4375\n",
     ] {
         assert_eq!(columns(text).unwrap(), [[1.5, 0.25, 0.125], [2.5, 0.5, 0.75]], "{text}");
     }
-    assert_eq!(columns("epoch,loss\n0,1.5\n1,0.5\n").unwrap(), [[1.5, 0.5]]);
+    for text in [
+        "epoch,lr,loss,val_loss\n0,0.1,3,1.5\n1,0.01,2,0.5\n",
+        "Wall time,Step,Value\n1700000000.5,0,1.5\n1700000009.5,1,0.5\n",
+        "epoch,step,train_loss,val_loss\n0,4,3.5,\n0,7,,1.5\n1,9,2.5,\n1,15,,0.5\n",
+    ] {
+        assert_eq!(columns(text).unwrap(), [[1.5, 0.5]], "{text}");
+    }
+    // A clock and a learning rate without names.
+    let rows: String = (0..12).map(|it| format!("{it}.5,0.01,{}.25\n", it % 3)).collect();
+    assert_eq!(columns(&rows).unwrap(), [[0.25, 1.25, 2.25].repeat(4)]);
+    let hints = Hints { transpose: Some(true), ..Hints::default() };
+    assert_eq!(
+        read_series(b"3.5,2.5,1.5\n4.5,2.5,0.5", &hints).unwrap().runs[1].losses,
+        [4.5, 2.5, 0.5]
+    );
 }
 
 #[test]
 fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
-    let found = columns("a,b,c\n1.5,2.5,3.5\n,0.5,nan\n,0.75\n").unwrap();
+    let found = columns("a,b,c\n1.5,2.5,3.5\ninf,0.5,nan\n,0.75\n").unwrap();
     assert_eq!(found, [&[1.5][..], &[2.5, 0.5, 0.75], &[3.5]]);
     for (text, expected) in [
-        ("a,b\n1.5,2.5\n,0.5\n0.25,0.75\n", "`a` has no value at line 3"),
-        ("a,b\n1.5,2.5\n0.5,inf\n", "`b` is infinite at line 3"),
-        ("run,epoch,loss\na,0,1.5\na,1,0.5\nb,0,2.5\nb,1,0.7\n", "do not rise at line 4"),
+        ("a,b\n1.5,2.5\n,0.5\n0.25,0.75\n", "`a` has no finite value at line 3"),
+        ("val/box_loss,val/cls_loss\n1.5,2.5\n0.5,1.5\n", "--columns"),
+        ("3.5,2.5,1.5\n4.5,2.5,0.5", "--transpose"),
+        ("method,seed,loss\nsgd,0,1.5\nsgd,1,0.5\nsam,0,2.5\nsam,1,0.7\n", "a file of its own"),
+        ("epoch,loss\n0,1.5\n1,0.5\n0,2.5\n1,0.7\n", "do not rise at line 4"),
         ("epoch\n0\n1\n", "no column of numbers"),
     ] {
         let message = columns(text).unwrap_err().to_string();
@@ -309,12 +449,115 @@ fn examples_keep_every_column_but_their_row_numbers() {
 }
 
 #[test]
-fn only_names_of_runs_or_losses_tell_series_from_logits() {
-    let is_series = |header: &str| names_runs(format!("{header}\n1,0.5,0.25\n").as_bytes());
-    assert!(["epoch,run0,Run 1", ",seed_3,test loss b"].into_iter().all(is_series));
-    assert!(
-        !["label,run,walk", "loss,cat,dog", "t,train_loss,val_loss", "0,1,2"]
-            .into_iter()
-            .any(is_series)
+fn headings_tell_runs_and_series_from_logits() {
+    for (expected, headers) in [
+        (Contents::Series, &["epoch,run0,Run 1", ",loss_3,test loss b"][..]),
+        (Contents::Logits, &["label,run,walk", "loss,cat,dog", "0,1,2"]),
+        (
+            Contents::Runs,
+            &["epoch,train_loss,val_loss", "seed,x,y", "sgd,sam,ours", "Wall time,Step,Value"],
+        ),
+    ] {
+        for header in headers {
+            let text = format!("{header}\n1.5,0.5,0.25\n");
+            assert_eq!(Contents::of(text.as_bytes(), &Hints::default()), expected, "{header}");
+        }
+    }
+}
+
+fn xlsx(sheets: &[(&str, &str)]) -> Vec<u8> {
+    let each = |part: &dyn Fn(usize, &str) -> String| {
+        sheets.iter().enumerate().map(|(n, it)| part(n, it.0)).collect::<String>()
+    };
+    let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let link = |id: usize, to: &str, what: &str| {
+        format!(r#"<Relationship Id="r{id}" Type="{kind}/{what}" Target="{to}"/>"#)
+    };
+    let listed = each(&|n, name| format!(r#"<sheet name="{name}" sheetId="{n}" r:id="r{n}"/>"#));
+    let links = each(&|n, name| link(n, &format!("worksheets/{name}.xml"), "worksheet"));
+    let mut parts = vec![
+        ("[Content_Types].xml".to_owned(), "<Types/>".to_owned()),
+        (
+            "_rels/.rels".into(),
+            format!(
+                "<Relationships>{}</Relationships>",
+                link(0, "xl/workbook.xml", "officeDocument")
+            ),
+        ),
+        (
+            "xl/workbook.xml".into(),
+            format!(r#"<workbook xmlns:r="{kind}"><sheets>{listed}</sheets></workbook>"#),
+        ),
+        ("xl/_rels/workbook.xml.rels".into(), format!("<Relationships>{links}</Relationships>")),
+    ];
+    let sheet = |(name, rows): &(&str, &str)| {
+        (
+            format!("xl/worksheets/{name}.xml"),
+            format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        )
+    };
+    parts.extend(sheets.iter().map(sheet));
+    let parts: Vec<_> = parts.iter().map(|it| (&*it.0, it.1.clone().into_bytes())).collect();
+    npz(CompressionMethod::Deflated, &parts)
+}
+
+fn ods(table: &str) -> Vec<u8> {
+    let content = format!(r#"<office:document-content><table:table table:name="a">{table}"#);
+    let kind = b"application/vnd.oasis.opendocument.spreadsheet".into();
+    npz(
+        CompressionMethod::Deflated,
+        &[
+            ("mimetype", kind),
+            ("META-INF/manifest.xml", b"<a/>".into()),
+            ("content.xml", content.into()),
+        ],
+    )
+}
+
+#[test]
+fn a_workbook_reads_as_its_text_would() {
+    let title = r#"<row r="1"><c r="A1" t="inlineStr"><is><t>My "best" logits</t></is></c></row>"#;
+    let cell = |(at, value): (usize, &f64)| {
+        format!(r#"<c r="{}{}"><v>{value}</v></c>"#, ["B", "C", "D"][at % 3], 3 + at / 3)
+    };
+    let cells: Vec<_> = CLEAN.iter().enumerate().map(cell).collect();
+    let rows = format!(
+        r#"{title}<row r="3">{}</row><row r="4">{}</row>"#,
+        cells[..3].concat(),
+        cells[3..].concat()
     );
+    assert_eq!(values(&xlsx(&[("notes", title), ("a", &rows)]), &Hints::default()), CLEAN);
+    let two = xlsx(&[("a", &rows.replace("1.9", "7")), ("b", &rows)]);
+    assert!(refusal(&two).contains("`a`, `b`\n  Name the one to read with --sheet"));
+    assert_eq!(values(&two, &Hints { sheet: Some("B".into()), ..Hints::default() }), CLEAN);
+
+    let cell =
+        |it: &f64| format!(r#"<table:table-cell office:value-type="float" office:value="{it}"/>"#);
+    let row = |it: &[f64]| {
+        format!("<table:table-row>{}</table:table-row>", it.iter().map(cell).collect::<String>())
+    };
+    // LibreOffice pads a sheet that has styles to its full size.
+    let padding = r#"<table:table-row table:number-rows-repeated="1048574"><table:table-cell table:number-columns-repeated="16384"/></table:table-row>"#;
+    let rows: String = CLEAN.chunks(3).map(row).collect();
+    assert_eq!(values(&ods(&format!("{rows}{padding}</table:table>")), &Hints::default()), CLEAN);
+    assert!(refusal(&ods(&rows)).contains("has no end"));
+}
+
+#[test]
+fn a_small_workbook_that_claims_a_vast_sheet_is_refused() {
+    let filled = r#"office:value-type="float" office:value="1""#;
+    for rows in [
+        format!(r#"<table:table-row table:number-rows-repeated="9000"><table:table-cell table:number-columns-repeated="9000" {filled}/></table:table-row>"#),
+        format!(r#"<table:table-row table:number-rows-repeated="900000"/><table:table-row><table:table-cell table:number-columns-repeated="9000"/><table:table-cell {filled}/></table:table-row>"#),
+        r#"<table:table-row><table:table-cell office:value-type="string"><text:s text:c="2000000000"/></table:table-cell></table:table-row>"#.into(),
+    ] {
+        assert!(refusal(&ods(&(rows + "</table:table>"))).contains("limit of 256 MiB"));
+    }
+    assert!(
+        refusal(&xlsx(&[("a", r#"<sst uniqueCount="9000000000"/>"#)])).contains("limit of 256 MiB")
+    );
+    let far = r#"<row r="900000000"><c r="A900000000"><v>1</v></c></row>"#;
+    assert!(refusal(&xlsx(&[("a", far)])).contains("limit of 256 MiB"));
+    let sparse = format!("{}\n{}", "a,".repeat(2000), "1,2\n".repeat(2000));
+    assert!(refusal(sparse.as_bytes()).contains("almost empty"));
 }

@@ -12,8 +12,12 @@ pub struct Column<'a> {
 }
 
 impl Column<'_> {
-    /// Its name for people.
+    /// Its name for people. Only a name in the style of flatlab's own loses its underscores.
     pub fn words(&self) -> String {
+        if !self.name.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '_')
+        {
+            return self.name.into();
+        }
         let words = self.name.split('_').map(|word| match word {
             "nll" => "NLL",
             "ece" => "ECE",

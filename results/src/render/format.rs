@@ -13,7 +13,7 @@ pub enum Format {
     Json,
     /// The statistics, with a row for each method and metric.
     Csv,
-    /// CSV with a row for each run, which [`read_table`](crate::readers::read_table) reads.
+    /// CSV with a row for each run, which `compare` reads.
     Runs,
     /// The tables in Markdown.
     Markdown,

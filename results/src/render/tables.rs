@@ -139,8 +139,8 @@ impl<'a> Part<'a> {
     /// The metric that the findings are about.
     pub(crate) fn headline(&self) -> Option<&Column<'a>> {
         let accuracies = self.columns.iter().filter(|it| is_accuracy(it.name));
-        let held_out = accuracies.filter(|it| !it.name.contains("train"));
-        held_out.min_by_key(|it| !it.name.contains("test")).or(self.columns.first())
+        let held_out = accuracies.filter(|it| !it.name.to_lowercase().contains("train"));
+        held_out.min_by_key(|it| !it.name.to_lowercase().contains("test")).or(self.columns.first())
     }
 
     fn has_seeds(&self) -> bool {

@@ -108,18 +108,26 @@ impl Series {
         self.runs.first().map_or(0, |it| it.losses.len())
     }
 
-    /// Cuts every run to the shortest one's length, with a note if that changes any.
+    /// Leaves out, and names, the runs that stopped short. A lone run that went on a little further
+    /// than several others is cut to their length.
     pub fn even_out(&mut self) {
-        let longest = self.runs.iter().map(|it| it.losses.len()).max().unwrap_or(0);
-        let shortest = self.runs.iter().min_by_key(|it| it.losses.len());
-        let Some(run) = shortest.filter(|it| it.losses.len() < longest) else { return };
-        let length = run.losses.len();
-        self.notes.push(format!(
-            "warning: the runs differ in length, so all are cut to the {length} epochs of `{}`; the longest has {longest}. \
-             If that run diverged, take its column out",
-            run.name
-        ));
-        self.runs.iter_mut().for_each(|it| it.losses.truncate(length));
+        let mut lengths: Vec<usize> = self.runs.iter().map(|it| it.losses.len()).collect();
+        lengths.sort_unstable();
+        let length = match lengths[..] {
+            [.., third, second, longest] if third == second && 4 * second >= 3 * longest => second,
+            _ => lengths.last().copied().unwrap_or(0),
+        };
+        for Losses { name, losses } in &mut self.runs {
+            let own = losses.len();
+            if own < length {
+                self.notes
+                    .push(format!("`{name}` is left out: it ends after {own} of {length} epochs"));
+            } else if own > length {
+                self.notes.push(format!("`{name}` is cut to the {length} epochs of the others"));
+                losses.truncate(length);
+            }
+        }
+        self.runs.retain(|it| it.losses.len() == length);
     }
 
     /// Refuses series that have no statistics, and says why.

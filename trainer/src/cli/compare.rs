@@ -10,6 +10,7 @@ use flatlab_results::comparison::Comparison;
 use flatlab_results::render::Format;
 use flatlab_results::{gather, publish};
 
+use crate::cli::layout::RunTableFlags;
 use crate::cli::output::Output;
 use crate::cli::paths::check_distinct;
 
@@ -20,7 +21,7 @@ use crate::cli::paths::check_distinct;
   flatlab compare runs/sgd-seed0 runs/sgd-seed1 runs/sam-seed0 runs/sam-seed1
   flatlab compare mine.csv --json")]
 pub struct Flags {
-    /// Studies, runs, folders of runs, or tables with a `method` column and a row for each run
+    /// Studies, runs, folders of runs, or tables of runs: CSV, .xlsx, .ods, and the exports of W&B, MLflow, TensorBoard and Lightning
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The method or arm that the others are held against [default: the study's, else sgd]
@@ -32,6 +33,8 @@ pub struct Flags {
     /// Also write every format into this folder
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    table: RunTableFlags,
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
@@ -45,7 +48,8 @@ pub fn run(flags: &Flags) -> Result<Output> {
         publish::check_tables(folder)?;
     }
     let _turn = flags.save.as_deref().map(lock::take_turn).transpose()?;
-    let comparison = gather::compare(&flags.paths, flags.baseline.as_deref())?;
+    let comparison =
+        gather::compare_with(&flags.paths, flags.baseline.as_deref(), &flags.table.hints())?;
     if let Some(folder) = &flags.save {
         publish::save_tables(&comparison, folder)?;
         console::note(format!("saved the tables in {}", folder.display()));

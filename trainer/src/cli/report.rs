@@ -10,6 +10,7 @@ use flatlab_results::stored::layout::PAGE;
 use indicatif::HumanBytes;
 use serde_json::json;
 
+use crate::cli::layout::RunTableFlags;
 use crate::cli::output::Output;
 use crate::cli::paths::{check_distinct, check_output};
 
@@ -30,13 +31,20 @@ pub struct Flags {
     /// The method or arm that the page first holds the others against [default: the study's, else sgd]
     #[arg(long, value_name = "METHOD")]
     baseline: Option<String>,
+    #[command(flatten)]
+    table: RunTableFlags,
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
     let out = flags.out.clone().unwrap_or(PAGE.into());
     check_output("--out", &out, publish::PAGE_FILE)?;
     flags.paths.iter().try_for_each(|path| check_distinct("--out", &out, path))?;
-    let results = publish::collect(&flags.paths, flags.baseline.as_deref(), &Stderr)?;
+    let results = publish::collect_with(
+        &flags.paths,
+        flags.baseline.as_deref(),
+        &flags.table.hints(),
+        &Stderr,
+    )?;
     let (bytes, path) = (publish::save_page(&results, &template()?, &out)?, out.to_string_lossy());
     Ok(Output::new(
         json!({ "path": path, "bytes": bytes, "runs": results.runs.len() }),

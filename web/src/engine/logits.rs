@@ -12,13 +12,27 @@ const MAX_ROWS: usize = 1_000_000;
 const FRAGILE_ROWS: usize = 8;
 
 pub(super) fn probe(scene: &Scene, bytes: &[u8], noise: f64) -> Result<Picture> {
-    let (key, header, index) = (scene.key.clone(), scene.header, scene.index);
-    let file = read_logits(bytes, &Hints { key, header, index, most_values: Some(MAX_VALUES) })?;
+    let list = |names: &str| {
+        names.split(',').filter(|it| !it.trim().is_empty()).map(String::from).collect()
+    };
+    let hints = Hints {
+        key: scene.key.clone(),
+        sheet: scene.key.clone(),
+        header: scene.header,
+        index: scene.index,
+        probabilities: scene.probabilities,
+        values: list(&scene.columns),
+        ignore: list(&scene.ignore),
+        label: scene.label.clone(),
+        most_values: Some(MAX_VALUES),
+        ..Hints::default()
+    };
+    let file = read_logits(bytes, &hints)?;
     let (logits, rows) = (&file.logits, file.logits.row_count());
     require!(rows <= MAX_ROWS, "it has {rows} rows; here the limit is {MAX_ROWS}");
     let settings = probe::Settings { noise, seed: scene.seed.into(), ..Default::default() };
     let survey = probe::survey(logits, &settings, None, &mut |_| {})?;
-    let scores = file.labels()?.map(|labels| calibration(logits, &labels, 1.0)).transpose()?;
+    let scores = file.labels.as_ref().map(|labels| calibration(logits, labels, 1.0)).transpose()?;
     let fragile = |number: usize| {
         let row = survey.rows[number];
         (number, row.prediction, row.margin, row.flip_probability)

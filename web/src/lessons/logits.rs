@@ -11,12 +11,20 @@ pub const MAX_BYTES: u64 = 64 << 20;
 pub struct Scene {
     /// Tells one file from the next.
     pub file: u32,
-    /// The array to read, as `--key` names it.
+    /// The array or the sheet to read, as `--key` and `--sheet` name them.
     pub key: Option<String>,
     /// As `--header`.
     pub header: Option<bool>,
     /// As `--index`.
     pub index: Option<bool>,
+    /// As `--probabilities`.
+    pub probabilities: Option<bool>,
+    /// As `--columns`.
+    pub columns: String,
+    /// As `--ignore`.
+    pub ignore: String,
+    /// As `--label-column`.
+    pub label: Option<String>,
     /// Fixes the noise.
     pub seed: u32,
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flatlab_results::readers::MAX_COLUMN_BYTES;
+use clap::builder::BoolishValueParser;
+use flatlab_results::readers::{Hints, MAX_COLUMN_BYTES};
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_results::render::{dynamics, terminal};
 use flatlab_results::stored::dynamics::Kind;
@@ -28,7 +29,7 @@ Examples:
   flatlab dynamics stability clean.csv noisy.csv --label-noise 0,0.25 --json > stability.json"
 )]
 pub struct Flags {
-    /// Leave-one-out studies or runs, or files (CSV, other text, .npy) with a column of test losses for each run
+    /// Leave-one-out studies or runs, or files (CSV, other text, workbooks, .npy) with a column of test losses for each run
     #[arg(value_name = "FILE|STUDY", required = true)]
     paths: Vec<PathBuf>,
     /// The first epochs, which no figure counts [default: the study's, else a sixth of them]
@@ -44,6 +45,9 @@ pub struct Flags {
     plot: PlotFlag,
     #[command(flatten)]
     layout: LayoutFlags,
+    /// Whether each row is a run, and each column an epoch [default: no]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    transpose: Option<bool>,
     #[command(flatten)]
     bound: BoundFlags,
 }
@@ -77,10 +81,11 @@ impl Flags {
                 );
             }
         }
-        let mut all = Dynamics::default();
+        let (mut sets, hints) =
+            (Vec::new(), Hints { transpose: self.transpose, ..self.layout.hints() });
         for (place, path) in files.iter().enumerate() {
             let bytes = input::read_up_to(path, MAX_COLUMN_BYTES)?;
-            let mut it = gather::series_of_file(path, &bytes, &self.layout.hints(), self.run_up)?;
+            let mut it = gather::series_of_file(path, &bytes, &hints, self.run_up)?;
             it.label_noise = self.label_noise.get(place).copied();
             if let (Some(&train_loss), &Some(examples), &Some(loss_cap)) =
                 (train_loss.get(place), examples, loss_cap)
@@ -88,8 +93,12 @@ impl Flags {
                 it.risk =
                     Some(Risk { train_loss, examples, loss_cap: Some(loss_cap), delta: *delta });
             }
-            all.append(vec![it].into());
+            sets.push(it);
         }
+        let mut all = Dynamics::default();
+        gather::join_lone_runs(sets, self.run_up)
+            .into_iter()
+            .for_each(|it| all.append(vec![it].into()));
         Ok(all)
     }
 

@@ -41,6 +41,7 @@ pub fn to_json(
     json["margins"] = each(|row| row.margin);
     json["certificates"] = each(Row::certificate);
     if let Some([plain, scaled]) = calibrations {
+        json["labelled_rows"] = plain.scores.examples.into();
         json["accuracy"] = plain.scores.accuracy.into();
         json["nll"] = plain.scores.nll.into();
         json["ece"] = plain.scores.ece.into();

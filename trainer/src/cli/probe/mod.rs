@@ -6,12 +6,12 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab::console;
+use clap::builder::BoolishValueParser;
 use flatlab::device::DeviceSettings;
 use flatlab::progress::Progress;
 use flatlab_results::input;
 use flatlab_results::output::FileKind;
-use flatlab_results::readers::{read_labels, read_logits, read_noise};
+use flatlab_results::readers::{Hints, read_logits, read_noise};
 use flatlab_results::refusal::{OrRefuse, refuse};
 use flatlab_shared::metrics::{best_temperature, calibration};
 use flatlab_shared::probe::{Row, Settings, Sweep, survey};
@@ -32,7 +32,7 @@ use crate::cli::paths::{check_distinct, check_output};
   flatlab probe logits.csv --labels labels.csv --noise 0.3 --save-rows rows.csv"
 )]
 pub struct Flags {
-    /// A row for each example, a column for each class: .npy, .npz, safetensors, CSV or other text
+    /// A row for each example, a column for each class: .npy, .npz, safetensors, a workbook, CSV or other text
     logits: PathBuf,
     /// Each row's class, counted from 0 [default: the file's own `label` column or `labels` array]
     #[arg(long, value_name = "F")]
@@ -51,10 +51,19 @@ pub struct Flags {
     /// Which array of an .npz or safetensors file holds the logits
     #[arg(long, value_name = "NAME")]
     key: Option<String>,
-    #[command(flatten)]
-    layout: LayoutFlags,
+    /// Whether the values are probabilities, whose logarithms are then probed [default: found from the file]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    probabilities: Option<bool>,
     #[command(flatten)]
     device: FlagsOf<DeviceSettings>,
+    #[command(flatten)]
+    layout: LayoutFlags,
+    /// The column of labels, in --labels or else beside the logits [default: `label`, `target` and the like]
+    #[arg(long, value_name = "NAME")]
+    label_column: Option<String>,
+    /// Whether --labels meet the logits by id, and not by position [default: if both have ids]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    by_id: Option<bool>,
 }
 
 pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
@@ -76,21 +85,21 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     flags.device.stay_on_host("the probe")?;
 
     let cannot = |what: &str, path: &Path| format!("cannot read {what} from {}", path.display());
-    let mut hints = flags.layout.hints();
-    hints.key.clone_from(&flags.key);
+    let hints = Hints {
+        key: flags.key.clone(),
+        label: flags.label_column.clone(),
+        probabilities: flags.probabilities,
+        has_labels: flags.labels.is_some(),
+        by_id: flags.by_id,
+        ..flags.layout.hints()
+    };
     let bytes = input::read(&flags.logits)?;
     let mut file = read_logits(&bytes, &hints).or_refuse(|| cannot("logits", &flags.logits))?;
-    file.notes.iter().for_each(console::note);
-    let told = file.notes.len();
+    if let Some(path) = &flags.labels {
+        file.read_labels(&input::read(path)?, &hints)
+            .or_refuse(|| cannot("class numbers", path))?;
+    }
     let logits = &file.logits;
-    let labels = match &flags.labels {
-        Some(path) => {
-            let labels = read_labels(&input::read(path)?, logits, &mut file.notes);
-            Some(labels.or_refuse(|| cannot("class numbers", path))?)
-        }
-        None => file.labels().or_refuse(|| cannot("labels", &flags.logits))?,
-    };
-    file.notes[told..].iter().for_each(console::note);
     let sigma =
         flags.sigma.as_deref().map(|path| anyhow::Ok((path, input::read(path)?))).transpose()?;
     let sigma = sigma
@@ -101,15 +110,15 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let mut progress = Progress::new("probing", 0, logits.row_count() as u64);
     let survey =
         survey(logits, &settings, sigma.as_ref(), &mut |rows| progress.advance(rows as u64))?;
-    let calibrate = |labels: Vec<u32>| {
-        let scaled = calibration(logits, &labels, best_temperature(logits, &labels)?)?;
-        anyhow::Ok([calibration(logits, &labels, 1.0)?, scaled])
+    let calibrate = |labels: &[u32]| {
+        let scaled = calibration(logits, labels, best_temperature(logits, labels)?)?;
+        anyhow::Ok([calibration(logits, labels, 1.0)?, scaled])
     };
     let findings = Findings {
         is_noise_given: sigma.is_some(),
         sweep: Sweep::of(logits, settings.seed),
         fragile: survey.most_fragile(flags.fragile),
-        calibrations: labels.map(calibrate).transpose()?,
+        calibrations: file.labels.as_deref().map(calibrate).transpose()?,
         settings,
         survey,
     };
@@ -119,7 +128,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     // With three figures for every row, it can be several times the file's size.
     let mut json = if as_json { to_json(&findings) } else { json!({}) };
     json["notes"] = json!(file.notes);
-    Ok(Output::new(json, text::describe(&findings)))
+    Ok(Output::new(json, text::describe(&findings, &file.notes)))
 }
 
 const ROWS: FileKind = FileKind {

@@ -11,10 +11,13 @@ use super::findings::Findings;
 const MAX_TRIALS: usize = 40;
 const MAX_CLASSES: usize = 10;
 
-pub(super) fn describe(findings: &Findings) -> String {
+pub(super) fn describe(findings: &Findings, notes: &[String]) -> String {
     let mut sections = vec![working(findings), correlations(&findings.survey), exact(findings)];
     sections.push(sweep(&findings.sweep, findings.survey.rows.len()));
     sections.extend(findings.calibrations.as_ref().map(calibration));
+    sections.extend(
+        (!notes.is_empty()).then(|| format!("How the input was read: {}.", notes.join("; "))),
+    );
     sections.join("\n\n")
 }
 

@@ -56,6 +56,23 @@ fn findings(it: Picture) -> impl IntoView {
     }
 }
 
+fn text_box(
+    label: &'static str,
+    settings: RwSignal<Settings>,
+    field: fn(&mut Settings) -> &mut String,
+) -> impl IntoView {
+    view! {
+        <label class="seed">
+            <span>{label}</span>
+            <input
+                type="text"
+                prop:value=move || field(&mut settings.get()).clone()
+                on:change=move |event| settings.update(|it| *field(it) = event_target_value(&event))
+            />
+        </label>
+    }
+}
+
 pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
     let file = StoredValue::new_local(None::<web_sys::File>);
     // How many files there have been, and the latest one's name and size.
@@ -84,12 +101,13 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
 
     let is_huge = move || latest.read().2 > MAX_BYTES as f64;
     let scene = move || {
-        let (Settings { seed, noise, header, index, key, .. }, file) =
-            (settings.get(), latest.read().0);
-        let [header, index] =
-            [header, index].map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
+        let (it, file) = (settings.get(), latest.read().0);
+        let [header, index, probabilities] = [it.header, it.index, it.probabilities]
+            .map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
+        let [key, label] = [it.key, it.label].map(|it| Some(it).filter(|it| !it.is_empty()));
+        let Settings { seed, noise, columns, ignore, .. } = it;
         let scene =
-            logits::Scene { file, key: Some(key).filter(|it| !it.is_empty()), header, index, seed };
+            logits::Scene { file, key, header, index, probabilities, columns, ignore, label, seed };
         (file > 0 && !is_huge()).then_some((Scene::Logits(scene), noise))
     };
     let training =
@@ -119,7 +137,7 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
                 <div class="drop">
                     <label>
                         "A file of logits, with a row for each example and a column for each class: \
-                         CSV, .npy, .npz or safetensors. A column or array called “label” adds accuracy."
+                         CSV, a workbook, .npy, .npz or safetensors. A column or array called “label” adds accuracy."
                         <input type="file" on:change=choose />
                     </label>
                     <p class="soft" role="status">{status}</p>
@@ -134,14 +152,11 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
                     <div class="stack">
                         <Choice label="First row names the columns (--header)" options=ANSWERS binding=bind!(settings.header) />
                         <Choice label="First column numbers the rows (--index)" options=ANSWERS binding=bind!(settings.index) />
-                        <label class="seed">
-                            <span>"Array (--key)"</span>
-                            <input
-                                type="text"
-                                prop:value=move || settings.get().key
-                                on:change=move |event| settings.write().key = event_target_value(&event)
-                            />
-                        </label>
+                        <Choice label="Values are probabilities (--probabilities)" options=ANSWERS binding=bind!(settings.probabilities) />
+                        {text_box("Array or sheet (--key, --sheet)", settings, |it| &mut it.key)}
+                        {text_box("Classes (--columns)", settings, |it| &mut it.columns)}
+                        {text_box("Labels (--label-column)", settings, |it| &mut it.label)}
+                        {text_box("Leave out (--ignore)", settings, |it| &mut it.ignore)}
                     </div>
                 </details>
             </div>

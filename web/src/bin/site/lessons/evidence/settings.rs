@@ -40,7 +40,11 @@ pub struct Settings {
     pub noise: f64,
     pub header: Answer,
     pub index: Answer,
+    pub probabilities: Answer,
     pub key: String,
+    pub columns: String,
+    pub ignore: String,
+    pub label: String,
 }
 
 impl Default for Settings {
@@ -52,7 +56,11 @@ impl Default for Settings {
             noise: 0.1,
             header: Answer::Auto,
             index: Answer::Auto,
+            probabilities: Answer::Auto,
             key: String::new(),
+            columns: String::new(),
+            ignore: String::new(),
+            label: String::new(),
         }
     }
 }
