@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use crate::comparison::EPOCHS;
 use crate::readers::names::{is_among, plain_name};
 use crate::refusal::refuse;
 use crate::runs::{Results, Run, group_by};
@@ -31,7 +32,7 @@ fn is_grouping(key: &str) -> bool {
 
 /// A setting of which all methods share a value makes a group of each value. One that varies
 /// otherwise is added to the names of the arms, and one with a single value in each method is that
-/// method's own. Only those in names stay among the runs' settings.
+/// method's own. Only those in names stay among the runs' settings, with the epochs, for the cost.
 pub(super) fn arrange(Results { runs, inferred, .. }: &mut Results) -> Result<()> {
     let all: Vec<_> = runs.iter_mut().map(|run| std::mem::take(&mut run.settings)).collect();
     let mut keys = Vec::from_iter(all.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>());
@@ -42,6 +43,9 @@ pub(super) fn arrange(Results { runs, inferred, .. }: &mut Results) -> Result<()
         let everyone = Vec::from_iter(0..runs.len());
         let varies = |set: &[usize]| set.iter().any(|it| value(it) != value(&set[0]));
         let mut effect = None;
+        for run in everyone.iter().filter(|_| key.eq_ignore_ascii_case(EPOCHS)) {
+            runs[*run].settings.insert(key.clone(), value(run).into());
+        }
         // Such as a group that is named after its method.
         let names_method =
             |run: &usize| value(run).to_lowercase().contains(&runs[*run].family.to_lowercase());

@@ -282,6 +282,13 @@ fn a_setting_parts_runs_only_where_the_methods_share_it() {
 }
 
 #[test]
+fn a_methods_own_epochs_count_in_its_cost() {
+    let results = read("method,epochs,seconds_per_epoch\nsgd,200,3\nsam,100,6");
+    let arms = crate::comparison::compare(&results, None).unwrap().arms;
+    assert_eq!(arms[1].cost_relative_to_baseline, Some(1.0));
+}
+
+#[test]
 fn wide_tables_give_the_runs_of_long_ones() {
     check(&[
         (
