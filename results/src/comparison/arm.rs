@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::baseline::differing_settings;
 use super::paper::Published;
+use crate::readers::names::{is_among, plain_name};
 use crate::runs::{Group, Run, SECONDS, Status};
 
 pub(crate) const EPOCHS: &str = "epochs";
@@ -54,10 +55,25 @@ impl Arm {
     }
 }
 
-/// A setting of flatlab's runs. A table may have it as a setting or as a figure.
+/// Whether a setting of that name is the length of training.
+pub(crate) fn is_epochs(name: &str) -> bool {
+    is_among(
+        &plain_name(name),
+        "epochs num_epochs n_epochs max_epochs total_epochs num_train_epochs",
+    )
+}
+
+/// A log by epoch shows how many were trained. Otherwise they are a setting or, in a table, a figure.
 fn epochs(runs: &[&Run]) -> Option<f64> {
-    let setting = runs[0].settings.iter().find(|it| it.0.eq_ignore_ascii_case(EPOCHS));
-    setting.and_then(|it| it.1.parse().ok()).or(Summary::of(runs, EPOCHS).map(|it| it.sample.mean))
+    let logged = |run: &&Run| {
+        let log = run.log.as_ref().filter(|it| it.unit.to_lowercase().contains("epoch"))?;
+        let curve = log.curves.get(SECONDS).filter(|_| run.status == Status::Finished)?;
+        Some(curve.last()?.0 + f64::from(curve.first()?.0 == 0.0))
+    };
+    let logged = Sample::of(&runs.iter().filter_map(logged).collect::<Vec<_>>());
+    let setting =
+        runs[0].settings.iter().find(|it| is_epochs(it.0)).and_then(|it| it.1.parse().ok());
+    logged.map(|it| it.mean).or(setting).or(Summary::of(runs, EPOCHS).map(|it| it.sample.mean))
 }
 
 fn cost(runs: &[&Run], baseline: &[&Run]) -> Option<f64> {

@@ -13,6 +13,8 @@ mod tests;
 mod verdict;
 
 pub(crate) use arm::EPOCHS;
+#[cfg(feature = "folders")]
+pub(crate) use arm::is_epochs;
 pub use arm::{Arm, Summary};
 pub use correlation::Correlation;
 pub use difference::{Difference, TestKind};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::comparison::EPOCHS;
+use crate::comparison::is_epochs;
 use crate::readers::names::{is_among, plain_name};
 use crate::refusal::refuse;
 use crate::runs::{Results, Run, group_by};
@@ -43,7 +43,7 @@ pub(super) fn arrange(Results { runs, inferred, .. }: &mut Results) -> Result<()
         let everyone = Vec::from_iter(0..runs.len());
         let varies = |set: &[usize]| set.iter().any(|it| value(it) != value(&set[0]));
         let mut effect = None;
-        for run in everyone.iter().filter(|_| key.eq_ignore_ascii_case(EPOCHS)) {
+        for run in everyone.iter().filter(|_| is_epochs(key)) {
             runs[*run].settings.insert(key.clone(), value(run).into());
         }
         // Such as a group that is named after its method.

@@ -283,9 +283,14 @@ fn a_setting_parts_runs_only_where_the_methods_share_it() {
 
 #[test]
 fn a_methods_own_epochs_count_in_its_cost() {
-    let results = read("method,epochs,seconds_per_epoch\nsgd,200,3\nsam,100,6");
-    let arms = crate::comparison::compare(&results, None).unwrap().arms;
-    assert_eq!(arms[1].cost_relative_to_baseline, Some(1.0));
+    for text in [
+        "method,epochs,seconds_per_epoch\nsgd,200,3\nsam,100,6",
+        "method,max_epochs,seconds_per_epoch\nsgd,200,3\nsam,100,6",
+        "method,epoch,seconds_per_epoch\nsgd,0,3\nsgd,1,3\nsgd,2,3\nsgd,3,3\nsam,0,6\nsam,1,6",
+    ] {
+        let arms = crate::comparison::compare(&read(text), None).unwrap().arms;
+        assert_eq!(arms[1].cost_relative_to_baseline, Some(1.0), "{text}");
+    }
 }
 
 #[test]
