@@ -117,7 +117,11 @@ def pytorch_files() -> list[bytes]:
     torch.save({"epoch": 3, "state_dict": wrapped}, files[1], _use_new_zipfile_serialization=False)
     torch.save(view, files[2])
     torch.save(view, files[3], _use_new_zipfile_serialization=False)
-    return [it.getvalue() for it in files]
+    beside = {"temperature": torch.ones(1), "optimizer.state.0.step": torch.ones(1)}
+    return [it.getvalue() for it in files] + [
+        (RUN / "model.safetensors").read_bytes(),
+        safetensors.torch.save(wrapped | beside),
+    ]
 
 
 def cifar_batches() -> list[bytes]:

@@ -69,12 +69,14 @@ def run(binary: Path, folder: Path, line: str) -> Any:
 
 
 def contents(folder: Path) -> dict[str, Any]:
-    """What a run's files hold. A checkpoint's header is left out, since it has the times."""
+    """What a run's files hold. Headers are left out, since a checkpoint's has the times."""
     found: dict[str, Any] = {
-        "model.safetensors": (folder / "model.safetensors").read_bytes(),
-        "checkpoint.safetensors": {
-            name: (tensor.dtype, tensor.shape, tensor.tobytes())
-            for name, tensor in load_file(folder / "checkpoint.safetensors").items()
+        **{
+            file: {
+                name: (tensor.dtype, tensor.shape, tensor.tobytes())
+                for name, tensor in load_file(folder / file).items()
+            }
+            for file in ("model.safetensors", "checkpoint.safetensors")
         },
         "config.toml": tomllib.loads((folder / "config.toml").read_text()),
         "metrics.jsonl": list(map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())),

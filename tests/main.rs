@@ -24,3 +24,4 @@ mod stored_runs;
 mod studies;
 mod tables;
 mod training;
+mod weights;

@@ -222,12 +222,13 @@ fn weights_that_do_not_fit_are_refused() {
 }
 
 #[test]
-fn normalisation_comes_from_the_run_else_the_flags_else_the_data() {
+fn normalisation_comes_from_the_run_else_the_flags_else_the_file() {
     let lab = Lab::with_data();
     let trained = lab.json(&format!("{TINY} --epochs 1 --mean 0.1,0.2,0.3 --std 0.5 --out run"));
     let nll =
         |line: &str| lab.json(&format!("eval --device cpu --data data {line}"))["nll"].clone();
     assert_eq!(nll("run --mean 0.9 --std 0.9"), trained["test_nll"]);
     assert_eq!(nll("run/model.safetensors --mean 0.1,0.2,0.3 --std 0.5"), trained["test_nll"]);
-    assert_ne!(nll("run/model.safetensors"), trained["test_nll"]);
+    assert_eq!(nll("run/model.safetensors"), trained["test_nll"]);
+    assert_ne!(nll("run/model.safetensors --mean 0.9 --std 0.9"), trained["test_nll"]);
 }

@@ -1,11 +1,12 @@
 //! Any bytes are a network's weights, which survive being saved again, or are refused.
 #![no_main]
 
-use flatlab_results::stored::weights::{decode, digest, encode};
+use flatlab_results::stored::weights::{Record, decode, digest, encode};
 use flatlab_shared::network::Model;
 
 fn read(bytes: &[u8]) -> Option<Model> {
-    Model::from_state_dict(decode(bytes).ok()?).ok()
+    let structure = Record::decode(bytes).ok()?.map(|record| record.structure);
+    Model::from_state_dict(decode(bytes).ok()?).ok()?.with(structure.unwrap_or_default()).ok()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

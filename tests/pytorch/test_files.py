@@ -50,7 +50,7 @@ def test_pytorchs_checkpoints_give_pytorchs_logits(flatlab, inputs, wrapper):
 
 def test_a_checkpoint_with_two_networks_names_both(flatlab, records):
     torch.save({key: resnet("resnet8", 2, 100).state_dict() for key in ("ema", "net")}, "two.pt")
-    assert '["ema.", "net."]' in flatlab("eval two.pt --data data", status=2)["error"]
+    assert "`ema`, `net`" in flatlab("eval two.pt --data data", status=2)["error"]
 
 
 def test_a_checkpoint_with_objects_that_cannot_be_read_says_what_to_save(flatlab, records):

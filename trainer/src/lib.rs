@@ -15,6 +15,7 @@ pub mod lock;
 pub mod measuring;
 mod predict;
 pub mod progress;
+pub mod reading;
 pub mod run;
 pub mod site;
 pub mod study;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use flatlab_shared::data::Normalisation;
+use flatlab_shared::network::Structure;
 use flatlab_shared::recipe::Recipe;
 use flatlab_shared::setting::Declared;
 use flatlab_shared::tracking::Tracking;
@@ -81,10 +82,15 @@ pub struct Config {
     pub model: String,
     /// The channels of its first stage.
     pub width: usize,
+    /// Where it departs from the usual structure.
+    #[serde(flatten)]
+    pub structure: Structure,
     /// The path of the weights that it started from, if they were not drawn from its seed.
     pub init: Option<String>,
     /// Their [digest](super::weights::digest).
     pub init_digest: Option<String>,
+    /// How they were read, if they came from a weights file.
+    pub init_reading: Option<toml::Table>,
     /// How it is trained.
     #[serde(flatten)]
     pub recipe: Recipe,
@@ -130,6 +136,7 @@ pub struct Resumption {
 const FREE_KEYS: &[&str] = &[
     "data",
     "init",
+    "init-reading",
     "version",
     "commit",
     "device",
@@ -175,6 +182,11 @@ impl Config {
         let is_listed = |key: &String| !is_of_format_1(&recipe.method) && ignores(key);
         self.unread = Recipe::keys().into_iter().filter(is_listed).collect();
         self.recipe = recipe;
+    }
+
+    /// The pixels along a side of its inputs.
+    pub fn side(&self) -> usize {
+        self.image_size.unwrap_or(flatlab_shared::data::SIDE)
     }
 
     /// Whether it was trained by a release that applied neither EXIF orientations nor bit depths,
@@ -232,6 +244,7 @@ impl Config {
         ];
         let size = self.image_size.map(|side| ("image-size", side.to_string()));
         let others = others.into_iter().chain(size).map(|(key, value)| (key.to_owned(), value));
+        let others = others.chain(self.structure.texts());
         Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
     }
 

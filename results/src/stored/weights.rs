@@ -3,11 +3,58 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
-use flatlab_shared::network::{Array, StateDict};
+use flatlab_shared::data::Normalisation;
+use flatlab_shared::network::{Array, StateDict, Structure};
 use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use super::config::Config;
+use super::layout::FORMAT;
+
+const RECORD_KEY: &str = "flatlab_reading";
+
+/// What a run's model file says of its forward pass, beyond its tensors.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    /// The pixels along a side of its inputs.
+    pub image_size: usize,
+    /// How pixels become inputs.
+    pub normalisation: Normalisation,
+    /// Where it departs from the usual structure.
+    pub structure: Structure,
+}
+
+impl Record {
+    /// That of the run with these settings.
+    pub fn of(run: &Config) -> Self {
+        let (normalisation, structure) = (run.normalisation, run.structure);
+        Self { format: FORMAT, image_size: run.side(), normalisation, structure }
+    }
+
+    /// The one in the metadata of a safetensors file, if it has one.
+    pub fn decode(bytes: &[u8]) -> Result<Option<Self>> {
+        let (_, header) = SafeTensors::read_metadata(bytes)?;
+        let Some(text) = header.metadata().as_ref().and_then(|it| it.get(RECORD_KEY)) else {
+            return Ok(None);
+        };
+        let value: serde_json::Value = serde_json::from_str(text)?;
+        flatlab_shared::check_format(value["format"].as_u64().unwrap_or(0), FORMAT)?;
+        Ok(Some(serde_json::from_value(value)?))
+    }
+}
+
+/// The model file of `run`. One that an earlier release began has no [`Record`], and keeps its bytes.
+pub fn encode_model(tensors: &StateDict, run: &Config) -> Result<Vec<u8>> {
+    let metadata = match run.took_data_as_stored() {
+        true => ("flatlab_format", FORMAT.to_string()),
+        false => (RECORD_KEY, serde_json::to_string(&Record::of(run))?),
+    };
+    encode(tensors.iter().map(|(name, array)| (name.clone(), array)), metadata)
+}
 
 /// SHA-256 of a model's values, given its `tensors` as a run saves them.
 pub fn digest(tensors: &StateDict) -> String {
@@ -41,6 +88,7 @@ pub fn to_array(name: &str, dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Resu
         Dtype::F16 => each(bytes, |it| f16::from_le_bytes(it).to_f32()),
         Dtype::BF16 => each(bytes, |it| bf16::from_le_bytes(it).to_f32()),
         Dtype::I64 => each(bytes, |it| i64::from_le_bytes(it) as f32),
+        Dtype::I32 => each(bytes, |it| i32::from_le_bytes(it) as f32),
         other => bail!("`{name}` has type {other:?}, but weights must be floating-point"),
     };
     Ok(Array { shape: shape.to_vec(), values })

@@ -1,8 +1,10 @@
 //! A split of a data set, on the host.
 
 use flatlab_kernels::image::{SIDE, image_bytes};
+use rand::seq::SliceRandom;
 
 use crate::Result;
+use crate::random::{Purpose, Stream};
 use crate::require;
 
 /// The most images in one split.
@@ -119,6 +121,22 @@ impl Images {
         kept
     }
 
+    /// The places of up to `count` images, drawn at random but always alike. Every stretch of them
+    /// has the classes in their proportions, and a smaller `count` gives the start of a larger one.
+    pub fn cross_section(&self, count: usize) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..self.labels.len()).collect();
+        places.shuffle(&mut Stream::new(0, Purpose::BatchOrder, 0).rng());
+        let (sizes, mut seen) = (self.class_counts(), vec![0; self.classes]);
+        let share = |place: usize| {
+            let class = self.labels[place] as usize;
+            seen[class] += 1;
+            ((f64::from(seen[class]) - 0.5) / sizes[class] as f64, place)
+        };
+        let mut shares: Vec<(f64, usize)> = places.into_iter().map(share).collect();
+        shares.sort_by(|a, b| a.0.total_cmp(&b.0));
+        shares.into_iter().take(count).map(|(_, place)| place).collect()
+    }
+
     /// The images at those `indices`, of which there must be some.
     pub fn select(&self, indices: &[usize]) -> Self {
         let bytes = image_bytes(self.stored_side);
@@ -162,6 +180,14 @@ mod tests {
         let kept: Vec<u8> = subset.pixels().iter().step_by(IMAGE_BYTES).copied().collect();
         assert_eq!(kept, [0, 4, 5, 6, 7]);
         assert_eq!(subset.labels(), [2, 0, 1, 0, 1]);
+    }
+
+    #[test]
+    fn a_cross_section_has_the_classes_in_their_proportions() {
+        let images = numbered(&[[0; 30].as_slice(), &[1; 10]].concat());
+        let places = images.cross_section(12);
+        assert!(places.chunks(4).all(|part| images.select(part).class_counts() == [3, 1, 0, 0]));
+        assert_eq!(images.cross_section(5), places[..5]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ pub mod order;
 #[cfg(feature = "tensor")]
 mod resident;
 
+pub use flatlab_kernels::image::SIDE;
 pub use images::{Images, MAX_IMAGES, MAX_PIXEL_BYTES};
 pub use normalisation::Normalisation;
 #[cfg(feature = "tensor")]

@@ -32,7 +32,13 @@ impl Rescaling {
         self.check()?;
         let mut model = model.clone();
         let mut rng = Stream::new(seed, Purpose::Rescaling, 0).rng();
-        for (first, kernel) in model.architecture.graph().rescalable {
+        let pairs = model.architecture.graph().rescalable;
+        require!(
+            !pairs.is_empty(),
+            "a {} cannot be rescaled: only a ReLU lets a factor through",
+            model.architecture
+        );
+        for (first, kernel) in pairs {
             let mut factor = || match self {
                 Self::PerLayer(alpha) => alpha,
                 Self::PerNeuron(alpha) => libm::pow(alpha, rng.random_range(-1.0..1.0)),

@@ -1,4 +1,4 @@
-//! Which network: a family, a width and a number of classes.
+//! Which network: a family, a width, a number of classes and a structure.
 
 use std::fmt;
 
@@ -9,6 +9,8 @@ use super::families::Family;
 use super::graph::Graph;
 use super::layers::trace;
 use super::layout::Slot;
+use super::structure::Structure;
+use crate::setting::Declared;
 use crate::{Result, require};
 
 const MAX_WIDTH: usize = 1024;
@@ -16,7 +18,7 @@ const MAX_CLASSES: usize = 100_000;
 /// All parameters share one buffer, and GPUs commonly stop at 2 GiB a buffer.
 const MAX_PARAMETERS: usize = 500_000_000;
 
-/// Everything that fixes the names and shapes of a network's tensors.
+/// Everything that fixes a network's tensors, and its forward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Architecture {
@@ -28,6 +30,7 @@ pub struct Architecture {
     pub classes: usize,
     /// See [`Spec::variations`].
     pub(super) variations: &'static [&'static str],
+    departures: Structure,
 }
 
 impl Architecture {
@@ -41,13 +44,51 @@ impl Architecture {
             (2..=MAX_CLASSES).contains(&classes),
             "a network has from 2 to {MAX_CLASSES} classes, not {classes}"
         );
-        let architecture = Self { family, width, classes, variations: &[] };
+        let departures = Structure::default();
+        let architecture = Self { family, width, classes, variations: &[], departures };
         let parameters = architecture.parameters();
         require!(
             parameters <= MAX_PARAMETERS,
             "{architecture} has {parameters} parameters; the limit is {MAX_PARAMETERS}"
         );
         Ok(architecture)
+    }
+
+    /// The ways in which a network with these tensors is commonly joined, the usual one first.
+    pub fn structures(&self) -> Vec<Structure> {
+        self.family.network.structures(&self.spec(Structure::default()))
+    }
+
+    /// The one that it has.
+    pub fn structure(&self) -> Structure {
+        self.departures.or(self.structures()[0])
+    }
+
+    /// Where that departs from the usual one.
+    pub fn departures(&self) -> Structure {
+        self.departures
+    }
+
+    /// With the choices that `stated` makes. It is refused if the network has no such choice.
+    pub fn with(self, stated: Structure) -> Result<Self> {
+        stated.check_limits()?;
+        let usual = self.structures()[0];
+        for (key, _) in stated.texts() {
+            require!(usual.texts().any(|it| it.0 == key), "--{key} does not apply to a {self}");
+        }
+        Ok(Self { departures: stated.or(self.departures).unlike(usual), ..self })
+    }
+
+    /// Its name and what its tensors show, followed by the choices of `structure`.
+    pub fn described(&self, structure: Structure) -> String {
+        let variations = self.variations.iter().map(|&variation| variation.into());
+        let phrases: Vec<String> = variations.chain(structure.phrases()).collect();
+        let details = match &phrases[..] {
+            [] => String::new(),
+            [only] => format!(" with {only}"),
+            [others @ .., last] => format!(" with {} and {last}", others.join(", ")),
+        };
+        format!("{} of width {}{details}", self.family.name(), self.width)
     }
 
     /// The number of trained values. Running statistics are not among them.
@@ -73,16 +114,19 @@ impl Architecture {
 
     /// To be run on images of that `side`.
     pub(crate) fn graph_at(&self, side: usize) -> Graph {
-        let Self { family: Family { network, size }, width, classes, variations } = *self;
-        let spec = Spec { size, width, classes, variations };
+        let (network, spec) = (self.family.network, self.spec(self.structure()));
         trace(network.input(side), |layers, x| network.forward(layers, x, &spec))
+    }
+
+    fn spec(&self, structure: Structure) -> Spec {
+        let Self { family, width, classes, variations, .. } = *self;
+        Spec { size: family.size, width, classes, variations, structure }
     }
 }
 
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of width {}", self.family.name(), self.width)?;
-        self.variations.iter().try_for_each(|variation| write!(f, " with {variation}"))
+        f.write_str(&self.described(self.departures))
     }
 }
 

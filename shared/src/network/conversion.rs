@@ -3,9 +3,11 @@
 use super::architecture::Architecture;
 use super::definition::{Registered, Spec};
 use super::families::{Family, NETWORKS};
+use super::graph::Op;
 use super::layout::{Slot, join, split, take};
 use super::model::Model;
 use super::state_dict::{Array, StateDict};
+use super::structure::Structure;
 use crate::{Error, Result, require};
 
 const MEAN: &str = ".running_mean";
@@ -26,7 +28,19 @@ impl Model {
     }
 
     /// Reads the architecture from the tensors, then requires exactly that network's tensors.
+    /// It has the usual structure for them.
     pub fn from_state_dict(tensors: StateDict) -> Result<Self> {
+        let (model, rest) = Self::among(tensors)?;
+        match rest.keys().next() {
+            Some(name) => {
+                Err(Error::Invalid(format!("`{name}` has no place in a {}", model.architecture)))
+            }
+            None => Ok(model),
+        }
+    }
+
+    /// The same, but that the tensors which have no place in the network are returned.
+    pub fn among(tensors: StateDict) -> Result<(Self, StateDict)> {
         let claimant = NETWORKS.iter().rfind(|network| network.claims(&tensors));
         let network = *claimant.unwrap_or(&NETWORKS[0]);
         let mut tensors = network.rename(tensors)?;
@@ -50,17 +64,19 @@ impl Model {
             variances: read(&graph.norms, VARIANCE)?,
             batches_tracked,
         };
-        for Slot { name, shape, range } in graph.cancelled_biases {
+        // A convolution's bias only shifts the mean that the batch norm after it takes away.
+        for node in &graph.nodes {
+            let Op::ConvBn(layer) = node.op else { continue };
+            let kernel = graph.parameters.iter().find(|slot| slot.range.start == layer.kernel);
+            let name = kernel.expect("each kernel has a slot").name.replace(".weight", ".bias");
             if tensors.contains_key(&name) {
-                let biases = take(&mut tensors, &name, &shape)?;
-                model.means[range].iter_mut().zip(biases).for_each(|(mean, bias)| *mean -= bias);
+                let biases = take(&mut tensors, &name, &[layer.geometry.outputs])?;
+                let means = &mut model.means[layer.channels_from(layer.channel)];
+                means.iter_mut().zip(biases).for_each(|(mean, bias)| *mean -= bias);
             }
         }
-        if let Some(name) = tensors.keys().next() {
-            return Err(Error::Invalid(format!("`{name}` has no place in a {architecture}")));
-        }
         require!(model.variances.iter().all(|&it| it >= 0.0), "a `running_var` is negative");
-        Ok(model)
+        Ok((model, tensors))
     }
 }
 
@@ -80,27 +96,19 @@ fn recognise(network: &'static dyn Registered, tensors: &StateDict) -> Result<Ar
             "`{first}` has shape {stem:?} and `{last}` {classifier:?}, but they need 4 and 2 axes"
         )));
     };
-    let spec = Spec { size: network.sizes()[0], width, classes, variations: &[] };
-    let Spec { size, width, classes, variations } = network.recognise(tensors, spec)?;
-    Ok(Architecture {
-        variations,
-        ..Architecture::new(Family::new(network, size), width, classes)?
-    })
+    let (size, structure) = (network.sizes()[0], Structure::default());
+    let spec = Spec { size, width, classes, variations: &[], structure };
+    let Spec { size, width, classes, variations, .. } = network.recognise(tensors, spec)?;
+    let mut architecture = Architecture::new(Family::new(network, size), width, classes)?;
+    architecture.variations = variations;
+    Ok(architecture)
 }
 
-/// Keeps the tensors under the network's prefix (`module.`, `state_dict.`, …), without that prefix.
-pub fn unwrap_names(tensors: StateDict) -> Result<StateDict> {
-    let prefixes = |network: &&dyn Registered| -> Vec<&str> {
-        tensors.keys().filter_map(|name| network.wrapper_prefix(name)).collect()
-    };
-    let prefixes = NETWORKS.iter().map(prefixes).find(|it| !it.is_empty()).unwrap_or(vec![""]);
-    require!(
-        prefixes.len() == 1,
-        "it holds several networks, under {prefixes:?}\n  Save the one that you mean alone."
-    );
-    let prefix = prefixes[0].to_owned();
-    let strip = |(name, array): (String, Array)| Some((name.strip_prefix(&prefix)?.into(), array));
-    Ok(tensors.into_iter().filter_map(strip).collect())
+/// For each network among the tensors of these `names`, the prefix that it lies under: `module.`,
+/// `state_dict.`, or none.
+pub fn network_prefixes<'a>(names: &[&'a str]) -> Vec<&'a str> {
+    let prefixes = |name: &&'a str| NETWORKS.iter().find_map(|it| it.wrapper_prefix(name));
+    names.iter().filter_map(prefixes).collect()
 }
 
 #[cfg(test)]
@@ -137,7 +145,7 @@ mod tests {
             ("fc.bias", Some((&[4][..], 0.0)), "`fc.bias` has shape [4], but should have [3]"),
             ("fc.bias", Some((&[3][..], f32::NAN)), "`fc.bias` holds NaN"),
             ("bn1.running_var", Some((&[2][..], -1.0)), "negative"),
-            ("conv1.bias", Some((&[2][..], 0.0)), "`conv1.bias` has no place"),
+            ("relu.weight", Some((&[2][..], 0.0)), "`relu.weight` has no place"),
             ("layer1.1.conv1.weight", Some((&[2][..], 0.0)), "stages of [2, 1, 1] basic blocks"),
         ] {
             let message = refusal(name, replacement);

@@ -6,6 +6,7 @@ use flatlab_kernels::image::CHANNELS;
 
 use super::layers::{Features, Layers, Shape};
 use super::state_dict::StateDict;
+use super::structure::Structure;
 use crate::Result;
 
 /// The numbers in a network's name: `[18, 0]` for `resnet18`, or `[16, 4]` for a `wrn16-4`.
@@ -21,8 +22,10 @@ pub struct Spec {
     pub width: usize,
     /// The number of logits.
     pub classes: usize,
-    /// How imported weights depart from the usual layers, each as a phrase that follows "with".
+    /// How imported weights depart from the usual tensors, each as a phrase that follows "with".
     pub variations: &'static [&'static str],
+    /// One of [`Network::structures`].
+    pub structure: Structure,
 }
 
 /// A kind of network, in all its sizes.
@@ -41,6 +44,11 @@ pub trait Network: Sync + RefUnwindSafe {
     /// The shape of one example, where images have that `side`.
     fn input(&self, side: usize) -> Shape {
         [side, side, CHANNELS]
+    }
+
+    /// The ways in which its layers are commonly joined, the usual one first. All have the same tensors.
+    fn structures(&self, _spec: &Spec) -> Vec<Structure> {
+        vec![Structure::default()]
     }
 
     /// From the input to the logits. Parameters are laid out in the order in which this names them.

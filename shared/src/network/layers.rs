@@ -6,11 +6,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
+use burn::tensor::activation::{gelu, silu};
 use flatlab_kernels::layer::{ConvBn, Geometry};
 
 use super::graph::{Function, Graph, INPUT, Node, Op};
 use super::init::Init;
 use super::layout::Slot;
+use super::structure::{Activation, Channels};
 
 /// One example's height, width and channels. Tensors have the batch before these.
 pub type Shape = [usize; 3];
@@ -126,6 +128,23 @@ impl Layers {
         x.then(Op::Custom { parameters, function, only_rearranges: false }, shape)
     }
 
+    /// The `activation`, which is ReLU unless it is given.
+    pub fn activate(&self, x: Features, activation: Option<Activation>) -> Features {
+        let shape = x.shape;
+        // Written with a ReLU, so that its kink can be frozen.
+        let leaky = |x: Features, slope: f64| {
+            let times = |x, factor: f64| self.custom(x, [], shape, move |x, []| x * factor);
+            times(x.clone().relu(), 1.0 - slope) + times(x, slope)
+        };
+        match activation.unwrap_or(Activation::Relu) {
+            Activation::Relu => x.relu(),
+            Activation::Gelu => self.custom(x, [], shape, |x, []| gelu(x)),
+            Activation::Silu => self.custom(x, [], shape, |x, []| silu(x)),
+            Activation::LeakyTenth => leaky(x, 0.1),
+            Activation::LeakyFifth => leaky(x, 0.2),
+        }
+    }
+
     /// Says that PyTorch's `conv` has a bias, which the batch norm after it cancels. It is not
     /// trained here: it is saved as zeros, and read into the running means.
     pub fn cancelled_bias(&self, conv: &str, norm: &str) {
@@ -182,6 +201,12 @@ impl Features {
     /// max(0, x).
     pub fn relu(self) -> Self {
         self.then(Op::Relu, self.shape)
+    }
+
+    /// An RGB image with its colours in that `order`.
+    pub fn in_order(self, order: Option<Channels>) -> Self {
+        let shape = self.shape;
+        if order == Some(Channels::Bgr) { self.rearrange(shape, |x| x.flip([3])) } else { self }
     }
 
     /// A `size` × `size` max-pool of stride 2.

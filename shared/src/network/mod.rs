@@ -5,6 +5,7 @@
 //! it in `families/mod.rs`.
 
 mod state_dict;
+mod structure;
 
 #[cfg(feature = "tensor")]
 mod architecture;
@@ -27,6 +28,8 @@ mod layout;
 #[cfg(feature = "tensor")]
 mod masks;
 #[cfg(feature = "tensor")]
+mod misfit;
+#[cfg(feature = "tensor")]
 mod model;
 #[cfg(feature = "tensor")]
 mod operations;
@@ -38,15 +41,17 @@ mod tape;
 mod tests;
 
 pub use state_dict::{Array, StateDict};
+pub use structure::{Activation, Channels, Pool, Shortcuts, Structure};
 #[cfg(feature = "tensor")]
 pub use {
     architecture::Architecture,
-    conversion::unwrap_names,
+    conversion::network_prefixes,
     definition::{Network, Size, Spec},
     families::{Family, MLP},
     init::Init,
     layers::{Features, Layers, Parameter, Shape},
     layout::Slot,
+    misfit::{LayerMisfit, StoredStatistics},
     model::Model,
 };
 #[cfg(feature = "tensor")]

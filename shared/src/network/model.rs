@@ -1,6 +1,8 @@
 //! A network's numbers on the host, and how they start.
 
 use super::architecture::Architecture;
+use super::structure::Structure;
+use crate::Result;
 use crate::random::{Purpose, Stream};
 
 /// A network's weights and running statistics, apart from any device.
@@ -35,6 +37,11 @@ impl Model {
     /// Which network this is.
     pub fn architecture(&self) -> Architecture {
         self.architecture
+    }
+
+    /// The same numbers, in [a network with](Architecture::with) the choices that `stated` makes.
+    pub fn with(self, stated: Structure) -> Result<Self> {
+        Ok(Self { architecture: self.architecture.with(stated)?, ..self })
     }
 
     /// All parameters, as [`Architecture::layout`] places them.

@@ -5,7 +5,7 @@ use flatlab_kernels::transfer::upload;
 
 use super::model::Model;
 
-const NORM_MOMENTUM: f64 = 0.1;
+pub(super) const NORM_MOMENTUM: f64 = 0.1;
 
 /// A mean and an unbiased variance for every batch-norm channel.
 #[derive(Clone, Debug)]

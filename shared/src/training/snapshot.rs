@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::network::StateDict;
+use crate::Result;
+use crate::network::{Model, StateDict, Structure};
 use crate::step::tally::TRAIN_LOSS;
 
 /// The names below are stored in checkpoints.
@@ -19,11 +20,18 @@ pub struct Snapshot {
     pub steps: u64,
     /// The model, under torchvision's names.
     pub model: StateDict,
+    /// Where its structure departs from the usual one for those tensors.
+    pub structure: Structure,
     /// Everything else: the optimiser's and the method's buffers, the loss scale, and the sums of the epoch under way.
     pub state: StateDict,
 }
 
 impl Snapshot {
+    /// The network as it stands.
+    pub fn to_model(&self) -> Result<Model> {
+        Model::from_state_dict(self.model.clone())?.with(self.structure)
+    }
+
     /// Whether some value is not finite. Mixed precision skips the steps that would make it so, and
     /// has diverged when no step of the epoch had a finite loss, or shrinking the scale did not help.
     pub fn has_diverged(&self) -> bool {

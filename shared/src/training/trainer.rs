@@ -128,8 +128,8 @@ impl Trainer {
         snapshot: Snapshot,
         images: DeviceImages,
     ) -> Result<Self> {
-        let Snapshot { steps, model, mut state } = snapshot;
-        let (device, model) = (images.device(), Model::from_state_dict(model)?);
+        let Snapshot { steps, model, structure, mut state } = snapshot;
+        let (device, model) = (images.device(), Model::from_state_dict(model)?.with(structure)?);
         let mut trainer = Self::with(method, optimiser, recipe, &model, images)?;
         trainer.steps = steps;
         let buffers = [&mut trainer.optimiser_state, &mut trainer.method_state];
@@ -279,6 +279,7 @@ impl Trainer {
             let values = download(tensor).await?;
             state.insert(name, Array { shape: vec![values.len()], values });
         }
-        Ok(Snapshot { steps: self.steps, model: model.to_state_dict(), state })
+        let structure = self.architecture.departures();
+        Ok(Snapshot { steps: self.steps, model: model.to_state_dict(), structure, state })
     }
 }

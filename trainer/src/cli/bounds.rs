@@ -32,10 +32,13 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
-    let given = flags.prior.as_deref().map(Source::read).transpose()?;
+    // What was chosen of the model's file applies to the prior's only if that needs a choice.
+    let selection = &flags.model.settings.reading.selection;
+    let read = |path| Source::read(path).or_else(|_| Source::select(path, selection));
+    let given = flags.prior.as_deref().map(read).transpose()?.map(|source| source.model);
     let subject = flags.model.open()?;
     let inputs = Inputs { seed: flags.model.seed(), ..flags.inputs.0.clone() };
-    let found = bounds_of(&subject, given.map(|source| source.model), &inputs)?;
+    let found = bounds_of(&subject, given, &inputs)?;
     let mut text = format!(
         "Measured on {} training and {} test images, for a model trained on n = {}:\n\n{}",
         found.train_examples,
@@ -51,7 +54,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if found.bounds.kl.is_none() {
         text += "\n\nTheorem 9 needs the weights that training began from. Give them with --prior.";
     }
-    Ok(Output::new(json!(found), text))
+    Ok(Output::new(json!(found), text).with_reading(subject.source.reading.as_ref()))
 }
 
 fn describe(found: &Bounds, inputs: &Inputs) -> String {

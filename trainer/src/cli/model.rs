@@ -11,7 +11,7 @@ use super::flags::FlagsOf;
 
 #[derive(clap::Args)]
 pub struct ModelFlags {
-    /// A run folder, or a file of weights (.safetensors, .pt, .pth)
+    /// A run folder, or a file of weights (safetensors, or PyTorch's)
     #[arg(value_name = "MODEL", help_heading = "Arguments")]
     pub path: PathBuf,
     #[command(flatten)]

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Error, Result};
 use flatlab::console;
 use flatlab::interrupt::{INTERRUPTED, Interrupted};
+use flatlab::reading::Reading;
 use serde_json::{Value, json};
 
 const FAILED: u8 = 1;
@@ -31,6 +32,13 @@ impl Output {
     /// With a paragraph more for people.
     pub fn followed_by(self, text: impl Display) -> Self {
         Self { text: format!("{}\n\n{text}", self.text), ..self }
+    }
+
+    /// With how the weights behind it were read, if they came from a file.
+    pub fn with_reading(mut self, reading: Option<&Reading>) -> Self {
+        let Some(reading) = reading else { return self };
+        self.json["reading"] = json!(reading);
+        self.followed_by(reading)
     }
 
     pub fn exit_status(&self) -> u8 {

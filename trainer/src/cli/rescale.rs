@@ -37,14 +37,16 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let settings = Settings { seed: flags.model.seed(), ..flags.settings.all.clone() };
     let split = flags.split.split;
     let trial = RescalingTrial::new(&flags.alpha, &flags.measure, settings)?;
-    let found = trial.run(&flags.model.open()?, split)?;
+    let subject = flags.model.open()?;
+    let found = trial.run(&subject, split)?;
     let mut key = format!(
         "Over {} {} images. * marks a figure that moved by over 5%, though the function did not.",
         found.examples,
         split.name()
     );
     key.extend(found.as_trained.map(|it| format!("\n{it}")));
-    Ok(Output::new(json!(found), format!("{}\n\n{key}", describe(&found.versions))))
+    let text = format!("{}\n\n{key}", describe(&found.versions));
+    Ok(Output::new(json!(found), text).with_reading(subject.source.reading.as_ref()))
 }
 
 fn describe(versions: &[Version]) -> String {

@@ -87,7 +87,8 @@ fn has_radius(measure: &Measure) -> bool {
 
 pub fn run(flags: &Flags) -> Result<Output> {
     let (wanted, split) = (flags.wanted()?, flags.split.split);
-    let taken = flags.model.open()?.take(split, &wanted, flags.again)?;
+    let subject = flags.model.open()?;
+    let taken = subject.take(split, &wanted, flags.again)?;
     let (scores, radius) = (taken[0].scores, flags.settings.radius);
     let examples = format!("{} {} images", scores.examples, split.name());
     let entry = |taken: &Measurement| {
@@ -147,7 +148,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     sections
         .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
     sections.extend(taken[0].request.as_trained.map(|it| it.to_string()));
-    Ok(Output::new(json, sections.join("\n\n")))
+    Ok(Output::new(json, sections.join("\n\n")).with_reading(subject.source.reading.as_ref()))
 }
 
 /// Each figure's name, how it was found, and its value.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab::device::DeviceSettings;
+use flatlab::reading::Reading;
 use flatlab::run::{self, RunSettings};
 
 use crate::cli::flags::FlagsOf;
@@ -32,5 +33,5 @@ pub fn run(flags: &Flags) -> Result<Output> {
         flags.out.clone().unwrap_or_else(|| Path::new("runs").join(format!("{method}-seed{seed}")));
     let last = run::train(&flags.train, seed, &flags.device.open()?, &out)?;
     let text = format!("last epoch: {last}\nsaved in {}", out.display());
-    Ok(Output::new(serde_json::to_value(last)?, text))
+    Ok(Output::new(serde_json::to_value(last)?, text).with_reading(Reading::of_run(&out).as_ref()))
 }

@@ -146,9 +146,9 @@ impl Dataset {
         Ok(self)
     }
 
-    /// Up to `count` training images, spread over the classes, with that `side`.
+    /// A [cross-section](Images::cross_section) of `count` training images, with that `side`.
     pub fn sample(&self, count: usize, side: usize) -> Result<Images> {
-        let kept = self.train.first_of_each_class(count);
+        let kept = self.train.cross_section(count);
         let images = self.train.select(&kept);
         let Some(files) = &self.files else { return Ok(images.at_size(side)) };
         let paths: Vec<&PathBuf> = kept.iter().map(|&it| &files.paths[0][it]).collect();

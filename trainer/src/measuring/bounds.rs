@@ -41,6 +41,9 @@ pub fn bounds_of(
     chosen: &Inputs,
 ) -> Result<MeasuredBounds> {
     let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
+    // Only a prior's numbers count. One with other tensors is refused below.
+    let structure = model.architecture().structure();
+    let prior = prior.map(|prior| prior.clone().with(structure).unwrap_or(prior));
     let left_out = subject.source.run.as_ref().is_some_and(|it| it.1.recipe.leave_out.is_some());
     let trained_on = subject.trained_on.map(|count| count - usize::from(left_out));
     let inputs = Inputs { trained_on, ..chosen.clone() };

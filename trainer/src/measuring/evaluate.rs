@@ -10,6 +10,7 @@ use flatlab_shared::metrics::{Logits, Scores, score};
 
 use super::as_trained::TrainedSplit;
 use super::subject::ModelSettings;
+use crate::reading::{Reading, Use};
 use crate::run::Source;
 use crate::{console, predict};
 
@@ -21,6 +22,8 @@ pub struct Evaluated {
     pub scores: Option<Scores>,
     /// Those on the training split as the run trained on it, if that is not the data set's.
     pub scores_as_trained: Option<Scores>,
+    /// How the model was read, if it came from a weights file.
+    pub reading: Option<Reading>,
 }
 
 /// Evaluates the run folder or weights file at `path`. If it `needs_labels`, data with other
@@ -31,13 +34,15 @@ pub fn evaluate(
     split: Split,
     needs_labels: bool,
 ) -> Result<Evaluated> {
-    let source = Source::read(path)?;
+    let source = Source::select(path, &settings.reading.selection)?;
     let compute = settings.device.open()?;
     let load = if needs_labels { Source::load_data } else { Source::load_images };
     let dataset = load(&source, &settings.data)?;
     console::note(dataset.summary());
     let mismatch = source.class_mismatch(&dataset);
-    let normalisation = settings.normalisation.resolve(Some(&source), &dataset)?;
+    let purpose = if mismatch.is_none() { Use::Scores } else { Use::Logits };
+    let (source, dataset, normalisation) =
+        source.meet(dataset, &settings.data, &settings.reading, purpose)?;
 
     let trained = if split == Split::Train { TrainedSplit::of(&source, &dataset)? } else { None };
     let images = if split == Split::Train { dataset.train } else { dataset.test };
@@ -52,5 +57,5 @@ pub fn evaluate(
     mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
     let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
     let scores_as_trained = trained.map(|it| it.scores(&logits)).transpose()?;
-    Ok(Evaluated { logits, scores, scores_as_trained })
+    Ok(Evaluated { logits, scores, scores_as_trained, reading: source.reading })
 }

@@ -15,7 +15,8 @@ use super::store::Store;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
 use crate::device::{Compute, DeviceSettings};
-use crate::run::{NormalisationSettings, Source};
+use crate::reading::Use;
+use crate::run::{ReadingSettings, Source};
 
 settings! {
     /// The images that a saved model meets, and where.
@@ -24,8 +25,8 @@ settings! {
     with {
         /// The images, if not a run's own.
         data: DataSettings;
-        /// How they become inputs.
-        normalisation: NormalisationSettings;
+        /// How they become inputs, and how a weights file is read.
+        reading: ReadingSettings;
         /// The device.
         device: DeviceSettings;
     }
@@ -44,20 +45,21 @@ pub struct Subject {
 impl Subject {
     /// Reads the run folder or weights file at `path`, and its data.
     pub fn open(path: &Path, settings: &ModelSettings) -> Result<Self> {
-        let source = Source::read(path)?;
+        let source = Source::select(path, &settings.reading.selection)?;
         let compute = settings.device.open()?;
         let dataset = as_trained::load(&source, &settings.data)?;
         console::note(dataset.summary());
-        Self::new(source, dataset, &settings.normalisation, &compute)
+        Self::new(source, dataset, settings, &compute)
     }
 
     pub(crate) fn new(
         source: Source,
         dataset: Dataset,
-        normalisation: &NormalisationSettings,
+        settings: &ModelSettings,
         compute: &Compute,
     ) -> Result<Self> {
-        let normalisation = normalisation.resolve(Some(&source), &dataset)?;
+        let (source, dataset, normalisation) =
+            source.meet(dataset, &settings.data, &settings.reading, Use::Scores)?;
         let trained = TrainedSplit::of(&source, &dataset)?;
         let store = Store::new(&source, &dataset, trained.as_ref().map(|it| it.summary), compute);
         let (trained_on, loaded) = (source.trained_on(&dataset), dataset.train.labels().len());

@@ -5,7 +5,6 @@ use flatlab_results::stored::config::Config;
 use flatlab_results::stored::metrics::CURVATURE_EXAMPLES;
 use flatlab_shared::data::Images;
 use flatlab_shared::measure::Tracker;
-use flatlab_shared::network::Model;
 use flatlab_shared::training::Snapshot;
 
 use crate::console;
@@ -32,7 +31,7 @@ impl Curvature {
         epoch: usize,
         deferral: &Deferral,
     ) -> Result<Vec<(String, f64)>> {
-        let model = Model::from_state_dict(snapshot.model.clone())?;
+        let model = snapshot.to_model()?;
         match pollster::block_on(self.tracker.take(&model, epoch, &|| deferral.requested())) {
             Ok(figures) => {
                 let all = figures

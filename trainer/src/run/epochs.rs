@@ -6,7 +6,6 @@ use anyhow::Result;
 use flatlab_results::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, score};
-use flatlab_shared::network::Model;
 use flatlab_shared::recipe::Recipe;
 use flatlab_shared::tracking::Tracking;
 use flatlab_shared::training::{Snapshot, Trainer};
@@ -140,7 +139,7 @@ impl Run<'_> {
         deferral: &Deferral,
         progress: &mut Progress,
     ) -> Result<Logits> {
-        let model = Model::from_state_dict(snapshot.model.clone())?;
+        let model = snapshot.to_model()?;
         predict::logits_with(&model, &self.test, |size| {
             progress.advance(size);
             if deferral.requested() { Err(self.save_and_stop(snapshot)) } else { Ok(()) }

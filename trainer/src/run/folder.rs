@@ -8,9 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use flatlab_results::atomic;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_results::stored::layout::{
-    CHECKPOINT, CONFIG, DIVERGED, FORMAT, METRICS, MODEL, PREDICTIONS,
-};
+use flatlab_results::stored::layout::{CHECKPOINT, CONFIG, DIVERGED, METRICS, MODEL, PREDICTIONS};
 use flatlab_results::stored::model::StoredModel;
 use flatlab_results::stored::run::{Agreement, Divergence, StoredRun};
 use flatlab_results::stored::{metrics, predictions, weights};
@@ -117,8 +115,8 @@ impl Folder {
     }
 
     fn write_model(&self, model: &StateDict) -> Result<()> {
-        let tensors = model.iter().map(|(name, array)| (name.clone(), array));
-        self.write(MODEL, &weights::encode(tensors, ("flatlab_format", FORMAT.to_string()))?)
+        let config = self.config()?.with_context(|| format!("its {CONFIG} is gone"))?;
+        self.write(MODEL, &weights::encode_model(model, &config)?)
     }
 
     /// Writes those files again that differ from the checkpoint, and says so.

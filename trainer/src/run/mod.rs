@@ -18,6 +18,6 @@ pub use method::MethodSettings;
 pub use outline::Outline;
 pub(crate) use restore::restore;
 pub use settings::{NetworkSettings, RunSettings, StartSettings};
-pub use source::{NormalisationSettings, Source};
+pub use source::{NormalisationSettings, ReadingSettings, Source};
 pub(crate) use start::resolve;
 pub use start::train;

@@ -1,7 +1,6 @@
 //! What a run will be, found without training it.
 
 use anyhow::Result;
-use flatlab_kernels::image::SIDE;
 use flatlab_results::stored::config::Config;
 use flatlab_shared::network::Architecture;
 
@@ -54,7 +53,7 @@ impl Outline {
 
     /// The pixels along a side of its inputs.
     pub fn side(&self) -> usize {
-        self.config.image_size.unwrap_or(SIDE)
+        self.config.side()
     }
 
     /// How many values the convolutions put out for one image.

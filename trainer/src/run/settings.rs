@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_shared::data::order;
+use flatlab_shared::data::{Normalisation, order};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe};
@@ -15,7 +15,7 @@ use flatlab_shared::step::Hyperparameter;
 use flatlab_shared::tracking::Tracking;
 
 use super::method::MethodSettings;
-use super::source::NormalisationSettings;
+use super::source::{NormalisationSettings, ReadingSettings};
 use crate::data::DataSettings;
 
 settings! {
@@ -33,7 +33,7 @@ settings! {
     /// Where the first weights come from, if they are not drawn from the seed.
     #[derive(Clone, Debug)]
     pub struct StartSettings under "Network" {
-        /// Start from a run folder or a weights file (.safetensors, .pt, .pth)
+        /// Start from a run folder or a weights file (safetensors, or PyTorch's)
         init: Option<PathBuf> = None, placeholder("MODEL");
     }
 }
@@ -45,12 +45,12 @@ settings! {
     with {
         /// Its images.
         data: DataSettings;
-        /// How they become inputs.
-        normalisation: NormalisationSettings;
         /// Its network.
         network: NetworkSettings;
         /// Its first weights.
         start: StartSettings;
+        /// Its normalisation and structure, and how those weights are read.
+        reading: ReadingSettings;
         /// Its method.
         method: MethodSettings;
         /// Where it departs from that method's usual recipe, which depends on the data and network.
@@ -99,9 +99,8 @@ impl RunSettings {
 
     /// The arguments that decide the data and the network.
     pub(crate) fn setup(&self) -> Vec<String> {
-        let Self { data, normalisation, network, start, .. } = self;
-        [data.arguments(), normalisation.arguments(), network.arguments(), start.arguments()]
-            .concat()
+        let Self { data, reading, network, start, .. } = self;
+        [data.arguments(), reading.arguments(), network.arguments(), start.arguments()].concat()
     }
 
     /// Puts the recipe and the tracking into `config`, for a training split of so many `images`.
@@ -134,6 +133,18 @@ impl RunSettings {
         let [was_in_order, is_open] = [&stored.recipe, &self.trial_recipe()?]
             .map(|it| !it.shuffle && it.fixed_order.is_none());
         Ok(settings.with((was_in_order && is_open).then_some(("fixed-order", "data")))?)
+    }
+
+    /// These settings, with the weights of `--init` read as they were for the `stored` run.
+    pub(crate) fn reading_as(mut self, stored: Option<&Config>) -> Self {
+        let is_file = self.start.init.as_ref().is_some_and(|path| !path.is_dir());
+        let Some(stored) = stored.filter(|it| is_file && it.init.is_some()) else { return self };
+        let ReadingSettings { unchecked, normalisation, structure, .. } = &mut self.reading;
+        let Normalisation { mean, std } = normalisation.given().unwrap_or(stored.normalisation);
+        *normalisation = NormalisationSettings { mean: Some(mean), std: Some(std) };
+        (*structure, *unchecked) = (structure.or(stored.structure), true);
+        self.data.image_size.get_or_insert(stored.side());
+        self
     }
 
     /// How `wanted` differs from the `stored` run, which had the default of any hyperparameter that

@@ -1,14 +1,14 @@
-//! A MODEL argument: a run folder or a weights file, and the normalisation that goes with it.
+//! A MODEL argument: a run folder or a weights file, and how it meets its images.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_results::stored::layout::CONFIG;
-use flatlab_results::stored::weights;
+use flatlab_results::stored::layout::{CONFIG, MODEL};
+use flatlab_results::stored::weights::{Record, digest};
 use flatlab_shared::data::Normalisation;
-use flatlab_shared::network::Model;
+use flatlab_shared::network::{Model, Structure};
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
@@ -16,7 +16,8 @@ use super::own_data::data_for;
 use super::restore::model_of_run;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
-use crate::weights::read_model;
+use crate::reading::{Question, Reading, Stated, Use};
+use crate::weights::{self, Contents, Selection, Weights};
 
 /// A model that a user named.
 pub struct Source {
@@ -24,13 +25,24 @@ pub struct Source {
     pub model: Model,
     /// Present if the model came from a run folder.
     pub run: Option<(PathBuf, Config)>,
+    /// How a weights file was read, once it has met its images.
+    pub reading: Option<Reading>,
+    path: PathBuf,
+    contents: Contents,
 }
 
 impl Source {
-    /// Reads a run folder or a weights file.
+    /// Reads a run folder, or a weights file with one network in it.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::select(path, &Selection::default())
+    }
+
+    /// Reads a run folder, or what `selection` chooses of a weights file.
+    pub fn select(path: &Path, selection: &Selection) -> Result<Self> {
         if !path.is_dir() {
-            return Ok(Self { model: read_model(path)?, run: None });
+            let Weights { model, mut contents } = weights::read(path, selection)?;
+            contents.record = contents.record.or_else(|| record_beside(path));
+            return Ok(Self { model, run: None, reading: None, path: path.into(), contents });
         }
         let Some(config) = Config::read(path)? else {
             refuse!(
@@ -38,7 +50,9 @@ impl Source {
                 path.display()
             );
         };
-        Ok(Self { model: model_of_run(path)?, run: Some((path.into(), config)) })
+        let model = model_of_run(path)?.with(config.structure)?;
+        let (run, contents) = (Some((path.into(), config)), Contents::default());
+        Ok(Self { model, run, reading: None, path: path.into(), contents })
     }
 
     /// Loads the data that `settings` name or, if they name none, the run's own, with its limits.
@@ -94,16 +108,68 @@ impl Source {
         let Some(path) = &run.init else {
             return Some(Model::initial(self.model.architecture(), run.recipe.seed));
         };
-        let model = Self::read(Path::new(path)).ok()?.model;
-        (run.init_digest == Some(weights::digest(&model.to_state_dict()))).then_some(model)
+        let (path, wanted) = (Path::new(path), run.init_digest.as_ref()?);
+        let model = match path.is_dir() {
+            true => Self::read(path).ok()?.model,
+            false => weights::find(path, wanted)?,
+        };
+        (digest(&model.to_state_dict()) == *wanted).then_some(model)
     }
+
+    /// Settles how the model meets `dataset`, which `data` loaded, and returns that at the right size
+    /// with the constants for it. A run knows its own; a weights file gets its [`Reading`].
+    pub(crate) fn meet(
+        mut self,
+        dataset: Dataset,
+        data: &DataSettings,
+        settings: &ReadingSettings,
+        purpose: Use,
+    ) -> Result<(Self, Dataset, Normalisation)> {
+        let (given, structure) = (settings.normalisation.given(), settings.structure);
+        if let Some((_, run)) = &self.run {
+            let (architecture, normalisation) = (self.model.architecture(), run.normalisation);
+            if architecture.with(structure)? != architecture {
+                refuse!(
+                    "{} was trained as a {}\n  Leave out the flags that say otherwise.",
+                    self.path.display(),
+                    architecture.described(architecture.structure())
+                );
+            }
+            if given.is_some_and(|given| given != normalisation) {
+                console::note("--mean and --std are ignored: a run folder brings its own");
+            }
+            normalisation.check()?;
+            return Ok((self, dataset, normalisation));
+        }
+        let question = Question {
+            path: &self.path,
+            model: &self.model,
+            contents: &self.contents,
+            dataset: &dataset,
+            data,
+            stated: Stated { structure, side: data.image_size, normalisation: given },
+            is_unchecked: settings.unchecked,
+            purpose,
+        };
+        let reading = question.answer()?;
+        let (dataset, normalisation) =
+            (dataset.at_size(reading.image_size)?, reading.normalisation);
+        (self.model, self.reading) = (self.model.with(reading.structure)?, Some(reading));
+        Ok((self, dataset, normalisation))
+    }
+}
+
+/// That of the run whose model file is at `path`, for a file that has none of its own.
+fn record_beside(path: &Path) -> Option<Record> {
+    let folder = path.parent().filter(|_| path.ends_with(MODEL))?;
+    Config::read(folder).ok()?.as_ref().map(Record::of)
 }
 
 settings! {
     /// The constants that turn pixels into inputs, if not the training split's own.
     #[derive(Clone, Debug)]
     pub struct NormalisationSettings under "Data" {
-        /// Input means, for pixels in [0, 1]; a run folder brings its own [default: the training split's]
+        /// Input means, for pixels in [0, 1]; a run folder brings its own [default: a weights file's, else the training split's]
         mean: Option<[f64; 3]> = None, placeholder("R,G,B"), requires("std");
         /// Input standard deviations, likewise
         std: Option<[f64; 3]> = None, placeholder("R,G,B"), requires("mean");
@@ -111,19 +177,25 @@ settings! {
 }
 
 impl NormalisationSettings {
-    /// The run's, else these settings', else the data's.
-    pub fn resolve(&self, source: Option<&Source>, dataset: &Dataset) -> Result<Normalisation> {
-        let given = self.mean.zip(self.std).map(|(mean, std)| Normalisation { mean, std });
-        let stored = source.and_then(|it| it.run.as_ref()).map(|(_, run)| run.normalisation);
-        if given.is_some() && stored.is_some() {
-            console::note("--mean and --std are ignored: a run folder brings its own");
-        } else if source.is_some() && stored.or(given).is_none() {
-            console::note(
-                "inputs are normalised by this data's training split; --mean and --std give other constants",
-            );
-        }
-        let normalisation = stored.or(given).unwrap_or(dataset.normalisation);
-        normalisation.check()?;
-        Ok(normalisation)
+    /// The constants, if they are stated.
+    pub fn given(&self) -> Option<Normalisation> {
+        self.mean.zip(self.std).map(|(mean, std)| Normalisation { mean, std })
+    }
+}
+
+settings! {
+    /// What is stated of a model's forward pass, but for its image size.
+    #[derive(Clone, Debug)]
+    pub struct ReadingSettings under "Weights file" {
+        /// Use the reading as stated, and the usual one for the rest, though batch norm's statistics do not fit
+        unchecked: bool = false;
+    }
+    with {
+        /// Which tensors to use.
+        selection: Selection;
+        /// How pixels become inputs.
+        normalisation: NormalisationSettings;
+        /// How the layers are joined.
+        structure: Structure;
     }
 }

@@ -11,7 +11,7 @@ use flatlab_results::stored::weights;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::network::Model;
 use flatlab_shared::optimiser::SGD;
-use flatlab_shared::training::Trainer;
+use flatlab_shared::training::{Snapshot, Trainer};
 
 use super::checkpoint::History;
 use super::curvature::Curvature;
@@ -22,6 +22,7 @@ use super::source::Source;
 use crate::console;
 use crate::data::Dataset;
 use crate::device::Compute;
+use crate::reading::{Reading, Use};
 
 /// Trains the run that `settings` describe in `out`, or finishes it, and returns its last epoch.
 pub fn train(
@@ -30,7 +31,8 @@ pub fn train(
     compute: &Compute,
     out: &Path,
 ) -> Result<EpochMetrics> {
-    let settings = &settings.carrying_on(Config::read(out).ok().flatten().as_ref())?;
+    let earlier = Config::read(out).ok().flatten();
+    let settings = &settings.carrying_on(earlier.as_ref())?.reading_as(earlier.as_ref());
     let (mut config, model, dataset) = resolve(settings, seed, compute)?;
     let recipe = &mut config.recipe;
     let batch_size = recipe.batch_size.min(dataset.train.labels().len());
@@ -45,6 +47,9 @@ pub fn train(
         folder.check_not_diverged()?;
     }
     announce(settings, &config, &model, &dataset)?;
+    if let Some(reading) = stored.as_ref().unwrap_or(&config).init_reading.clone() {
+        console::note(reading.try_into::<Reading>()?);
+    }
 
     let curvature = Curvature::of(&config, &dataset.train, compute)?;
     let [train, test] = [dataset.train, dataset.test]
@@ -52,6 +57,7 @@ pub fn train(
     let method = settings.method.method;
     let (trainer, history) = match folder.checkpoint()? {
         Some((snapshot, history)) => {
+            let snapshot = Snapshot { structure: config.structure, ..snapshot };
             (Trainer::resume_with(method, SGD, &config.recipe, snapshot, train)?, history)
         }
         None => (Trainer::with(method, SGD, &config.recipe, &model, train)?, History::default()),
@@ -99,20 +105,29 @@ pub(crate) fn resolve(
 ) -> Result<(Config, Model, Dataset)> {
     // A nonsensical setting should not have to wait for a download.
     settings.trial_recipe()?;
-    let init = settings.start.init.as_deref().map(Source::read).transpose()?;
-    let dataset = match &init {
-        Some(init) => {
+    let (data, stated) = (&settings.data, &settings.reading);
+    let (model, dataset, normalisation, reading) = match &settings.start.init {
+        Some(path) => {
+            let init = Source::select(path, &stated.selection)?;
             settings.network.check_against(init.model.architecture())?;
-            init.load_for_training(&settings.data)?
+            let dataset = init.load_for_training(data)?;
+            let (init, dataset, normalisation) = init.meet(dataset, data, stated, Use::Training)?;
+            (init.model, dataset, normalisation, init.reading)
         }
-        None => settings.data.load()?,
+        None => {
+            let dataset = data.load()?;
+            let normalisation = stated.normalisation.given().unwrap_or(dataset.normalisation);
+            normalisation.check()?;
+            let architecture = settings.network.architecture(dataset.train.classes())?;
+            (
+                Model::initial(architecture.with(stated.structure)?, seed),
+                dataset,
+                normalisation,
+                None,
+            )
+        }
     };
-    let normalisation = settings.normalisation.resolve(init.as_ref(), &dataset)?;
-    let init_digest = init.as_ref().map(|init| weights::digest(&init.model.to_state_dict()));
-    let model = match init {
-        Some(init) => init.model,
-        None => Model::initial(settings.network.architecture(dataset.train.classes())?, seed),
-    };
+    let init_digest = settings.start.init.as_ref().map(|_| weights::digest(&model.to_state_dict()));
     let architecture = model.architecture();
     let mut config = Config {
         format: FORMAT,
@@ -128,8 +143,10 @@ pub(crate) fn resolve(
         normalisation,
         model: architecture.family.name(),
         width: architecture.width,
+        structure: architecture.departures(),
         init: settings.start.init.as_ref().map(|path| path.to_string_lossy().into_owned()),
         init_digest,
+        init_reading: reading.map(toml::Table::try_from).transpose()?,
         recipe: Default::default(),
         unread: Vec::new(),
         train_images: None,

@@ -28,6 +28,11 @@ impl Setups {
 
     /// `settings` as they apply in this study, and what they come to.
     pub(super) fn resolve(&mut self, settings: &RunSettings) -> Result<(RunSettings, &Outline)> {
+        let is_alike = |it: &&Config| {
+            let init = settings.start.init.as_ref().and_then(|path| std::path::absolute(path).ok());
+            init.is_some() && it.init.as_ref().map(Into::into) == init
+        };
+        let settings = &settings.clone().reading_as(self.as_stored.iter().find(is_alike));
         let key = settings.setup();
         if !self.known.contains_key(&key) {
             let mut outline = Outline::of(settings)?;

@@ -15,8 +15,8 @@ use super::settings::Measuring;
 use crate::data::DataSettings;
 use crate::device::{Compute, DeviceSettings};
 use crate::interrupt::Interrupted;
-use crate::measuring::Subject;
-use crate::run::{self, NormalisationSettings, RunSettings, Source};
+use crate::measuring::{ModelSettings, Subject};
+use crate::run::{self, RunSettings, Source};
 use crate::{interrupt, lock, progress};
 
 /// The command that the program which a study starts must have. It hands a [`Task`] its flags.
@@ -127,6 +127,7 @@ fn train_and_measure(task: &Task) -> Result<Vec<Variant>> {
 
 fn open(run: &Path, train_limit: Option<usize>, compute: &Compute) -> Result<Subject> {
     let source = Source::read(run)?;
-    let dataset = source.load_data(&DataSettings { train_limit, ..DataSettings::default() })?;
-    Subject::new(source, dataset, &NormalisationSettings::default(), compute)
+    let data = DataSettings { train_limit, ..DataSettings::default() };
+    let dataset = source.load_data(&data)?;
+    Subject::new(source, dataset, &ModelSettings { data, ..ModelSettings::default() }, compute)
 }

@@ -1,10 +1,14 @@
 //! ResNets (He et al. 2016) under torchvision's names, with the 3 × 3 stem that is usual on CIFAR.
 
+use burn::tensor::module::avg_pool2d;
+use burn::tensor::ops::AvgPoolOptions;
 use burn::tensor::{Tensor, s};
+use flatlab_kernels::layer::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 
 use crate::network::definition::{Network, Registered, Size, Spec};
 use crate::network::layers::{Features, Layers};
 use crate::network::state_dict::StateDict;
+use crate::network::structure::{Activation, Pool, Shortcuts, Structure, of_any_network, varied};
 use crate::{Error, Result, require};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +33,7 @@ const DEPTHS: [(usize, Block, &[usize]); 11] = [
 ];
 
 const IMAGENET_STEM: &str = "a 7 × 7 stem";
-const PADDED_SHORTCUTS: &str = "zero-padded shortcuts";
+const NO_PROJECTIONS: &str = "no projections";
 
 pub(super) struct ResNet;
 
@@ -47,63 +51,114 @@ impl Network for ResNet {
         if depth == 50 { epochs / 2 } else { epochs }
     }
 
-    fn forward(&self, layers: &Layers, x: Features, spec: &Spec) -> Features {
-        let mut x = if spec.variations.contains(&IMAGENET_STEM) {
-            layers.conv_bn("conv1", "bn1", x, spec.width, 7, 2).relu().max_pool(3, 1)
-        } else {
-            layers.conv_bn("conv1", "bn1", x, spec.width, 3, 1).relu()
+    fn structures(&self, spec: &Spec) -> Vec<Structure> {
+        let (strides, pools) = match spec.variations.contains(&IMAGENET_STEM) {
+            true => ([2, 1], [Pool::Max, Pool::None, Pool::Average]),
+            false => ([1, 2], [Pool::None, Pool::Max, Pool::Average]),
         };
+        let all = varied(of_any_network(), &strides, |it| &mut it.stem_stride);
+        let mut all = varied(all, &pools, |it| &mut it.stem_pool);
+        if spec.variations.contains(&NO_PROJECTIONS) {
+            all = varied(all, Shortcuts::ALL, |it| &mut it.shortcuts);
+        }
+        match stages(spec.size).0 {
+            Block::Basic => all,
+            Block::Bottleneck => varied(all, &[2, 1], |it| &mut it.strided_conv),
+        }
+    }
+
+    fn forward(&self, layers: &Layers, x: Features, spec: &Spec) -> Features {
+        let (structure, mut x) = (spec.structure, stem(layers, x, spec));
         let (block, stages) = stages(spec.size);
         for (stage, &blocks) in stages.iter().enumerate() {
             for index in 0..blocks {
                 let layers = &layers.scope(format!("layer{}.{index}", stage + 1));
                 let stride = if stage > 0 && index == 0 { 2 } else { 1 };
-                let y = branch(layers, x.clone(), block, spec.width << stage, stride);
-                let identity = shortcut(layers, x, &y, stride, spec);
-                x = (y + identity).relu();
-                layers.rescalable("bn1", "conv2");
+                let y = branch(layers, x.clone(), block, spec.width << stage, stride, structure);
+                let sum = match shortcut(layers, x, &y, stride, structure) {
+                    Some(identity) => y + identity,
+                    None => y,
+                };
+                x = layers.activate(sum, structure.activation);
+                if structure.activation == Some(Activation::Relu) {
+                    layers.rescalable("bn1", "conv2");
+                }
             }
         }
         layers.linear("fc", x.global_average_pool(), spec.classes)
     }
 }
 
-fn branch(layers: &Layers, x: Features, block: Block, channels: usize, stride: usize) -> Features {
+fn stem(layers: &Layers, x: Features, spec: &Spec) -> Features {
+    let Structure { stem_stride, stem_pool, activation, channels, .. } = spec.structure;
+    let x = x.in_order(channels);
+    let size = if spec.variations.contains(&IMAGENET_STEM) { 7 } else { 3 };
+    let x = layers.conv_bn("conv1", "bn1", x, spec.width, size, stem_stride.unwrap_or(1));
+    let x = layers.activate(x, activation);
+    match stem_pool.unwrap_or(Pool::None) {
+        Pool::None => x,
+        Pool::Max => x.max_pool(3, 1),
+        Pool::Average => {
+            let [height, width, channels] = x.shape();
+            layers.custom(x, [], [height.div_ceil(2), width.div_ceil(2), channels], |x, []| {
+                let options = AvgPoolOptions::new([3; 2]).with_stride([2; 2]).with_padding([1; 2]);
+                avg_pool2d(x.permute(TO_CHANNELS_FIRST), options).permute(TO_CHANNELS_LAST)
+            })
+        }
+    }
+}
+
+fn branch(
+    layers: &Layers,
+    x: Features,
+    block: Block,
+    channels: usize,
+    stride: usize,
+    structure: Structure,
+) -> Features {
+    let activate = |x: Features| layers.activate(x, structure.activation);
     match block {
         Block::Basic => {
-            let x = layers.conv_bn("conv1", "bn1", x, channels, 3, stride).relu();
+            let x = activate(layers.conv_bn("conv1", "bn1", x, channels, 3, stride));
             layers.conv_bn("conv2", "bn2", x, channels, 3, 1)
         }
         Block::Bottleneck => {
-            let x = layers.conv_bn("conv1", "bn1", x, channels, 1, 1).relu();
-            let x = layers.conv_bn("conv2", "bn2", x, channels, 3, stride).relu();
+            let strides = if structure.strided_conv == Some(1) { [stride, 1] } else { [1, stride] };
+            let x = activate(layers.conv_bn("conv1", "bn1", x, channels, 1, strides[0]));
+            let x = activate(layers.conv_bn("conv2", "bn2", x, channels, 3, strides[1]));
             layers.conv_bn("conv3", "bn3", x, 4 * channels, 1, 1)
         }
     }
 }
 
-/// Brings a block's input `x` to the shape of its `branch`.
+/// Brings a block's input `x` to the shape of its `branch`, unless the network is a plain one.
 fn shortcut(
     layers: &Layers,
     x: Features,
     branch: &Features,
     stride: usize,
-    spec: &Spec,
-) -> Features {
-    if x.shape() == branch.shape() {
-        x
-    } else if spec.variations.contains(&PADDED_SHORTCUTS) {
-        // The paper's option A: every `stride`th pixel, between equal numbers of zero channels.
-        let zeros = (branch.channels() - x.channels()) / 2;
-        x.rearrange(branch.shape(), move |x| {
-            let kept = x.slice(s![.., ..;stride, ..;stride, ..]);
-            let [batch, height, width, _] = kept.dims();
-            let padding = Tensor::zeros([batch, height, width, zeros], &kept.device());
-            Tensor::cat(vec![padding.clone(), kept, padding], 3)
-        })
-    } else {
-        layers.conv_bn("downsample.0", "downsample.1", x, branch.channels(), 1, stride)
-    }
+    structure: Structure,
+) -> Option<Features> {
+    let zeros = branch.channels() - x.channels();
+    let before = match structure.shortcuts {
+        Some(Shortcuts::None) => return None,
+        _ if x.shape() == branch.shape() => return Some(x),
+        Some(Shortcuts::Padded) => zeros / 2,
+        Some(Shortcuts::Appended) => 0,
+        None => {
+            let channels = branch.channels();
+            return Some(layers.conv_bn("downsample.0", "downsample.1", x, channels, 1, stride));
+        }
+    };
+    Some(x.rearrange(branch.shape(), move |x| {
+        let kept = x.slice(s![.., ..;stride, ..;stride, ..]);
+        let ([batch, height, width, _], device) = (kept.dims(), kept.device());
+        let padding = |channels: usize| {
+            (channels > 0).then(|| Tensor::zeros([batch, height, width, channels], &device))
+        };
+        let parts = [padding(before), Some(kept), padding(zeros - before)];
+        Tensor::cat(parts.into_iter().flatten().collect(), 3)
+    }))
 }
 
 fn stages([depth, _]: Size) -> (Block, &'static [usize]) {
@@ -171,15 +226,12 @@ impl Registered for ResNet {
             let refusal = format!("no model of flatlab's has stages of {stages:?} {kind} blocks");
             return Err(Error::Invalid(refusal));
         };
-        // Only the narrow ResNets were published without projections.
-        let is_padded = is_narrow(&stages)
-            && spec.width.is_multiple_of(2)
-            && !tensors.keys().any(|name| name.contains(".downsample."));
-        let variations: &[&str] = match (tensors["conv1.weight"].shape[2] == 7, is_padded) {
-            (false, false) => &[],
-            (false, true) => &[PADDED_SHORTCUTS],
-            (true, false) => &[IMAGENET_STEM],
-            (true, true) => &[IMAGENET_STEM, PADDED_SHORTCUTS],
+        let is_projected = tensors.keys().any(|name| name.contains(".downsample."));
+        let variations: &[&str] = match (tensors["conv1.weight"].shape[2] == 7, is_projected) {
+            (false, true) => &[],
+            (false, false) => &[NO_PROJECTIONS],
+            (true, true) => &[IMAGENET_STEM],
+            (true, false) => &[IMAGENET_STEM, NO_PROJECTIONS],
         };
         Ok(Spec { size: [depth, 0], variations, ..spec })
     }
