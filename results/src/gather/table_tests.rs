@@ -109,6 +109,7 @@ fn an_ambiguous_table_is_refused_with_its_cause() {
         ("method,seed,nll\nsgd,0,1\nsgd,0,2", "1 in line 2 of t.csv, and 2 in line 3"),
         ("model,method,nll\na,sgd,1\n,sam,2", "unmerge"),
         ("method,k,nll\nsgd,1,1\nsgd,1,2\nsgd,5,3\nsgd,5,4", "--settings"),
+        ("method,lr,x\na,1,5\na,2,6\na,3,7\nb,4,8\nb,5,9\nb,6,1", "different in every run"),
         ("method,nll\nsgd,1e300", "limit"),
     ] {
         let error = pooled(&[("t.csv", text)], &Hints::default()).unwrap_err().to_string();
@@ -160,6 +161,7 @@ fn exports_of_trackers_give_their_runs_and_nothing_else() {
         table("Name,Runtime,acc", &|n, method, seed, score| {
             format!("{method}-seed{seed},9{n},{score}")
         }),
+        table("experiment,acc", &|_, method, seed, score| format!("{method}_s{seed},{score}")),
         table("id,save_as,method,seed,chrF", &|n, method, seed, score| {
             format!("{n},x{n}y,{method},{seed},{score}")
         }),
@@ -215,6 +217,23 @@ fn a_logs_last_row_is_its_result_and_the_others_its_curve() {
         (&*log.unit, &log.curves["acc"][..]),
         ("epoch", &[(5.0, Some(0.25)), (10.0, Some(0.5))][..])
     );
+}
+
+#[test]
+fn a_log_by_any_other_name_is_not_taken_for_runs() {
+    let log = |name: &str| {
+        (0..24).fold(format!("method,{name},acc\n"), |text, n| {
+            text + &format!("sgd,{},0.{n:02}1\n", 1 + n % 12)
+        })
+    };
+    let expected = "sgd - 0.111; sgd - 0.231";
+    assert_eq!([brief(&read(&log("Epochs"))), brief(&read(&log("round")))], [expected; 2]);
+    for name in ["time", "tick"] {
+        let refusal = pooled(&[("t.csv", &log(name))], &Hints::default()).unwrap_err();
+        assert!(refusal.to_string().contains("--step-column"), "{refusal}");
+        let hints = Hints { step: Some(name.into()), ..Hints::default() };
+        assert_eq!(brief(&pooled(&[("t.csv", &log(name))], &hints).unwrap()), expected);
+    }
 }
 
 #[test]
@@ -310,6 +329,11 @@ fn wide_tables_give_the_runs_of_long_ones() {
 #[test]
 fn totals_and_means_are_no_method_but_a_method_may_be_called_mean() {
     check(&[
+        ("method,seed,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9|Summe,2,2.7", FOUR),
+        (
+            "method,seed,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9|Average (all),1,0.7|All runs,4,0.7",
+            FOUR,
+        ),
         (
             "method,seed,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9|Total,4,2.7|Mean,0.5,0.675",
             FOUR,

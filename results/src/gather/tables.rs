@@ -206,7 +206,7 @@ fn merge(
                     row.run.seed.as_ref().map(|it| format!(", seed {it}")).unwrap_or_default();
                 refuse!(
                     "one run of {}{seed} has two values of `{}`: {other} in line {line} of {}, and {value} in line {} of {}\n  \
-                     Delete one, or tell the runs apart by a seed, a column `run`, or a column that --settings names.",
+                     Delete one, or tell the runs apart by a seed, a column `run`, or a column that --settings or --step-column names.",
                     row.run.method,
                     metrics[metric],
                     tables[first].0,

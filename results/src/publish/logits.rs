@@ -27,7 +27,7 @@ pub(crate) fn read(
     };
     let explained = |cause: flatlab_shared::Error| match cause.to_string() {
         it if it.contains(" --") => {
-            it + "\n  Only `flatlab probe` has such flags. For a page, save the logits as .npy."
+            it + "\n  Those are `flatlab probe`'s flags. For a page, save the logits alone as .npy."
         }
         it => it,
     };

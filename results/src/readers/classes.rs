@@ -50,7 +50,9 @@ pub(super) fn choose<'t>(
             require!(
                 !is_curve
                     && (columns.is_empty()
-                        || columns.iter().any(|it| it.role != Role::Metric || it.is("score"))),
+                        || columns
+                            .iter()
+                            .any(|it| it.role != Role::Metric || is_called(*it, "score scores"))),
                 "it is a log of training, not logits\n  `flatlab compare` reads logs. If there are logits, name their columns with --columns."
             );
             let is_alone = columns.len() == 1;

@@ -25,6 +25,8 @@ pub struct Hints {
     pub ignore: Vec<String>,
     /// The column that names each run's method.
     pub method: Option<String>,
+    /// The column that says how far a run had got.
+    pub step: Option<String>,
     /// The column that holds each example's label.
     pub label: Option<String>,
     /// Whether a classifier's outputs are probabilities, and not logits.
@@ -50,6 +52,6 @@ impl Hints {
     /// Every column that is named.
     pub(crate) fn columns(&self) -> impl Iterator<Item = &String> {
         let lists = [&self.values, &self.settings, &self.ignore].into_iter().flatten();
-        lists.chain(&self.method).chain(&self.label)
+        lists.chain(&self.method).chain(&self.step).chain(&self.label)
     }
 }

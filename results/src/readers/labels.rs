@@ -68,7 +68,10 @@ pub(super) fn column<'t>(columns: &[Column<'t>], hints: &Hints) -> Option<Column
 
 /// The numbers in `column`, in which a name of one of the `classes` stands for its place.
 pub(super) fn numbers(table: &Table, column: Column<'_>, classes: &[String]) -> Result<Vec<f64>> {
-    let places: BTreeMap<String, usize> = classes.iter().map(|it| name_key(it)).zip(0..).collect();
+    let truths =
+        [("false".into(), 0), ("true".into(), 1)].into_iter().filter(|_| classes.len() <= 2);
+    let places: BTreeMap<String, usize> =
+        truths.chain(classes.iter().map(|it| name_key(it)).zip(0..)).collect();
     let number = |row: usize| match column.number(row) {
         number if !number.is_nan() => Ok(number),
         _ if is_void(&column.text(row)) => Ok(IGNORED),

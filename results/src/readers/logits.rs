@@ -106,7 +106,7 @@ impl<'a> LogitsFile<'a> {
         let classes: Vec<String> = columns.iter().map(|it| it.name.into()).collect();
         let (label, mut notes) = (label.filter(|_| !hints.has_labels), table.notes.clone());
         let own_labels = label.map(|it| labels::numbers(&table, it, &classes)).transpose()?;
-        notes.push(format!("the classes are in columns {}", titles(columns.iter().copied())));
+        notes.push(format!("columns of classes: {}", titles(columns.iter().copied())));
         notes.extend(label.map(|it| format!("the labels are in column {}", it.title())));
         notes.extend(unused(&table, &[&columns[..], label.as_slice()].concat()));
         let says = |list| columns.len() == 1 && is_called(columns[0], list);

@@ -28,7 +28,10 @@ const NAMES: [(Role, &str); 9] = [
     (Role::Seed, "random_state"),
     (Role::Id, "id idx index row run runname name uuid trial rep repeat version without left_out"),
     (Role::Status, "status state"),
-    (Role::Position, "epoch step train_epoch train_step trainer_epoch iteration iter"),
+    (
+        Role::Position,
+        "epoch step train_epoch train_step trainer_epoch iteration iter round epoch_num current_epoch",
+    ),
     (Role::Clock, "created updated"),
     (Role::Setting, "data_dir data_path"),
     (Role::Metric, "seconds_per_epoch"),
@@ -50,7 +53,7 @@ const ANY_WORDS: [(Role, &str); 3] = [
         "loss nll ece error err f1 auc auroc score recall bleu rouge ppl perplexity gap \
                     sharpness mae mse rmse iou miou map reward eigenvalue trace flip flips best",
     ),
-    (Role::Clock, "time runtime duration seconds"),
+    (Role::Clock, "time runtime duration seconds secs"),
     (
         Role::Setting,
         "lr learning rho lambda lam wd decay momentum batch batchsize bs dropout width \
@@ -67,7 +70,7 @@ pub(super) const LABELS: &str =
 const COMPANIONS: [&str; 3] = ["__MIN", "__MAX", " - _step"];
 const MISSING: &str = "na n/a #n/a <na> null none - – — #div/0! #num! #value! #ref! #name? #null!";
 pub(super) const TOTALS: &str = "total totals subtotal grand_total overall";
-const STATISTICS: &str =
+pub(super) const STATISTICS: &str =
     "sum mean average avg median min max count sd std stdev stddev std_dev standard_deviation sem";
 /// Other tools' words, in the order of [`Status::ALL`].
 const STATUSES: [&str; 5] =
@@ -85,7 +88,7 @@ pub(crate) fn name_key(name: &str) -> String {
 }
 
 pub(crate) fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|it| it.eq_ignore_ascii_case(word))
+    list.split_ascii_whitespace().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 /// Whether any word of `name` is in `list`.
@@ -122,8 +125,12 @@ fn role_of(name: &str) -> Role {
         .or(find(&LAST_WORDS, &words[words.len() - 1..]))
         .or(is_accuracy(stem).then_some(Role::Metric));
     match role.or(find(&ANY_WORDS, &words)) {
-        // `lr 0.1` names a run.
-        Some(Role::Setting) if stem.ends_with(|it: char| it.is_ascii_digit()) => Role::Unknown,
+        // `lr 0.1` and `model a` name runs.
+        Some(Role::Setting)
+            if stem.ends_with(char::is_numeric) || words[words.len() - 1].len() == 1 =>
+        {
+            Role::Unknown
+        }
         None if plain.ends_with("_id") => Role::Id,
         role => role.unwrap_or(Role::Unknown),
     }
@@ -138,7 +145,7 @@ pub(super) fn run_and_metric(name: &str) -> (&str, &str) {
     name.rsplit_once(" - ").or_else(short).unwrap_or(("", name))
 }
 
-/// `sam-seed2` as `sam` and seed 2; `sam/version_2` as `sam` and no seed.
+/// `sam-seed2` as `sam` and seed 2; `sam/version_2` and `sam_2` as `sam` and no seed.
 pub(crate) fn method_and_seed(run: &str) -> (&str, Option<u64>) {
     let is_mark = |it: char| " -_=/".contains(it);
     let unnumbered = run.trim_end_matches(|it: char| it.is_ascii_digit());
@@ -148,7 +155,7 @@ pub(crate) fn method_and_seed(run: &str) -> (&str, Option<u64>) {
     if number.is_some() && is_among(word, "seed s run version trial without") {
         return (method.trim_end_matches(is_mark), number.filter(|_| is_among(word, "seed s")));
     }
-    (run, None)
+    (if is_among(stem, METHODS) { stem } else { run }, None)
 }
 
 pub(super) fn status_named(cell: &str) -> Option<Status> {

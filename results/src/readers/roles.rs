@@ -6,7 +6,7 @@ use super::hints::Hints;
 use super::names::{
     METHODS, Role, has_word, is_among, is_summary, method_and_seed, plain_name, run_and_metric,
 };
-use super::table::{Column, Sets, Table, titles};
+use super::table::{Column, MANY_ROWS, Sets, Table, titles};
 use crate::runs::group_by;
 
 /// Where no column is called `method`, the first of these that varies stands in.
@@ -38,17 +38,22 @@ impl<'t> Roles<'t> {
     pub(super) fn of(table: &'t Table, hints: &Hints) -> Result<Self> {
         let mut this =
             Self { columns: table.columns().collect(), shape: Shape::Long, names_runs: false };
-        this.columns.iter_mut().for_each(|it| it.role = first_role(*it, hints));
+        this.columns.iter_mut().for_each(|it| it.role = first_role(table, *it, hints));
         if this.one(Role::Seed).is_none() {
             this.recast(Role::Seed, |it| it.role == Role::Setting && plain_name(it.name) == "fold");
         }
         this.choose_method(table)?;
+        let is_run = |(_, name): (usize, &str)| method_and_seed(name).0 != name;
+        this.names_runs |= this
+            .one(Role::Method)
+            .is_some_and(|it| it.is_text() && it.words().all(is_run) && !it.is("method"));
         // Of several ids, the one that tells most rows apart counts.
         let best = this.all(Role::Id).rev().max_by_key(|&it| table.sets(None, [it]).count);
         this.recast(Role::Aside, |it| {
             it.role == Role::Id && best.is_some_and(|best| best.place != it.place)
         });
         this.settle_unknown(table, hints)?;
+        this.check_independent(table, hints)?;
         if this.one(Role::Metric).is_none() {
             this.recast(Role::Metric, |it| it.role == Role::Clock && it.has_numbers());
         }
@@ -119,13 +124,6 @@ impl<'t> Roles<'t> {
             .filter(|it| varies(it) && !has_word(it.name, "data dataset task"));
         let varied: Vec<_> = varied.collect();
         let is_plain = |it: &Column<'_>| it.role == Role::Unknown;
-        if numbers.iter().any(is_run)
-            || texts.is_empty() && numbers.len() > 1 && numbers.iter().all(is_plain)
-        {
-            self.shape = Shape::Wide;
-            self.recast(Role::Metric, |it| it.role == Role::Unknown && !it.is_text());
-            return Ok(());
-        }
         let usual = |columns: &[Column<'t>]| {
             let is_called = |name| {
                 columns.iter().find(|it| plain_name(it.name).trim_end_matches("_name") == name)
@@ -137,10 +135,16 @@ impl<'t> Roles<'t> {
             let methods = group_by(id.words(), |it| method_and_seed(it.1).0);
             methods.len() > 1 && methods.len() < table.rows()
         };
-        let by_cells = varied.iter().find(has_methods).copied();
+        let by_cells = varied.iter().find(has_methods).copied().or(usual(&varied));
+        if by_cells.is_none() && numbers.iter().any(is_run)
+            || texts.is_empty() && numbers.len() > 1 && numbers.iter().all(is_plain)
+        {
+            self.shape = Shape::Wide;
+            self.recast(Role::Metric, |it| it.role == Role::Unknown && !it.is_text());
+            return Ok(());
+        }
         let only = varied.first().copied().filter(|_| varied.len() == 1);
-        let chosen =
-            by_cells.or(usual(&varied)).or(self.all(Role::Id).find(names_methods)).or(only);
+        let chosen = by_cells.or(self.all(Role::Id).find(names_methods)).or(only);
         require!(
             chosen.is_some() || varied.is_empty(),
             "it has no `method` column, and any of {} could name the methods\n  Say which with --method-column.",
@@ -189,14 +193,45 @@ impl<'t> Roles<'t> {
         }
         require!(
             self.one(Role::Unknown).is_none(),
-            "{} could be a setting or a metric\n  Say which with --settings or --metrics, or use --ignore.",
+            "{} could be a setting or a metric\n  Say which with --settings or --metrics; or use --step-column or --ignore.",
             titles(self.all(Role::Unknown))
         );
         Ok(())
     }
+
+    /// Refuses what would pass a log's rows for runs, or leave every run in an arm of its own.
+    fn check_independent(&self, table: &Table, hints: &Hints) -> Result<()> {
+        let methods = table.sets(None, self.all(Role::Method));
+        let is_bare =
+            [Role::Seed, Role::Id, Role::Position].iter().all(|&it| self.one(it).is_none());
+        for clock in
+            self.all(Role::Clock).filter(|_| is_bare && table.rows() >= MANY_ROWS * methods.count)
+        {
+            let rises = (1..table.rows()).filter(|&row| clock.number(row) > clock.number(row - 1));
+            require!(
+                5 * rises.count() < 4 * table.rows(),
+                "{} rises from row to row, so the rows could be runs or a log\n  For a log, name it with --step-column; else use --ignore.",
+                clock.title()
+            );
+        }
+        for setting in self.all(Role::Setting).filter(|it| !it.is_among(&hints.settings)) {
+            let (levels, arms) =
+                (table.sets(None, [setting]), table.sets(Some(&methods), [setting]));
+            require!(
+                setting.is_text()
+                    || levels.count < 6
+                    || arms.count < table.rows()
+                    || 4 * levels.count <= 3 * table.rows()
+                    || methods.count < 2,
+                "{} is different in every run, so it could be a setting or a result\n  Say which with --settings or --metrics, or use --ignore.",
+                setting.title()
+            );
+        }
+        Ok(())
+    }
 }
 
-fn first_role(column: Column<'_>, hints: &Hints) -> Role {
+fn first_role(table: &Table, column: Column<'_>, hints: &Hints) -> Role {
     let is_empty = !column.has_numbers() && column.words().next().is_none();
     // `4.5 s` and `1.5 ± 0.1` are metrics gone wrong, which are refused as such.
     let is_figure = |(_, word): (usize, &str)| {
@@ -205,8 +240,17 @@ fn first_role(column: Column<'_>, hints: &Hints) -> Role {
     match column.role {
         _ if column.is_among(&hints.ignore) => Role::Aside,
         _ if column.is_among(hints.method.as_slice()) => Role::Method,
+        _ if column.is_among(hints.step.as_slice()) => Role::Position,
         _ if column.is_among(&hints.settings) => Role::Setting,
         _ if column.is_among(&hints.values) => Role::Metric,
+        Role::Position if hints.step.is_some() => Role::Aside,
+        // So many values are no sweep.
+        Role::Setting
+            if (column.is("epochs") || column.is("steps"))
+                && table.sets(None, [column]).count > 4 =>
+        {
+            Role::Position
+        }
         // A step of 0.1 is a step's size.
         Role::Position if column.is("step") && column.has_numbers() && !column.is_whole() => {
             Role::Setting

@@ -1,6 +1,7 @@
 //! A table as the losses of several runs, or as a model's examples.
 
 use flatlab_shared::dynamics::{Examples, Losses, Series};
+use flatlab_shared::statistics::median;
 use flatlab_shared::{Error, Result, require};
 
 use super::hints::Hints;
@@ -143,7 +144,10 @@ fn could_be_losses(table: &Table, column: Column<'_>, columns: usize) -> bool {
 fn choose(mut columns: Vec<Column<'_>>) -> Result<Vec<Column<'_>>> {
     let metric =
         |it: &Column<'_>| plain_name(run_and_metric(it.name).1).replace(char::is_numeric, "");
-    let rank = |it: &Column<'_>| match (metric(it), has_word(&metric(it), "loss losses nll")) {
+    let is_loss = |name: &str| {
+        has_word(name, "loss losses nll") || is_among(name, "test val valid validation")
+    };
+    let rank = |it: &Column<'_>| match (metric(it), is_loss(&metric(it))) {
         (name, is_loss) if has_word(&name, "train training") => 5 - u8::from(is_loss),
         (name, true) if has_word(&name, "test") => 0,
         (name, true) if has_word(&name, "val valid validation eval") => 1,
@@ -158,8 +162,19 @@ fn choose(mut columns: Vec<Column<'_>>) -> Result<Vec<Column<'_>>> {
         let words = metric(it).split('_').map(String::from).collect::<Vec<_>>().into_iter();
         words.filter(|it| it.len() > 1 && !is_among(it, "run seed without")).collect::<Vec<_>>()
     };
+    // Where the names do not vouch for them, their sizes have to.
+    let ratio = match (group_by(&columns, stem).len(), best) {
+        (1, _) if !columns[0].name.is_empty() => f64::INFINITY,
+        (1, _) => 100.0,
+        (_, Some(3)) => 1.5,
+        _ => 0.0,
+    };
+    let size = |it: &Column<'_>| median(it.numbers().map(f64::abs).collect());
+    let sizes = columns.iter().filter(|it| it.has_numbers()).map(size);
     require!(
-        best == Some(3) || group_by(&columns, stem).len() <= 1,
+        columns.len() < 2
+            || ratio == f64::INFINITY
+            || sizes.clone().fold(0.0, f64::max) < ratio * sizes.fold(f64::INFINITY, f64::min),
         "{} could be runs, or one run's figures\n  Name the columns of the runs' test losses with --columns.",
         titles(columns)
     );

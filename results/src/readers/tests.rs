@@ -147,6 +147,7 @@ fn probabilities_are_probed_by_their_logarithms_unless_rounding_lost_some() {
 fn a_binary_classifiers_one_output_is_that_of_class_1() {
     for text in [
         "logit,prob,label\n1.5,0.82,1\n-0.5,0.38,0\n",
+        "y_score,y_true\n1.5,True\n-0.5,False\n",
         "score,p_yes\n1.5,0.82\n-0.5,0.38\n",
         "1.5\n-0.5\n",
     ] {
@@ -422,6 +423,7 @@ fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
         ("a,b\n1.5,2.5\n,0.5\n0.25,0.75\n", "`a` has no finite value at line 3"),
         ("val/box_loss,val/cls_loss\n1.5,2.5\n0.5,1.5\n", "--columns"),
         ("3.5,2.5,1.5\n4.5,2.5,0.5", "--transpose"),
+        ("eta,held_out\n0.1,2.5\n0.01,1.5\n", "--columns"),
         ("method,seed,loss\nsgd,0,1.5\nsgd,1,0.5\nsam,0,2.5\nsam,1,0.7\n", "a file of its own"),
         ("epoch,loss\n0,1.5\n1,0.5\n0,2.5\n1,0.7\n", "do not rise at line 4"),
         ("epoch\n0\n1\n", "no column of numbers"),

@@ -55,6 +55,9 @@ pub struct RunTableFlags {
     /// The column that names each run's method [default: `method`, else found from the file]
     #[arg(long, value_name = "NAME")]
     method_column: Option<String>,
+    /// In a log, the column that says how far a run had got [default: `epoch`, `step` and the like]
+    #[arg(long, value_name = "NAME")]
+    step_column: Option<String>,
     /// The columns to compare, and no others [default: found from the file]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metrics: Vec<String>,
@@ -68,6 +71,7 @@ pub struct RunTableFlags {
 impl RunTableFlags {
     pub fn hints(&self) -> Hints {
         let (method, values) = (self.method_column.clone(), self.metrics.clone());
-        Hints { method, values, settings: self.settings.clone(), ..self.table.hints() }
+        let (step, settings) = (self.step_column.clone(), self.settings.clone());
+        Hints { method, values, step, settings, ..self.table.hints() }
     }
 }
