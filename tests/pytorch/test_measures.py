@@ -199,7 +199,7 @@ def test_published_imagenet_weights_give_pytorchs_logits(flatlab, inputs):
     model.load_state_dict(load_file("timm.safetensors"))
     given = "timm.safetensors --device cpu --data data"
     line = f"eval {given} --image-size 32 --save-logits logits.npy"
-    assert "starts at the input" in flatlab(line, status=2)["error"]
+    assert "the misfit starts" in flatlab(line, status=2)["error"]
     assert flatlab(f"{line} --unchecked")["accuracy"] is None
     np.testing.assert_allclose(np.load("logits.npy"), model.eval()(inputs).detach(), atol=1e-3)
     for command in ("eval", "sharpness", "bounds", "rescale"):

@@ -109,9 +109,9 @@ impl Question<'_> {
             return Ok(Reading { misfit, ..self.reading(chosen, Basis::OtherData) });
         }
 
-        let (tied, agree) = ties::settle(&mut scorer, tied, self.purpose == Use::Scores)?;
-        let is_usual = Candidate { augmented: false, ..tied[0] } == usual;
-        if !agree && !is_usual && self.purpose != Use::Training {
+        let (tied, is_settled) =
+            ties::settle(&mut scorer, tied, usual, self.purpose == Use::Scores)?;
+        if !is_settled && self.purpose != Use::Training {
             let each: Vec<String> = tied.iter().map(|&it| flags(it, &tied)).collect();
             refuse!(
                 "several readings fit the batch norm statistics of {path} equally, and their predictions differ\n  \
@@ -138,7 +138,7 @@ impl Question<'_> {
             ("at the input".into(), input, limits.input, cause)
         } else {
             let first = layers.iter().find(|it| it.misfit > limits.later).unwrap_or(&layers[0]);
-            let cause = "The network's structure is another: its activation, pools, strides or shortcuts, or the --image-size.";
+            let cause = "The network has another structure (activation, pools, strides, shortcuts) or --image-size, or was trained on another kind of image.";
             (format!("later than the first layer, at `{}`", first.name), later, limits.later, cause)
         };
         let Stated { structure, side, normalisation } = self.stated;

@@ -63,11 +63,15 @@ impl<'a> Scorer<'a> {
         self.dataset.normalisation
     }
 
+    /// The convolution outputs for one image.
+    pub(super) fn activations(&self, it: Candidate) -> Result<usize> {
+        Ok(self.model.architecture().with(it.structure)?.activations(it.side))
+    }
+
     /// How many images all of `candidates` can afford.
     pub(super) fn affordable(&self, candidates: &[Candidate]) -> Result<usize> {
         candidates.iter().try_fold(SAMPLE, |count, it| {
-            let activations = self.model.architecture().with(it.structure)?.activations(it.side);
-            Ok(count.min((BUDGET / activations).max(LEAST_IMAGES)))
+            Ok(count.min((BUDGET / self.activations(*it)?).max(LEAST_IMAGES)))
         })
     }
 

@@ -23,6 +23,9 @@ const WHOLE_NETWORK: Effort = Effort { depth: usize::MAX, images: SAMPLE };
 const NETWORK_ROUNDS: &[Effort] = &[GLANCE, Effort { depth: 20, images: 64 }, WHOLE_NETWORK];
 /// The most readings that go on from a round, besides the commonest.
 const MOST_KEPT: usize = 5;
+/// With more convolution outputs than this for an image, fewer go on, and for one round only.
+const COSTLY_ACTIVATIONS: usize = 4 << 20;
+const MOST_COSTLY_KEPT: usize = 2;
 
 /// What is known of a reading before any search.
 #[derive(Clone, Copy, PartialEq)]
@@ -141,13 +144,12 @@ impl Scorer<'_> {
         sides.sort_unstable();
         let (mut tried, mut least) = (Vec::new(), f64::INFINITY);
         for &structure in structures.iter().filter(|it| it.blocks() == base.structure.blocks()) {
-            let architecture = self.model.architecture().with(structure)?;
             let mut previous = f64::INFINITY;
             for &side in &sides {
-                if side > sides[0] && architecture.activations(side) > MAX_ACTIVATIONS {
+                let candidate = Candidate { structure, side, ..base };
+                if side > sides[0] && self.activations(candidate)? > MAX_ACTIVATIONS {
                     break;
                 }
-                let candidate = Candidate { structure, side, ..base };
                 let misfit = self.score(candidate, GLANCE)?;
                 tried.push(candidate);
                 least = least.min(misfit);
@@ -173,11 +175,16 @@ impl Scorer<'_> {
             let mut scored: Vec<(f64, Candidate)> = scored.collect::<Result<_>>()?;
             let mut ranked = scored.clone();
             ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-            ranked.truncate(MOST_KEPT);
-            let stays = if index + 1 < rounds.len() { is_near } else { is_tied };
+            let is_costly = self.activations(ranked[0].1)? > COSTLY_ACTIVATIONS;
+            ranked.truncate(if is_costly { MOST_COSTLY_KEPT } else { MOST_KEPT });
+            let is_last = index + 1 == rounds.len() || (is_costly && index > 0);
+            let stays = if is_last { is_tied } else { is_near };
             scored.retain(|it| stays(it.0, ranked[0].0));
             let kept = scored.iter().filter(|it| **it == scored[0] || ranked.contains(it));
             (best, candidates) = (ranked[0].1, kept.map(|it| it.1).collect());
+            if is_last {
+                break;
+            }
         }
         Ok(Found { best, tied: candidates })
     }

@@ -8,19 +8,21 @@ use super::scorer::{Candidate, Scorer};
 /// Two readings agree if, on average, they put no more than this probability on different classes.
 const AGREEMENT: f64 = 0.05;
 
-/// Those of the `tied` readings that remain, and whether their predictions agree.
+/// Those of the `tied` readings that remain, and whether the first can stand for them all.
 ///
 /// Training minimised the loss under the right one. So where the labels apply, a reading with a
-/// clearly higher loss on the training images drops out.
+/// clearly higher loss on the training images drops out. Of the rest, each must predict as the first
+/// does, or differ from it only where the first is as `usual`.
 pub(super) fn settle(
     scorer: &mut Scorer<'_>,
     tied: Vec<Candidate>,
+    usual: Candidate,
     has_labels: bool,
 ) -> Result<(Vec<Candidate>, bool)> {
     if tied.len() == 1 {
         return Ok((tied, true));
     }
-    let (count, mut outcomes) = (scorer.affordable(&tied)?, Vec::new());
+    let (count, mut outcomes) = (scorer.affordable(&tied)? / 2, Vec::new());
     for candidate in tied {
         let (logits, labels) = scorer.logits(candidate, count)?;
         let loss = if has_labels { score(&logits, &labels)?.nll } else { 0.0 };
@@ -31,8 +33,19 @@ pub(super) fn settle(
     // The order of the colours, for one, makes no difference on grey images.
     let (first, logits, _) = outcomes[0].clone();
     outcomes.retain(|it| it.0 == first || it.1 != logits);
-    let agree = outcomes[1..].iter().all(|it| distance(&it.1, &logits) <= AGREEMENT);
-    Ok((outcomes.into_iter().map(|it| it.0).collect(), agree))
+    let is_settled = outcomes[1..]
+        .iter()
+        .all(|it| distance(&it.1, &logits) <= AGREEMENT || is_likelier(first, it.0, usual));
+    Ok((outcomes.into_iter().map(|it| it.0).collect(), is_settled))
+}
+
+/// Whether `first` is as `usual` wherever its `rival` differs. No kind of shortcut is that usual.
+fn is_likelier(first: Candidate, rival: Candidate, usual: Candidate) -> bool {
+    let parting = first.structure.unlike(rival.structure);
+    [rival.side, usual.side].contains(&first.side)
+        && [rival.normalisation, usual.normalisation].contains(&first.normalisation)
+        && parting.shortcuts.is_none()
+        && parting.or(usual.structure) == usual.structure
 }
 
 /// The mean total variation between the two sets of predictions.
