@@ -19,6 +19,7 @@ pub mod page;
 pub mod readers;
 pub mod render;
 pub mod runs;
+mod spelling;
 
 #[cfg(feature = "folders")]
 pub mod atomic;

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::baseline::differing_settings;
 use super::paper::Published;
-use crate::readers::names::{is_among, plain_name};
 use crate::runs::{Group, Run, SECONDS, Status};
+use crate::spelling::{is_among, plain_name};
 
 pub(crate) const EPOCHS: &str = "epochs";
 

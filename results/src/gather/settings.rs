@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use crate::comparison::is_epochs;
-use crate::readers::names::{is_among, plain_name};
 use crate::refusal::refuse;
 use crate::runs::{Results, Run, group_by};
+use crate::spelling::{is_among, plain_name};
 
 /// Runs that differ in these answer different questions, whatever their methods.
 const GROUPING: &str =

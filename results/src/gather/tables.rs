@@ -7,10 +7,11 @@ use anyhow::Result;
 
 use super::settings;
 use crate::page::series::kept;
-use crate::readers::names::{is_among, method_and_seed, name_key, plain_name};
+use crate::readers::names::{method_and_seed, name_key};
 use crate::readers::{Hints, Row, RunTable, read_runs};
 use crate::refusal::{OrRefuse, refuse};
 use crate::runs::{GAP, Log, Results, Run, Status, group_by, is_accuracy};
+use crate::spelling::{is_among, plain_name};
 
 /// flatlab's own names for methods and metrics, which it spells in one way however they were typed.
 const OWN_NAMES: &str = "sgd fsfp sam asam logit_noise smoothing \

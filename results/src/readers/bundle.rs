@@ -10,9 +10,10 @@ use safetensors::{Dtype, SafeTensors};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::hints::{Hints, MAX_BYTES};
-use super::names::{LABELS, plain_name};
+use super::names::LABELS;
 use super::npy;
 use super::workbook::{damaged, is_workbook, is_zip};
+use crate::spelling::plain_name;
 
 const MAX_ARRAYS: usize = 10_000;
 

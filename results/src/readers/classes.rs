@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use flatlab_shared::{Result, require};
 
 use super::hints::Hints;
-use super::names::{LABELS, Role, has_word, is_among, plain_name};
+use super::names::{LABELS, Role, has_word};
 use super::table::{Column, MANY_ROWS, Table, titles};
+use crate::spelling::{is_among, plain_name};
 
 pub(super) const LOGITS: &str = "logit logits";
 pub(super) const PROBABILITIES: &str = "p prob probs proba probability probabilities";

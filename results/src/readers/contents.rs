@@ -3,11 +3,10 @@
 use super::delimited::Delimited;
 use super::hints::Hints;
 use super::layout::Layout;
-use super::names::{
-    METHODS, Role, has_word, heading, is_among, method_and_seed, name_key, run_and_metric,
-};
+use super::names::{METHODS, Role, has_word, heading, method_and_seed, name_key, run_and_metric};
 use super::workbook;
 use crate::runs::is_accuracy;
+use crate::spelling::is_among;
 
 /// What a file is read as.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,8 +8,9 @@ use csv::StringRecord;
 use flatlab_shared::metrics::argmax;
 use flatlab_shared::{Error, Result, require};
 
-use super::names::{is_among, is_missing};
+use super::names::is_missing;
 use super::workbook;
+use crate::spelling::is_among;
 
 /// In order of preference. A space stands for any run of spaces and tabs.
 const SEPARATORS: [u8; 5] = *b",\t;| ";

@@ -6,8 +6,9 @@ use flatlab_shared::metrics::UNLABELLED;
 use flatlab_shared::{Error, Result, require};
 
 use super::hints::Hints;
-use super::names::{LABELS, Role, is_among, is_void, name_key, plain_name};
+use super::names::{LABELS, Role, is_void, name_key};
 use super::table::{Column, MANY_ROWS, Table};
+use crate::spelling::{is_among, plain_name};
 
 /// PyTorch's `ignore_index`.
 const IGNORED: f64 = -100.0;

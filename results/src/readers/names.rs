@@ -3,6 +3,7 @@
 use unicode_normalization::UnicodeNormalization;
 
 use crate::runs::{Status, is_accuracy};
+use crate::spelling::{is_among, plain_name};
 
 /// What a column is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,19 +77,9 @@ pub(super) const STATISTICS: &str =
 const STATUSES: [&str; 5] =
     ["ok done complete completed success", "", "crashed", "running killed preempted", "scheduled"];
 
-/// `Test Accuracy` as `test_accuracy`.
-pub(crate) fn plain_name(name: &str) -> String {
-    let words = name.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
-}
-
 /// What all spellings of one name share, whatever their letter case and Unicode form.
 pub(crate) fn name_key(name: &str) -> String {
     name.nfkc().collect::<String>().to_lowercase()
-}
-
-pub(crate) fn is_among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 /// Whether any word of `name` is in `list`.

@@ -3,11 +3,10 @@
 use flatlab_shared::{Result, require};
 
 use super::hints::Hints;
-use super::names::{
-    METHODS, Role, has_word, is_among, is_summary, method_and_seed, plain_name, run_and_metric,
-};
+use super::names::{METHODS, Role, has_word, is_summary, method_and_seed, run_and_metric};
 use super::table::{Column, MANY_ROWS, Sets, Table, titles};
 use crate::runs::group_by;
+use crate::spelling::{is_among, plain_name};
 
 /// Where no column is called `method`, the first of these that varies stands in.
 const METHOD_NAMES: &str = "algorithm algo arm approach variant condition optimizer optimiser \

@@ -5,9 +5,10 @@ use flatlab_shared::statistics::median;
 use flatlab_shared::{Error, Result, require};
 
 use super::hints::Hints;
-use super::names::{Role, has_word, is_among, is_missing, is_summary, plain_name, run_and_metric};
+use super::names::{Role, has_word, is_missing, is_summary, run_and_metric};
 use super::table::{Column, MANY_ROWS, Table, titles, unused};
 use crate::runs::group_by;
+use crate::spelling::{is_among, plain_name};
 
 /// The most bytes in such a file.
 pub const MAX_COLUMN_BYTES: u64 = 128 << 20;
