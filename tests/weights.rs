@@ -42,7 +42,8 @@ fn every_command_finds_the_reading_that_was_trained_and_says_so() {
     assert_eq!(reading["std"], json!([0.5, 0.5, 0.5]));
 
     // A small limit leaves the check its images.
-    let few = "bare.bin --device cpu --data fashion --train-limit 10 --test-limit 10 --samples 1";
+    let few = "bare.bin --device cpu --data fashion --train-limit 10 --test-limit 10 --samples 1 \
+               --image-size 32 --stem-stride 1 --activation relu";
     for command in ["sharpness", "rescale --measure flips", "bounds --prior bare.bin"] {
         let told = lab.json(&format!("{command} {few}"))["reading"].take();
         assert!(["model", "std", "basis"].iter().all(|key| told[key] == reading[key]), "{told}");
