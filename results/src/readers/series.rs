@@ -25,9 +25,10 @@ pub fn read_series(bytes: &[u8], hints: &Hints) -> Result<Series> {
     let (columns, mut notes) = (table.columns_for(hints)?, table.notes.clone());
     let first = table.columns().next().map(|it| it.place);
     let index = |it: &Column<'_>| hints.index.filter(|_| first == Some(it.place));
+    let has_losses = columns.iter().any(|it| !it.numbers().is_sorted());
     let losses = if hints.values.is_empty() {
         let is_open = |it: &Column<'_>| {
-            index(it).map_or_else(|| could_be_losses(&table, *it, columns.len()), |it| !it)
+            index(it).map_or_else(|| could_be_losses(&table, *it, has_losses), |it| !it)
         };
         choose(columns.iter().copied().filter(is_open).collect())?
     } else {
@@ -126,8 +127,9 @@ fn run(name: String, values: impl Iterator<Item = (f64, u64)>) -> Result<Losses>
     Ok(Losses { name, losses })
 }
 
-/// Among so many `columns`, one that only ever rises is a clock, and one that stands still a setting.
-fn could_be_losses(table: &Table, column: Column<'_>, columns: usize) -> bool {
+/// In a table that `has_losses` which fall, a column that only rises is a clock, and one that stands
+/// still a setting.
+fn could_be_losses(table: &Table, column: Column<'_>, has_losses: bool) -> bool {
     let rows = if column.is_whole() { 3 } else { MANY_ROWS };
     let is_clock =
         table.rows() >= rows && column.numbers().is_sorted_by(|a, b| a < b) || column.counts_up();
@@ -138,7 +140,10 @@ fn could_be_losses(table: &Table, column: Column<'_>, columns: usize) -> bool {
     matches!(column.role, Role::Metric | Role::Unknown)
         && !column.is_text()
         && !is_summary(column.name)
-        && (is_run || columns == 1 || !is_full || !is_clock && !is_constant)
+        && (is_run
+            || !is_full
+            || !has_losses && !column.is_whole()
+            || !is_clock && !(is_constant && has_losses))
 }
 
 /// The test losses, else the validation losses, else those that their names say least against.

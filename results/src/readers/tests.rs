@@ -405,6 +405,7 @@ fn series_as_people_save_them_read_as_clean_ones() {
     ] {
         assert_eq!(columns(text).unwrap(), [[1.5, 0.5]], "{text}");
     }
+    assert_eq!(columns(&"0.5,0.25\n".repeat(12)).unwrap(), [[0.5; 12], [0.25; 12]]);
     // A clock and a learning rate without names.
     let rows: String = (0..12).map(|it| format!("{it}.5,0.01,{}.25\n", it % 3)).collect();
     assert_eq!(columns(&rows).unwrap(), [[0.25, 1.25, 2.25].repeat(4)]);
