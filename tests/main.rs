@@ -18,6 +18,7 @@ mod parity;
 mod real_data;
 mod reports;
 mod resuming;
+mod serving;
 mod slurm;
 mod software_gpu;
 mod stored_runs;
