@@ -31,6 +31,7 @@ class Settings:
     threads: int
     card: str | None
     mixed: bool
+    side: int = 32
 
 
 def find_device(card: str | None) -> torch.device:
@@ -52,7 +53,8 @@ def make_step(
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
     mixed = settings.mixed and device.type == "cuda"
     scaler = torch.amp.GradScaler(device.type, init_scale=1024, enabled=mixed)
-    images = torch.randn(settings.batch_size, 3, 32, 32, device=device).to(memory_format=layout)
+    shape = (settings.batch_size, 3, settings.side, settings.side)
+    images = torch.randn(shape, device=device).to(memory_format=layout)
     labels = torch.randint(settings.classes, (settings.batch_size,), device=device)
 
     def backward() -> None:

@@ -196,6 +196,81 @@ fn other_data_meets_a_run_by_the_names_of_its_classes() {
     assert_eq!(lab.json("eval own --device cpu")["nll"], own["test_nll"]);
 }
 
+/// Runs the command that the page of `run` gives, which trains into `reproduced`.
+fn reproduce(lab: &Lab, run: &str) {
+    lab.json(&format!("report {run} --out page.html"));
+    let page = crate::reports::data(lab, "page.html");
+    let command = page["reproductions"][0]["command"].as_str().unwrap();
+    let words = shlex::split(command).unwrap();
+    lab.json(&format!("{} --device cpu", words[1..].join(" ")));
+}
+
+#[test]
+fn a_chosen_order_of_classes_reaches_the_model_file_the_result_and_the_page() {
+    let lab = with_colours();
+    let flags = "--data colours --classes red,green,blue --no-shuffle --fixed-order data";
+    let trained = lab.json(&format!("{TRAIN} --epochs 1 {flags} --out run"));
+    for model in ["run", "run/model.safetensors"] {
+        let found = lab.json(&format!("eval {model} --data colours --device cpu"));
+        assert_eq!(found["nll"], trained["test_nll"]);
+        let matched = &found["data_reading"]["matched_classes"];
+        assert_eq!(*matched, json!({ "red": 0, "green": 1, "blue": 2 }));
+    }
+    let text = lab.text("sharpness run --data colours --measure flips --device cpu");
+    assert!(text.contains("matched to the model's by name"), "{text}");
+    reproduce(&lab, "run");
+    lab.assert_same_run("run", "reproduced");
+}
+
+#[test]
+fn a_model_meets_other_images_decoded_as_its_own_were() {
+    let lab = Lab::new();
+    let dark =
+        |c, i| RgbImage::from_fn(32, 32, |x, y| Rgb(picture(c, i, 32)[(x, y)].0.map(|it| it / 5)));
+    write_folders(&lab, "scans", &CLASSES, |c, i| deep(&picture(c, i, 32), 12));
+    write_folders(&lab, "dark", &CLASSES, |c, i| deep(&dark(c, i), 12));
+    write_folders(&lab, "dark8", &CLASSES, |c, i| encoded(dark(c, i), ImageFormat::Png));
+    write_folders(&lab, "deeper", &CLASSES, |c, i| deep(&picture(c, i, 32), 16));
+    write_folders(&lab, "phone", &CLASSES, |c, i| turned(&picture(c, i, 32), 6));
+    let scans = lab.json(&format!("{TRAIN} --epochs 1 --data scans --out a"));
+    let phone = lab.json(&format!("{TRAIN} --epochs 1 --data phone --ignore-exif --out b"));
+    for file in ["", "/model.safetensors"] {
+        let nll = |run: &str, data: &str| {
+            lab.json(&format!("eval {run}{file} --device cpu --data {data}"))["nll"].take()
+        };
+        assert_eq!(nll("a", "dark"), nll("a", "dark8"));
+        lab.refuses(&format!("eval a{file} --data deeper"), &["--bit-depth 12", "--bit-depth 16"]);
+        assert_eq!(nll("a", "deeper --bit-depth 16"), scans["test_nll"]);
+        assert_eq!(nll("b", "phone"), phone["test_nll"]);
+    }
+    write_folders(&lab, "album", &CLASSES, |c, i| turned(&dark(c, i), 6));
+    lab.json(&format!("{TRAIN} --epochs 1 --init b --data album --out tuned"));
+    assert_eq!(lab.config("tuned")["data-digest"].as_str(), info(&lab, "dark8")["digest"].as_str());
+}
+
+#[test]
+fn a_run_that_kept_no_names_resumes_without_matching_them_to_its_init() {
+    let lab = with_colours();
+    write_folders(&lab, "capital", &["Red", "green", "blue"], plain);
+    lab.json(&format!("{TRAIN} --epochs 1 --data colours --out first"));
+    let line = format!("{TRAIN} --epochs 1 --init first --data capital --out run");
+    let trained = lab.json(&format!("{line} --classes sorted"));
+    let mut config = lab.config("run");
+    config.remove("class-names").unwrap();
+    lab.write("run/config.toml", config.to_string());
+    assert_eq!(lab.json(&line)["test_nll"], trained["test_nll"]);
+}
+
+#[test]
+fn a_list_of_classes_in_a_study_is_no_sweep() {
+    let lab = with_colours();
+    let file = "data = 'colours'\nmodel = 'resnet8'\nwidth = 4\nepochs = 1\nmeasures = []\n\
+                methods = ['sgd']\nseeds = [0]\nclasses = ['red', 'green', 'blue']";
+    lab.write("study.toml", file);
+    lab.json("study study.toml --device cpu --out study");
+    assert_eq!(json!(lab.config("study/runs/sgd-seed0")["class-names"]), json!(CLASSES));
+}
+
 #[test]
 fn a_run_on_one_named_data_set_is_not_scored_on_another() {
     let lab = Lab::with_data();
@@ -237,6 +312,10 @@ fn a_study_that_took_its_images_as_stored_carries_on_with_them_so() {
     let stored = lab.metrics(begun);
     let nll = number(&lab.json(&format!("eval {begun} --device cpu"))["nll"]);
     assert_abs_diff_eq!(nll, number(&stored.last().unwrap()["test_nll"]), epsilon = 1e-4);
+    for file in ["", "/model.safetensors"] {
+        let named = lab.json(&format!("eval {begun}{file} --data colours --device cpu"));
+        assert_eq!(number(&named["nll"]), nll);
+    }
     write_folders(&lab, "renamed", &["crimson", "green", "blue"], plain);
     lab.refuses(&format!("eval {begun} --data renamed"), &["`crimson`"]);
 

@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use crate::gather::discovered::DiscoveredRun;
 use crate::page::Reproduction;
 use crate::runs::{Group, Seed};
-use crate::stored::config::{BUILT_IN_DATA, LEAVE_OUT, is_of_format_1};
+use crate::stored::config::{BUILT_IN_DATA, Config, LEAVE_OUT, is_of_format_1};
 
 /// One for each group.
 pub(crate) fn commands(
@@ -48,7 +48,7 @@ fn remark(runs: &[&DiscoveredRun]) -> String {
     remark
 }
 
-/// The run's settings as `train`'s flags name them. `peers` may know more of its normalisation.
+/// The run's settings as `train`'s flags name them. `peers` may know more of its data.
 fn flags(discovered: &DiscoveredRun, peers: &[&DiscoveredRun]) -> Table {
     let value = |text: &str| {
         text.parse().map(Value::Integer).or(text.parse().map(Value::Float)).unwrap_or(text.into())
@@ -72,9 +72,8 @@ fn flags(discovered: &DiscoveredRun, peers: &[&DiscoveredRun]) -> Table {
     if let Some(tracking) = discovered.stored.as_ref().map(|it| it.config.tracking) {
         flags.extend(Table::try_from(tracking).unwrap_or_default());
     }
-    if let Some(config) = discovered.stored.as_ref().map(|it| &it.config) {
-        flags.extend(config.ignore_exif.then(|| ("ignore-exif".into(), true.into())));
-        flags.extend(config.bit_depth.map(|it| ("bit-depth".into(), (it as i64).into())));
+    if flags.contains_key("no-shuffle") {
+        flags.entry("fixed-order").or_insert("data".into());
     }
     // The settings round these, and a run that has not started has nothing else.
     let is_alike = |it: &&DiscoveredRun| {
@@ -83,12 +82,32 @@ fn flags(discovered: &DiscoveredRun, peers: &[&DiscoveredRun]) -> Table {
             .all(|&key| it.run.settings.get(key) == discovered.run.settings.get(key))
     };
     let mut alike = [discovered].into_iter().chain(peers.iter().copied().filter(is_alike));
-    if let Some(it) = alike.find_map(|it| Some(it.stored.as_ref()?.config.normalisation)) {
+    if let Some(config) = alike.find_map(|it| Some(&it.stored.as_ref()?.config)) {
+        flags.extend(data_flags(config));
+        let it = config.normalisation;
         for (key, values) in [("mean", it.mean), ("std", it.std)] {
             flags.insert(key.into(), values.map(|it| it.to_string()).join(",").into());
         }
     }
     flags
+}
+
+/// Those that decode and label the images as `run` had them.
+fn data_flags(run: &Config) -> Table {
+    let as_stored = run.took_data_as_stored() && !BUILT_IN_DATA.contains(&run.data.as_str());
+    let bit_depth = run.bit_depth.or(as_stored.then_some(u16::BITS as usize));
+    let classes = match run.relabelled {
+        // A flag cannot hold a name with a comma, so `--init` matched those, and will again.
+        true => Some(run.class_names.join(","))
+            .filter(|_| run.class_names.iter().all(|name| !name.contains(','))),
+        false => run.init.as_ref().map(|_| "sorted".into()),
+    };
+    let flags = [
+        ("ignore-exif", (run.ignore_exif || as_stored).then_some(Value::Boolean(true))),
+        ("bit-depth", bit_depth.map(|bits| Value::Integer(bits as i64))),
+        ("classes", classes.map(Value::String)),
+    ];
+    flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 fn quoted(word: &str) -> String {

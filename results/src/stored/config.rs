@@ -68,6 +68,9 @@ pub struct Config {
     /// Their names, in the order of the logits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub class_names: Vec<String>,
+    /// Whether the data's own labels are in another order, or are fewer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub relabelled: bool,
     /// The pixels along a side of its inputs, if not 32.
     pub image_size: Option<usize>,
     /// How many bits of its 16-bit images are in use, if it has such images.
@@ -143,6 +146,7 @@ const FREE_KEYS: &[&str] = &[
     "threads",
     "resumed",
     "class-names",
+    "relabelled",
     "bit-depth",
     "ignore-exif",
 ];

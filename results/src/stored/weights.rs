@@ -26,13 +26,35 @@ pub struct Record {
     pub normalisation: Normalisation,
     /// Where it departs from the usual structure.
     pub structure: Structure,
+    /// What it was trained on.
+    pub data: DataRecord,
+}
+
+/// How a run's images were decoded and labelled.
+#[derive(Serialize, Deserialize)]
+pub struct DataRecord {
+    /// See [`Config::data_digest`]. A file leaves it out, so that equal models have equal bytes.
+    #[serde(skip)]
+    pub digest: String,
+    /// In the order of the logits.
+    pub class_names: Vec<String>,
+    /// See [`Config::bit_depth`].
+    pub bit_depth: Option<usize>,
+    /// See [`Config::ignore_exif`].
+    pub ignore_exif: bool,
 }
 
 impl Record {
     /// That of the run with these settings.
     pub fn of(run: &Config) -> Self {
         let (normalisation, structure) = (run.normalisation, run.structure);
-        Self { format: FORMAT, image_size: run.side(), normalisation, structure }
+        let data = DataRecord {
+            digest: run.data_digest.clone(),
+            class_names: run.class_names.clone(),
+            bit_depth: run.bit_depth,
+            ignore_exif: run.ignore_exif,
+        };
+        Self { format: FORMAT, image_size: run.side(), normalisation, structure, data }
     }
 
     /// The one in the metadata of a safetensors file, if it has one.

@@ -25,6 +25,8 @@ const IMAGES: usize = 4096;
 pub struct Plan {
     /// The network.
     pub architecture: Architecture,
+    /// The pixels along a side of its inputs.
+    pub side: usize,
     /// The methods, which take turns.
     pub methods: Vec<Method>,
     /// Examples per step.
@@ -130,7 +132,7 @@ impl Plan {
     /// Refuses a plan that makes no sense, or that the device cannot hold.
     pub fn check(&self, compute: &Compute) -> Result<()> {
         self.methods.iter().try_for_each(|&method| self.recipe(method).map(drop))?;
-        compute.check_fits(&self.architecture, SIDE, self.batch_size)
+        compute.check_fits(&self.architecture, self.side, self.batch_size)
     }
 
     fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {
@@ -138,7 +140,7 @@ impl Plan {
         let images =
             synthetic_images(IMAGES.next_multiple_of(self.batch_size), classes, self.seed)?;
         let normalisation = Normalisation::of(&images);
-        let images = DeviceImages::new(images, &normalisation, &compute.device);
+        let images = DeviceImages::new(images.at_size(self.side), &normalisation, &compute.device);
         let model = Model::initial(self.architecture, self.seed);
         let trainer = |&method: &Method| {
             Ok(Trainer::with(method, SGD, &self.recipe(method)?, &model, images.clone())?)
@@ -149,6 +151,11 @@ impl Plan {
 
 impl std::fmt::Display for Plan {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}, batch {}, {}", self.architecture, self.batch_size, self.precision.name())
+        let Self { architecture, side, batch_size, precision, .. } = self;
+        write!(f, "{architecture}, batch {batch_size}, {}", precision.name())?;
+        if *side != SIDE {
+            write!(f, ", {side} × {side} pixels")?;
+        }
+        Ok(())
     }
 }

@@ -61,6 +61,7 @@ fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
         "model": plan.architecture.family.name(),
         "width": plan.architecture.width,
         "classes": plan.architecture.classes,
+        "side": plan.side,
         "batch_size": plan.batch_size,
         "steps": plan.steps,
         "methods": plan.methods.iter().map(|method| method.name()).collect::<Vec<_>>(),

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use flatlab_kernels::device::{Kind, Listing};
+use flatlab_shared::data::SIDE;
 use flatlab_shared::recipe::Precision;
 pub use parity::Agreement;
 pub use short_run::ShortRun;
@@ -57,6 +58,7 @@ pub fn check(
     let counts = data.load()?.train.class_counts();
     let plan = Plan {
         architecture: network.architecture(counts.len())?,
+        side: data.image_size.unwrap_or(SIDE),
         methods: vec!["sgd".parse()?, "fsfp".parse()?, "sam".parse()?],
         batch_size,
         steps: if compute.listing.kind == Kind::Gpu { 30 } else { 2 },

@@ -7,6 +7,7 @@ use flatlab::bench::Plan;
 use flatlab::device::DeviceSettings;
 use flatlab::run::NetworkSettings;
 use flatlab_kernels::device::Kind;
+use flatlab_shared::data::SIDE;
 use flatlab_shared::method::Method;
 use flatlab_shared::recipe::Precision;
 use serde_json::json;
@@ -53,6 +54,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let usual_steps = if compute.listing.kind == Kind::Gpu { 100 } else { 5 };
     let plan = Plan {
         architecture,
+        side: SIDE,
         methods: flags.method.clone(),
         batch_size: flags.batch_size,
         steps: flags.steps.unwrap_or(usual_steps) as usize,

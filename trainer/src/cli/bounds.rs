@@ -54,7 +54,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if found.bounds.kl.is_none() {
         text += "\n\nTheorem 9 needs the weights that training began from. Give them with --prior.";
     }
-    Ok(Output::new(json!(found), text).with_reading(subject.source.reading.as_ref()))
+    Ok(Output::new(json!(found), text).about(&subject))
 }
 
 fn describe(found: &Bounds, inputs: &Inputs) -> String {

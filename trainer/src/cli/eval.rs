@@ -40,7 +40,7 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<Output> {
     flags.save_logits.iter().try_for_each(|path| check_output("--save-logits", path, LOGITS))?;
     let needs_labels = flags.save_logits.is_none();
-    let Evaluated { logits, scores, scores_as_trained, reading } =
+    let Evaluated { logits, scores, scores_as_trained, reading, inferred } =
         evaluate(&flags.model.path, &flags.model.settings, flags.split, needs_labels)?;
     if let Some(path) = &flags.save_logits {
         LOGITS.write_with(path, |file| write_npy(file, &logits))?;
@@ -49,7 +49,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         let [examples, _] = logits.shape();
         let json = json!({ "examples": examples, "accuracy": null, "nll": null, "ece": null });
         let text = format!("saved the logits of {examples} images, without scores");
-        return Ok(Output::new(json, text).with_reading(reading.as_ref()));
+        return Ok(Output::new(json, text).with_images(&inferred).with_reading(reading.as_ref()));
     };
     let row = |name: &str, scores: Scores| {
         vec![
@@ -67,7 +67,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
         rows.push(row("train, as the run trained on it", scores));
     }
     let text = table(&["split", "examples", "accuracy", "NLL", "ECE"], 1, rows);
-    Ok(Output::new(json, text).with_reading(reading.as_ref()))
+    Ok(Output::new(json, text).with_images(&inferred).with_reading(reading.as_ref()))
 }
 
 /// NumPy puts no comma after the second length of a shape, and `npyz` does.

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Error, Result};
 use flatlab::console;
+use flatlab::data::Inferred;
 use flatlab::interrupt::{INTERRUPTED, Interrupted};
+use flatlab::measuring::Subject;
 use flatlab::reading::Reading;
 use serde_json::{Value, json};
 
@@ -32,6 +34,20 @@ impl Output {
     /// With a paragraph more for people.
     pub fn followed_by(self, text: impl Display) -> Self {
         Self { text: format!("{}\n\n{text}", self.text), ..self }
+    }
+
+    /// With what was inferred of the images behind it, if anything was.
+    pub fn with_images(mut self, inferred: &Inferred) -> Self {
+        if inferred.is_empty() {
+            return self;
+        }
+        self.json["data_reading"] = json!(inferred);
+        self.followed_by(format!("The images: {inferred}."))
+    }
+
+    /// With how the model and the images of `subject` were read.
+    pub fn about(self, subject: &Subject) -> Self {
+        self.with_images(&subject.inferred).with_reading(subject.source.reading.as_ref())
     }
 
     /// With how the weights behind it were read, if they came from a file.

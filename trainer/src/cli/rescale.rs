@@ -46,7 +46,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     );
     key.extend(found.as_trained.map(|it| format!("\n{it}")));
     let text = format!("{}\n\n{key}", describe(&found.versions));
-    Ok(Output::new(json!(found), text).with_reading(subject.source.reading.as_ref()))
+    Ok(Output::new(json!(found), text).about(&subject))
 }
 
 fn describe(versions: &[Version]) -> String {

@@ -148,7 +148,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     sections
         .insert(0, table(&["measure", "", "value", &format!("{} images", split.name())], 2, rows));
     sections.extend(taken[0].request.as_trained.map(|it| it.to_string()));
-    Ok(Output::new(json, sections.join("\n\n")).with_reading(subject.source.reading.as_ref()))
+    Ok(Output::new(json, sections.join("\n\n")).about(&subject))
 }
 
 /// Each figure's name, how it was found, and its value.

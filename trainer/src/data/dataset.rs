@@ -1,5 +1,6 @@
 //! A data set, found by its name or path and cut to its limits.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use flatlab_shared::settings;
 use sha2::{Digest, Sha256};
 
 use super::files::ImageFiles;
+use super::inferred::Inferred;
 use super::photo::{Decoding, FULL_DEPTH};
 use super::splits::Splits;
 use super::{classes, download, fashion, locate};
@@ -32,9 +34,9 @@ settings! {
         test_limit: Option<usize> = None, placeholder("N");
         /// The pixels along a side of the network's input [default: 32, or the model's own]
         image_size: Option<usize> = None, count(8, 1024), placeholder("PIXELS");
-        /// The data's classes in the order of the logits, or `sorted` [default: matched to a run's by name, else sorted]
+        /// The data's classes in the order of the logits, or `sorted` [default: matched to the model's by name, else sorted]
         classes: Vec<String> = Vec::new(), placeholder("A,B");
-        /// How many bits of 16-bit images are in use [default: the fewest of 8, 10, 12, 14 and 16 that hold them]
+        /// How many bits of 16-bit images are in use [default: the model's own, else the fewest of 8, 10, 12, 14 and 16 that hold them]
         bit_depth: Option<usize> = None, count(1, 16), placeholder("BITS");
         /// Leave images as they are stored, whatever their EXIF orientation, as torchvision's ImageFolder does
         ignore_exif: bool = false;
@@ -61,6 +63,10 @@ pub struct Dataset {
     pub class_names: Vec<String>,
     /// Why they are not those of the run that it was loaded for, if they are not.
     pub(crate) unmatched: Option<String>,
+    /// See [`Inferred::matched_classes`].
+    pub(crate) matched: BTreeMap<String, u32>,
+    /// Whether its labels are other than the data's own.
+    pub(crate) is_relabelled: bool,
     files: Option<ImageFiles>,
 }
 
@@ -81,6 +87,8 @@ impl DataSettings {
             test,
             class_names,
             unmatched: None,
+            matched: BTreeMap::new(),
+            is_relabelled: false,
             files,
         };
         let limits = [("train-limit", self.train_limit), ("test-limit", self.test_limit)];
@@ -162,6 +170,7 @@ impl Dataset {
 
     /// With each class at its place among `outputs`.
     pub(crate) fn relabelled(mut self, places: &[u32], outputs: &[String]) -> Result<Self> {
+        self.is_relabelled |= !places.iter().copied().eq(0..outputs.len() as u32);
         let moved = |images: Images| {
             let labels = images.labels().iter().map(|&label| places[label as usize]).collect();
             images.relabelled(labels, outputs.len())
@@ -178,6 +187,21 @@ impl Dataset {
     /// How many bits of its 16-bit images are in use, if it has such images.
     pub fn bit_depth(&self) -> Option<usize> {
         self.files.as_ref().filter(|it| it.has_deep)?.decoding.bit_depth
+    }
+
+    /// A depth that holds every value of its 16-bit images: the one in use, unless that clips them.
+    pub(crate) fn bits_needed(&self) -> Option<usize> {
+        self.files.as_ref()?.bits_needed
+    }
+
+    /// What its files left open.
+    pub fn inferred(&self) -> Inferred {
+        Inferred {
+            matched_classes: self.matched.clone(),
+            bit_depth: self.bit_depth(),
+            exif_oriented: self.turned(),
+            ignore_exif: self.ignores_exif(),
+        }
     }
 
     /// How many of its files EXIF says to turn or mirror.
@@ -206,15 +230,13 @@ impl Dataset {
     pub fn summary(&self) -> String {
         let [train, test] = [&self.train, &self.test].map(|split| split.labels().len());
         let classes = self.train.classes();
-        let (source, turned) = (&self.source, self.turned());
-        let exif = if self.ignores_exif() { "left as stored despite" } else { "turned upright by" };
+        let (source, inferred) = (&self.source, self.inferred());
         let parts = [
             Some(format!(
                 "data: {source}; {train} training and {test} test images, {classes} classes"
             )),
             self.image_size().map(|side| format!("at {side} × {side} pixels")),
-            self.bit_depth().map(|bits| format!("{bits} bits in use")),
-            (turned > 0).then(|| format!("{turned} {exif} EXIF")),
+            (!inferred.is_empty()).then(|| inferred.to_string()),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }

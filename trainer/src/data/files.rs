@@ -22,6 +22,8 @@ pub struct ImageFiles {
     pub(super) decoding: Decoding,
     /// Whether some have more than 8 bits.
     pub(super) has_deep: bool,
+    /// The stated depth if it holds every 16-bit value, and else the least usual one that does.
+    pub(super) bits_needed: Option<usize>,
     /// How many EXIF says to turn or mirror.
     pub(super) turned: usize,
     /// The shorter side, if all have the same.
@@ -39,10 +41,11 @@ impl ImageFiles {
             listed.map(|split| split.into_iter().unzip());
         let all: Vec<&PathBuf> = train.iter().chain(&test).collect();
         let (mut pixels, photos) = decode_all(&all, decoding, SIDE)?;
-        if let Some(peak) = photos.iter().filter_map(|it| it.peak).max()
-            && decoding.bit_depth.is_none()
-        {
-            decoding.bit_depth = BIT_DEPTHS.into_iter().find(|&bits| u32::from(peak) >> bits == 0);
+        let peak = photos.iter().filter_map(|it| it.peak).max();
+        let holds = |bits: &usize| peak.is_some_and(|peak| u32::from(peak) >> bits == 0);
+        let bits_needed = decoding.bit_depth.into_iter().chain(BIT_DEPTHS).find(holds);
+        if bits_needed.is_some() && decoding.bit_depth.is_none() {
+            decoding.bit_depth = bits_needed;
             if decoding.bit_depth != Some(FULL_DEPTH) {
                 (pixels, _) = decode_all(&all, decoding, SIDE)?;
             }
@@ -57,6 +60,7 @@ impl ImageFiles {
             paths: [train, test],
             decoding,
             has_deep: photos.iter().any(|it| it.is_deep),
+            bits_needed,
             turned: photos.iter().filter(|it| it.is_turned).count(),
             common_side: photos.iter().all(|it| it.side == first).then_some(first),
         };

@@ -9,6 +9,7 @@ mod entries;
 pub(crate) mod fashion;
 mod files;
 mod folders;
+mod inferred;
 mod locate;
 mod photo;
 mod pickle;
@@ -16,3 +17,5 @@ mod splits;
 
 pub(crate) use classes::built_in_names;
 pub use dataset::{DataSettings, Dataset, FASHION, plain_name};
+pub use inferred::Inferred;
+pub(crate) use photo::FULL_DEPTH;

@@ -8,7 +8,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 
 /// The bits of a value in a 16-bit file.
-pub(super) const FULL_DEPTH: usize = 16;
+pub(crate) const FULL_DEPTH: usize = 16;
 
 /// How the files of a data set are read.
 #[derive(Clone, Copy, Default, PartialEq)]

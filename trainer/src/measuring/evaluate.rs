@@ -10,6 +10,7 @@ use flatlab_shared::metrics::{Logits, Scores, score};
 
 use super::as_trained::TrainedSplit;
 use super::subject::ModelSettings;
+use crate::data::Inferred;
 use crate::reading::{Reading, Use};
 use crate::run::Source;
 use crate::{console, predict};
@@ -24,6 +25,8 @@ pub struct Evaluated {
     pub scores_as_trained: Option<Scores>,
     /// How the model was read, if it came from a weights file.
     pub reading: Option<Reading>,
+    /// What was inferred of the images.
+    pub inferred: Inferred,
 }
 
 /// Evaluates the run folder or weights file at `path`. If it `needs_labels`, data with other
@@ -44,6 +47,7 @@ pub fn evaluate(
     let (source, dataset, normalisation) =
         source.meet(dataset, &settings.data, &settings.reading, purpose)?;
 
+    let inferred = dataset.inferred();
     let trained = if split == Split::Train { TrainedSplit::of(&source, &dataset)? } else { None };
     let images = if split == Split::Train { dataset.train } else { dataset.test };
     let images = DeviceImages::new(images, &normalisation, &compute.device);
@@ -57,5 +61,5 @@ pub fn evaluate(
     mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
     let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
     let scores_as_trained = trained.map(|it| it.scores(&logits)).transpose()?;
-    Ok(Evaluated { logits, scores, scores_as_trained, reading: source.reading })
+    Ok(Evaluated { logits, scores, scores_as_trained, reading: source.reading, inferred })
 }

@@ -13,7 +13,7 @@ use super::as_trained::{self, TrainedSplit};
 use super::meter::Meter;
 use super::store::Store;
 use crate::console;
-use crate::data::{DataSettings, Dataset};
+use crate::data::{DataSettings, Dataset, Inferred};
 use crate::device::{Compute, DeviceSettings};
 use crate::reading::Use;
 use crate::run::{ReadingSettings, Source};
@@ -39,6 +39,8 @@ pub struct Subject {
     pub(super) store: Store,
     /// See [`Source::trained_on`].
     pub trained_on: Option<usize>,
+    /// What was inferred of the images.
+    pub inferred: Inferred,
     splits: [DeviceImages; 2],
 }
 
@@ -68,12 +70,14 @@ impl Subject {
                 "warning: the run trained on only {seen} of these {loaded} training images"
             ));
         }
+        let inferred = dataset.inferred();
         let train = trained.map(|it| it.images(&dataset.train)).transpose()?;
         let splits = [train.unwrap_or(dataset.train), dataset.test];
         Ok(Self {
             source,
             store,
             trained_on,
+            inferred,
             splits: splits.map(|it| DeviceImages::new(it, &normalisation, &compute.device)),
         })
     }

@@ -75,7 +75,13 @@ impl Question<'_> {
         }
         // A small --train-limit must not weaken the check.
         let is_short = self.dataset.train.labels().len() < SAMPLE.min(self.dataset.train_total);
-        let whole = DataSettings { train_limit: None, image_size: None, ..self.data.clone() };
+        let whole = DataSettings {
+            train_limit: None,
+            image_size: None,
+            bit_depth: self.dataset.bit_depth(),
+            ignore_exif: self.dataset.ignores_exif(),
+            ..self.data.clone()
+        };
         let whole = is_short.then(|| whole.load()).transpose()?;
         match Scorer::new(self.model, whole.as_ref().unwrap_or(self.dataset)) {
             Some(scorer) => self.check(scorer, usual),

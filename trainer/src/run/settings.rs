@@ -129,7 +129,12 @@ impl RunSettings {
     /// These settings, with what they leave to be inferred as it was for the `stored` run.
     pub(crate) fn carrying_on(&self, stored: Option<&Config>) -> Result<Self> {
         let Some(stored) = stored else { return Ok(self.clone()) };
-        let settings = Self { data: self.data.clone().decoding_as(stored), ..self.clone() };
+        let mut settings = Self { data: self.data.clone().decoding_as(stored), ..self.clone() };
+        // Its classes were not matched to those of --init.
+        if stored.took_data_as_stored() && self.start.init.is_some() && self.data.classes.is_empty()
+        {
+            settings.data.classes = vec!["sorted".into()];
+        }
         let [was_in_order, is_open] = [&stored.recipe, &self.trial_recipe()?]
             .map(|it| !it.shuffle && it.fixed_order.is_none());
         Ok(settings.with((was_in_order && is_open).then_some(("fixed-order", "data")))?)

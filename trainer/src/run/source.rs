@@ -12,7 +12,7 @@ use flatlab_shared::network::{Model, Structure};
 use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
-use super::own_data::data_for;
+use super::own_data::{data_for, known_to, load_as};
 use super::restore::model_of_run;
 use crate::console;
 use crate::data::{DataSettings, Dataset};
@@ -29,6 +29,8 @@ pub struct Source {
     pub reading: Option<Reading>,
     path: PathBuf,
     contents: Contents,
+    /// The run whose model file this is, if the file has no record of its own.
+    beside: Option<Config>,
 }
 
 impl Source {
@@ -41,8 +43,16 @@ impl Source {
     pub fn select(path: &Path, selection: &Selection) -> Result<Self> {
         if !path.is_dir() {
             let Weights { model, mut contents } = weights::read(path, selection)?;
-            contents.record = contents.record.or_else(|| record_beside(path));
-            return Ok(Self { model, run: None, reading: None, path: path.into(), contents });
+            let beside = run_beside(path).filter(|_| contents.record.is_none());
+            contents.record = contents.record.or(beside.as_ref().map(Record::of));
+            return Ok(Self {
+                model,
+                run: None,
+                reading: None,
+                path: path.into(),
+                contents,
+                beside,
+            });
         }
         let Some(config) = Config::read(path)? else {
             refuse!(
@@ -52,15 +62,22 @@ impl Source {
         };
         let model = model_of_run(path)?.with(config.structure)?;
         let (run, contents) = (Some((path.into(), config)), Contents::default());
-        Ok(Self { model, run, reading: None, path: path.into(), contents })
+        Ok(Self { model, run, reading: None, path: path.into(), contents, beside: None })
     }
 
     /// Loads the data that `settings` name or, if they name none, the run's own, with its limits.
-    /// A run has it at its own size, and labelled by its own classes if the names allow.
+    /// For a model that flatlab trained, it is decoded as that model's was, and labelled by its
+    /// classes if the names allow.
     pub fn load_images(&self, settings: &DataSettings) -> Result<Dataset> {
-        match &self.run {
-            Some((_, run)) => data_for(run, settings),
-            None => settings.load(),
+        self.load(settings, false)
+    }
+
+    fn load(&self, settings: &DataSettings, is_training: bool) -> Result<Dataset> {
+        match (&self.run, &self.beside, &self.contents.record) {
+            (Some((_, run)), ..) => data_for(run, settings, is_training),
+            (_, Some(run), _) => load_as(&known_to(run), settings, is_training),
+            (.., Some(record)) => load_as(&record.data, settings, is_training),
+            _ => settings.load(),
         }
     }
 
@@ -75,7 +92,7 @@ impl Source {
 
     /// The same, for training on. The classes may be new ones, if they are as many.
     pub(super) fn load_for_training(&self, settings: &DataSettings) -> Result<Dataset> {
-        let mut dataset = self.load_images(settings)?;
+        let mut dataset = self.load(settings, true)?;
         dataset.unmatched = None;
         match self.class_mismatch(&dataset) {
             Some(mismatch) => refuse!("{mismatch}"),
@@ -159,10 +176,10 @@ impl Source {
     }
 }
 
-/// That of the run whose model file is at `path`, for a file that has none of its own.
-fn record_beside(path: &Path) -> Option<Record> {
+/// The run whose model file is at `path`.
+fn run_beside(path: &Path) -> Option<Config> {
     let folder = path.parent().filter(|_| path.ends_with(MODEL))?;
-    Config::read(folder).ok()?.as_ref().map(Record::of)
+    Config::read(folder).ok()?
 }
 
 settings! {

@@ -137,6 +137,7 @@ pub(crate) fn resolve(
         data_digest: dataset.digest(),
         classes: architecture.classes,
         class_names: dataset.class_names.clone(),
+        relabelled: dataset.is_relabelled,
         image_size: dataset.image_size(),
         bit_depth: dataset.bit_depth(),
         ignore_exif: dataset.ignores_exif(),

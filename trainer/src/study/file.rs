@@ -229,7 +229,7 @@ fn choices(table: Table, folder: &Path) -> Result<Choices> {
             }
             Value::Array(values) => {
                 let values = values.iter().map(read).collect::<Result<Vec<_>>>()?;
-                if key == "mean" || key == "std" {
+                if LISTS.contains(&key.as_str()) {
                     Choice::One(listed(&values))
                 } else {
                     Choice::Sweep(values)
@@ -241,6 +241,9 @@ fn choices(table: Table, folder: &Path) -> Result<Choices> {
     };
     table.into_iter().map(choice).collect()
 }
+
+/// The settings whose one value is a list.
+const LISTS: [&str; 4] = ["mean", "std", "classes", "drop-tensors"];
 
 fn listed(values: &[Swept]) -> String {
     values.iter().map(|it| it.value.as_str()).collect::<Vec<_>>().join(",")
