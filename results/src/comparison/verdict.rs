@@ -96,8 +96,13 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
     if let (Some(first), 2..) = (alone.first(), arms) {
         let others =
             if alone.len() > 1 { format!(" and {} more", alone.len() - 1) } else { String::new() };
+        let lack = if all.runs.iter().any(answers) {
+            "has its data and label noise, and is nearest in its other settings"
+        } else {
+            "is here to be the baseline"
+        };
         all.notes.push(format!(
-            "No test for {first}{others}: no single `{}` arm has its data and label noise, and is nearest in its other settings. --baseline names another.",
+            "No test for {first}{others}: no single `{}` arm {lack}. --baseline names another.",
             all.baseline
         ));
     }

@@ -110,6 +110,7 @@ fn an_ambiguous_table_is_refused_with_its_cause() {
         ("model,method,nll\na,sgd,1\n,sam,2", "unmerge"),
         ("method,k,nll\nsgd,1,1\nsgd,1,2\nsgd,5,3\nsgd,5,4", "--settings"),
         ("method,lr,x\na,1,5\na,2,6\na,3,7\nb,4,8\nb,5,9\nb,6,1", "different in every run"),
+        ("method,seed,rho,x\na,0,1,5\na,1,2,6\nb,0,3,7\nb,1,4,8", "different in every run"),
         ("method,nll\nsgd,1e300", "limit"),
     ] {
         let error = pooled(&[("t.csv", text)], &Hints::default()).unwrap_err().to_string();
@@ -301,6 +302,39 @@ fn a_setting_parts_runs_only_where_the_methods_share_it() {
 }
 
 #[test]
+fn the_seed_or_fold_that_varies_pairs_the_runs() {
+    check(&[
+        ("method,seed,fold,acc|sgd,42,0,0.5|sgd,42,1,0.6|sam,42,0,0.7|sam,42,1,0.9", FOUR),
+        ("method,split,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9", FOUR),
+        ("method,data_seed,init_seed,acc|sgd,7,0,0.5|sgd,7,1,0.6|sam,7,0,0.7|sam,7,1,0.9", FOUR),
+        ("method,data_seed,seed,acc|sgd,7,0,0.5|sgd,8,1,0.6|sam,7,0,0.7|sam,8,1,0.9", FOUR),
+    ]);
+}
+
+#[test]
+fn what_a_user_measured_is_a_metric() {
+    let text = "method,seed,lambda_max,train_time,start_time\nsgd,0,81.5,60,5\nsam,0,20.5,118,70";
+    assert_eq!(read(text).metrics, ["lambda_max", "train_time"]);
+}
+
+#[test]
+fn nan_is_no_divergence_where_it_only_fills_a_gap() {
+    check(&[
+        ("method,seed,acc,kl_loss|sgd,0,0.5,NaN|sam,0,0.7,2.5", "sgd 0 0.5; sam 0 0.7 2.5"),
+        (
+            "method,seed,acc,val_loss|sgd,0,0.1,NaN|sam,0,0.7,2.5",
+            "sgd 0 0.1 diverged; sam 0 0.7 2.5",
+        ),
+        (
+            "method,seed,acc,kl_loss|sam,0,0.1,NaN|sam,1,0.7,2.5",
+            "sam 0 0.1 diverged; sam 1 0.7 2.5",
+        ),
+        ("method,epoch,val_loss|sgd,0,2.5|sgd,1,nan|sgd,2,1.5|sgd,3,nan", "sgd - 1.5"),
+        ("method,epoch,kl_loss|sgd,0,nan|sgd,1,2.5|sgd,2,nan|sgd,3,nan", "sgd - diverged"),
+    ]);
+}
+
+#[test]
 fn a_methods_own_epochs_count_in_its_cost() {
     for text in [
         "method,epochs,seconds_per_epoch\nsgd,200,3\nsam,100,6",
@@ -320,6 +354,10 @@ fn wide_tables_give_the_runs_of_long_ones() {
             "sgd 0 0.5; sam 0 0.7; sgd 1 0.6; sam 1 0.9",
         ),
         ("seed,sgd_acc,sam_acc|0,0.5,0.7", "sgd 0 0.5; sam 0 0.7"),
+        (
+            "seed,ERM,Dropout,diff|0,0.5,0.7,0.2|1,0.6,0.9,0.3",
+            "ERM 0 0.5; Dropout 0 0.7; ERM 1 0.6; Dropout 1 0.9",
+        ),
         ("old,new|0.5,0.7|0.6,", "old row 1 0.5; new row 1 0.7; old row 2 0.6"),
         ("method,seed 0,seed 1,mean|sgd,0.5,0.6,0.55|sam,0.7,0.9,0.8", FOUR),
     ]);
@@ -329,6 +367,11 @@ fn wide_tables_give_the_runs_of_long_ones() {
 #[test]
 fn totals_and_means_are_no_method_but_a_method_may_be_called_mean() {
     check(&[
+        ("method,acc|sgd,0.5|sgd,0.6|Mean Teacher,0.7", "sgd - 0.5; sgd - 0.6; Mean Teacher - 0.7"),
+        (
+            "method,seed,acc|sgd,0,0.5|sgd,1,0.6|sgd_avg,0,0.7",
+            "sgd 0 0.5; sgd 1 0.6; sgd_avg 0 0.7",
+        ),
         ("method,seed,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9|Summe,2,2.7", FOUR),
         (
             "method,seed,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9|Average (all),1,0.7|All runs,4,0.7",

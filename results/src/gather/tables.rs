@@ -16,6 +16,9 @@ use crate::spelling::{is_among, plain_name};
 /// flatlab's own names for methods and metrics, which it spells in one way however they were typed.
 const OWN_NAMES: &str = "sgd fsfp sam asam logit_noise smoothing \
                          train_accuracy test_accuracy test_nll test_ece gap seconds_per_epoch";
+/// The words in the name of a loss that every method has.
+const WHOLE_LOSS: &str = "loss nll train training test val valid validation eval \
+                          final last best total mean avg epoch step ce";
 /// A longer curve is thinned out.
 const MAX_POINTS: usize = 1000;
 
@@ -135,6 +138,11 @@ pub fn pool(tables: &[(String, RunTable)], apart: bool) -> Result<Results> {
         ));
     }
 
+    let mut known = BTreeSet::new();
+    for (_, Row { run, values, .. }) in &rows {
+        known
+            .extend(values.iter().filter(|it| !it.1.is_nan()).map(|it| (run.method.clone(), it.0)));
+    }
     let varied = settings::varied(rows.iter().map(|it| &it.1.run));
     let arm = |run: &Run| {
         let own =
@@ -153,7 +161,7 @@ pub fn pool(tables: &[(String, RunTable)], apart: bool) -> Result<Results> {
     for rows in group_by(rows, identity) {
         let (file, end) =
             (rows[0].0, rows.iter().filter_map(|it| it.1.at).map(|it| it[0]).reduce(f64::max));
-        let (run, repeats) = merge(rows, tables, &results.metrics, &mut results.notes)?;
+        let (run, repeats) = merge(rows, tables, &results.metrics, &known, &mut results.notes)?;
         // Without a seed, equal figures within one file are chance.
         let figures: Vec<_> =
             results.metrics.iter().map(|it| run.metrics.get(it).map(|it| it.to_bits())).collect();
@@ -181,10 +189,12 @@ pub fn pool(tables: &[(String, RunTable)], apart: bool) -> Result<Results> {
 }
 
 /// One run's `rows`, each after its table's place, as that run; and how many of them say nothing new.
+/// `known` has each method with each metric in which any of its runs has more than NaN.
 fn merge(
     mut rows: Vec<(usize, Row)>,
     tables: &[(String, RunTable)],
     metrics: &[String],
+    known: &BTreeSet<(String, usize)>,
     notes: &mut Vec<String>,
 ) -> Result<(Run, usize)> {
     // A run that has finished overrules what it said while under way.
@@ -195,6 +205,7 @@ fn merge(
     });
     let (mut lasts, mut repeats) = (BTreeMap::<usize, (f64, usize, &Row)>::new(), 0);
     let mut curves = BTreeMap::<usize, Vec<(f64, Option<f32>)>>::new();
+    let mut histories = BTreeMap::<usize, Vec<f64>>::new();
     for (file, row) in &rows {
         let mut is_repeat = !row.values.is_empty();
         for &(metric, value) in &row.values {
@@ -216,6 +227,7 @@ fn merge(
                 );
             }
             is_repeat &= twin.is_some();
+            histories.entry(metric).or_default().extend(twin.is_none().then_some(value));
             if let Some([at, _]) = row.at {
                 let curve = curves.entry(metric).or_default();
                 curve.pop_if(|it| it.0 == at);
@@ -226,13 +238,17 @@ fn merge(
     }
     let (file, Row { run, .. }) = &rows[rows.len() - 1];
     let mut run = run.clone();
-    for (metric, (value, ..)) in lasts {
+    for (metric, history) in histories {
+        let value = last_logged(&history);
         if value.is_finite() {
             run.metrics.insert(metrics[metric].clone(), value);
         } else {
             // A loss that overflows leaves the run's other figures no meaning.
-            let is_loss =
-                plain_name(&metrics[metric]).split('_').any(|it| is_among(it, "loss nll"));
+            // But a method may lack another's own term, such as `kl_loss`.
+            let name = plain_name(&metrics[metric]);
+            let is_loss = name.split('_').any(|it| is_among(it, "loss nll"))
+                && (name.split('_').all(|it| is_among(it, WHOLE_LOSS))
+                    || known.contains(&(run.method.clone(), metric)));
             run.status = run.status.max(if is_loss { Status::Diverged } else { Status::Finished });
             notes
                 .extend((!is_loss).then(|| "Figures that are not finite count as missing.".into()));
@@ -251,6 +267,15 @@ fn merge(
     };
     run.log = (!log.curves.is_empty()).then_some(log);
     Ok((run, repeats))
+}
+
+/// A figure that is logged only now and then may have NaN between. So NaN is its last value only
+/// where it has lasted longer than it ever did before a number.
+fn last_logged(history: &[f64]) -> f64 {
+    let mut gaps = history.rsplit(|it| !it.is_nan()).map(<[f64]>::len);
+    let closing = gaps.next().unwrap_or(0);
+    let skipped = if gaps.any(|it| it >= closing) { closing } else { 0 };
+    history[history.len() - 1 - skipped]
 }
 
 /// A log that `ends` before most of its arm's do is that of a run which was stopped.

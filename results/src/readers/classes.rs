@@ -13,8 +13,8 @@ pub(super) const LOGITS: &str = "logit logits";
 pub(super) const PROBABILITIES: &str = "p prob probs proba probability probabilities";
 /// Columns that describe an example, if their cells bear the name out: a class may be called `loss`
 /// too. The first hold whole numbers, and the second none below 0.
-const COUNTERS: &str = "pred y_pred predicted prediction correct seed fold batch";
-const AMOUNTS: &str = "confidence conf loss nll entropy margin max_prob";
+const COUNTERS: &str = "pred y_pred y_hat predicted prediction correct seed fold batch";
+const AMOUNTS: &str = "confidence conf loss nll entropy margin max_prob pred_prob sample_weight";
 
 /// Whether a word of its name, but for any number, is in `list`.
 pub(super) fn is_called(column: Column<'_>, list: &str) -> bool {
@@ -91,6 +91,20 @@ pub(super) fn choose<'t>(
             titles(odd)
         );
     }
+    // However many they are: one-hot targets, or weights, beside logits that range widely.
+    let (narrow, wide): (Vec<_>, Vec<_>) =
+        columns.iter().copied().partition(|it| it.numbers().all(|it| (0.0..=1.0).contains(&it)));
+    let is_signed =
+        |it: &Column<'_>| it.numbers().any(|it| it < 0.0) && it.numbers().any(|it| it.abs() > 2.0);
+    require!(
+        table.rows() < 3 * MANY_ROWS
+            || wide.len() < 2
+            || !wide.iter().all(is_signed)
+            || narrow.iter().all(|it| it.numbers().all(|it| it == 0.0)),
+        "unlike the other columns, {} stay from 0 to 1, so they may be no classes\n  \
+         Use --ignore, or name the classes with --columns.",
+        titles(narrow)
+    );
     Ok(columns)
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use flatlab_shared::metrics::UNLABELLED;
 use flatlab_shared::{Error, Result, require};
 
+use super::classes::{LOGITS, PROBABILITIES};
 use super::hints::Hints;
 use super::names::{LABELS, Role, is_void, name_key};
 use super::table::{Column, MANY_ROWS, Table};
@@ -71,8 +72,13 @@ pub(super) fn column<'t>(columns: &[Column<'t>], hints: &Hints) -> Option<Column
 pub(super) fn numbers(table: &Table, column: Column<'_>, classes: &[String]) -> Result<Vec<f64>> {
     let truths =
         [("false".into(), 0), ("true".into(), 1)].into_iter().filter(|_| classes.len() <= 2);
+    // `prob_cat` is the column of `cat`.
+    let bare = classes.iter().zip(0..).filter_map(|(name, place)| {
+        let (kind, class) = name.split_once(['_', ' ', '.'])?;
+        (is_among(kind, LOGITS) || is_among(kind, PROBABILITIES)).then(|| (name_key(class), place))
+    });
     let places: BTreeMap<String, usize> =
-        truths.chain(classes.iter().map(|it| name_key(it)).zip(0..)).collect();
+        truths.chain(bare).chain(classes.iter().map(|it| name_key(it)).zip(0..)).collect();
     let number = |row: usize| match column.number(row) {
         number if !number.is_nan() => Ok(number),
         _ if is_void(&column.text(row)) => Ok(IGNORED),

@@ -27,7 +27,11 @@ pub(super) enum Role {
 const NAMES: [(Role, &str); 9] = [
     (Role::Method, "method"),
     (Role::Seed, "random_state"),
-    (Role::Id, "id idx index row run runname name uuid trial rep repeat version without left_out"),
+    (
+        Role::Id,
+        "id idx index row run runname name uuid trial rep repeat repetition replicate version without \
+         left_out",
+    ),
     (Role::Status, "status state"),
     (
         Role::Position,
@@ -35,7 +39,7 @@ const NAMES: [(Role, &str); 9] = [
     ),
     (Role::Clock, "created updated"),
     (Role::Setting, "data_dir data_path"),
-    (Role::Metric, "seconds_per_epoch"),
+    (Role::Metric, "seconds_per_epoch lambda_max max_lambda top_lambda"),
     (Role::Aside, "user username tags sweep source source_type host hostname device gpu problem"),
 ];
 const LAST_WORDS: [(Role, &str); 4] = [
@@ -52,19 +56,20 @@ const ANY_WORDS: [(Role, &str); 3] = [
     (
         Role::Metric,
         "loss nll ece error err f1 auc auroc score recall bleu rouge ppl perplexity gap \
-                    sharpness mae mse rmse iou miou map reward eigenvalue trace flip flips best",
+                    sharpness mae mse rmse iou miou map reward eigenvalue trace flip flips best \
+                    sensitivity",
     ),
     (Role::Clock, "time runtime duration seconds secs"),
     (
         Role::Setting,
         "lr learning rho lambda lam wd decay momentum batch batchsize bs dropout width \
                      depth layers hidden epochs alpha beta gamma eps epsilon sigma noise radius \
-                     temperature size bits trials smoothing warmup patience mixup cutout model \
+                     temperature size bits trials smoothing warmup patience model \
                      arch architecture data dataset task optimizer optimiser fold",
     ),
 ];
 /// Methods so common that their names show where a table keeps its methods.
-pub(super) const METHODS: &str = "sgd sam asam fsfp adam adamw baseline ours";
+pub(super) const METHODS: &str = "sgd sam asam fsfp adam adamw erm baseline ours";
 pub(super) const LABELS: &str =
     "label labels target targets y y_true true true_label true_class class truth gt";
 /// What Weights & Biases exports beside each run's column.

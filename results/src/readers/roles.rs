@@ -12,6 +12,9 @@ use crate::spelling::{is_among, plain_name};
 const METHOD_NAMES: &str = "algorithm algo arm approach variant condition optimizer optimiser \
                             optim opt group model arch";
 
+/// Beside a column for each method, these are worked out from the others.
+const DIFFERENCES: &str = "diff difference improvement";
+
 /// Where a table names its methods.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
@@ -38,9 +41,7 @@ impl<'t> Roles<'t> {
         let mut this =
             Self { columns: table.columns().collect(), shape: Shape::Long, names_runs: false };
         this.columns.iter_mut().for_each(|it| it.role = first_role(table, *it, hints));
-        if this.one(Role::Seed).is_none() {
-            this.recast(Role::Seed, |it| it.role == Role::Setting && plain_name(it.name) == "fold");
-        }
+        this.choose_seed(table, hints);
         this.choose_method(table)?;
         let is_run = |(_, name): (usize, &str)| method_and_seed(name).0 != name;
         this.names_runs |= this
@@ -103,6 +104,28 @@ impl<'t> Roles<'t> {
         self.columns.iter_mut().filter(|it| is_meant(**it)).for_each(|it| it.role = role);
     }
 
+    /// Of several seeds, the one that varies most pairs the runs. Where none varies, folds do.
+    fn choose_seed(&mut self, table: &Table, hints: &Hints) {
+        let levels = |it: Column<'_>| table.sets(None, [it]).count;
+        let best = self.all(Role::Seed).rev().max_by_key(|&it| (levels(it), it.is("seed")));
+        let is_fold = |it: &Column<'_>| {
+            (it.role == Role::Setting && it.is("fold")
+                || it.role == Role::Unknown && it.is("split") && it.is_whole())
+                && !it.is_among(&hints.settings)
+                && best.is_none_or(|best| levels(best) == 1 && levels(*it) > 1)
+        };
+        if let Some(fold) = self.columns.iter().copied().find(is_fold) {
+            self.recast(Role::Setting, |it| it.role == Role::Seed);
+            self.recast(Role::Seed, |it| it.place == fold.place);
+        } else if let Some(best) = best {
+            let runs = table.sets(None, self.all(Role::Method).chain([best]));
+            let is_other = |it: Column<'_>| it.role == Role::Seed && it.place != best.place;
+            let splits = |it| table.sets(Some(&runs), [it]).count > runs.count;
+            self.recast(Role::Setting, |it| is_other(it) && splits(it));
+            self.recast(Role::Aside, is_other);
+        }
+    }
+
     fn choose_method(&mut self, table: &Table) -> Result<()> {
         if self.one(Role::Method).is_some() {
             return Ok(());
@@ -139,7 +162,18 @@ impl<'t> Roles<'t> {
             || texts.is_empty() && numbers.len() > 1 && numbers.iter().all(is_plain)
         {
             self.shape = Shape::Wide;
-            self.recast(Role::Metric, |it| it.role == Role::Unknown && !it.is_text());
+            self.recast(Role::Aside, |it| is_plain(&it) && has_word(it.name, DIFFERENCES));
+            // Beside a seed for each row, `dropout` is a method like any other.
+            let names_rows = |it| table.sets(None, [it]).count == table.rows();
+            let is_seeded = table.rows() > 1 && self.one(Role::Seed).is_some_and(names_rows);
+            self.recast(Role::Metric, |it| {
+                !it.is_text()
+                    && (is_plain(&it)
+                        || it.role == Role::Setting
+                            && is_seeded
+                            && !it.is_whole()
+                            && names_rows(it))
+            });
             return Ok(());
         }
         let only = varied.first().copied().filter(|_| varied.len() == 1);
@@ -213,12 +247,13 @@ impl<'t> Roles<'t> {
                 clock.title()
             );
         }
+        let has_seeds = table.sets(None, self.all(Role::Seed)).count > 1;
         for setting in self.all(Role::Setting).filter(|it| !it.is_among(&hints.settings)) {
             let (levels, arms) =
                 (table.sets(None, [setting]), table.sets(Some(&methods), [setting]));
             require!(
                 setting.is_text()
-                    || levels.count < 6
+                    || levels.count < if has_seeds { 4 } else { 6 }
                     || arms.count < table.rows()
                     || 4 * levels.count <= 3 * table.rows()
                     || methods.count < 2,

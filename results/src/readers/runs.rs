@@ -8,7 +8,7 @@ use flatlab_shared::{Error, Result, require};
 use super::hints::Hints;
 use super::log::Log;
 use super::names::{
-    Role, is_missing, is_void, method_and_seed, name_key, run_and_metric, status_named,
+    Role, has_word, is_missing, is_void, method_and_seed, name_key, run_and_metric, status_named,
 };
 use super::roles::{Roles, Shape};
 use super::table::{Column, Table};
@@ -86,6 +86,8 @@ pub fn read_runs(bytes: &[u8], names: [&str; 2], hints: &Hints) -> Result<RunTab
         it.role == Role::Id && !log.as_ref().map_or_else(|| is_id(it), |log| log.has_id)
     });
     roles.recast(Role::Aside, |it| it.role == Role::Position && log.is_none());
+    let compares_times = log.is_none() && roles.shape == Shape::Long && hints.values.is_empty();
+    roles.recast(Role::Metric, |it| compares_times && is_timing(it));
 
     let mut found = RunTable { inferred: roles.in_words(), ..RunTable::default() };
     let is_lacking = |name: &&String| !table.columns().any(|it| it.is(name));
@@ -234,6 +236,15 @@ fn name(cell: &str) -> Result<String> {
         .filter(|it| it.starts_with(['=', '+', '-', '@']))
         .unwrap_or(cell)
         .into())
+}
+
+/// Whether it is a time that the user took, as `train_time` is, and no date or tracker's own clock.
+fn is_timing(column: Column<'_>) -> bool {
+    column.role == Role::Clock
+        && !has_word(column.name, "runtime duration date timestamp start end created updated")
+        && column.has_numbers()
+        && column.words().next().is_none()
+        && column.numbers().all(|it| it.abs() < 1e9)
 }
 
 fn check_metric(table: &Table, column: Column<'_>) -> Result<()> {

@@ -5,7 +5,7 @@ use flatlab_shared::statistics::median;
 use flatlab_shared::{Error, Result, require};
 
 use super::hints::Hints;
-use super::names::{Role, has_word, is_missing, is_summary, run_and_metric};
+use super::names::{METHODS, Role, STATISTICS, has_word, is_missing, is_summary, run_and_metric};
 use super::table::{Column, MANY_ROWS, Table, titles, unused};
 use crate::runs::group_by;
 use crate::spelling::{is_among, plain_name};
@@ -30,7 +30,8 @@ pub fn read_series(bytes: &[u8], hints: &Hints) -> Result<Series> {
         let is_open = |it: &Column<'_>| {
             index(it).map_or_else(|| could_be_losses(&table, *it, has_losses), |it| !it)
         };
-        choose(columns.iter().copied().filter(is_open).collect())?
+        let open: Vec<_> = columns.iter().copied().filter(is_open).collect();
+        beside_statistics(&table, &open).map_or_else(|| choose(open), Ok)?
     } else {
         columns.iter().copied().filter(|it| it.is_among(&hints.values)).collect()
     };
@@ -41,23 +42,42 @@ pub fn read_series(bytes: &[u8], hints: &Hints) -> Result<Series> {
     losses.iter().try_for_each(|it| it.check_numbers())?;
     let others = columns.iter().copied().filter(|it| !it.is_among(&hints.values));
     let varies = |it: &Column<'_>| (2..table.rows()).contains(&table.sets(None, [*it]).count);
+    let split = others.clone().find_map(|it| Some((it, held_out(it)?)));
+    notes.extend(
+        split.map(|(it, name)| format!("only rows whose {} is `{name}` count", it.title())),
+    );
     let names_runs = |it: &Column<'_>| {
-        matches!(it.role, Role::Seed | Role::Id) || it.is_text() && it.role != Role::Clock
+        split.is_none_or(|split| split.0.place != it.place)
+            && (matches!(it.role, Role::Seed | Role::Id)
+                || it.is("fold")
+                || it.is_text() && it.role != Role::Clock)
     };
     let keys: Vec<_> = others.clone().filter(names_runs).filter(varies).collect();
     let runs = table.sets(None, keys.iter().copied());
     require!(
-        keys.len() < 2 && keys.iter().all(|it| it.role != Role::Method),
+        keys.len() < 2
+            && keys
+                .iter()
+                .all(|it| it.role != Role::Method && !mixes_methods(it.words().map(|it| it.1))),
         "its rows differ in {}, but β is of runs that differ only in the example left out\n  \
          Give each method a file of its own, or leave a column out with --ignore.",
         titles(keys)
+    );
+    require!(
+        !hints.values.is_empty() || !mixes_methods(losses.iter().map(|it| it.name)),
+        "{} are of several methods, but β is of runs that differ only in the example left out\n  \
+         Name one method's with --columns, as in --columns 'sgd*'.",
+        titles(losses)
     );
     notes.push(format!("the losses are in {}", titles(losses.iter().copied())));
     notes.extend(keys.first().map(|it| format!("{} names each row's run", it.title())));
     notes.extend(unused(&table, &[&losses[..], &keys].concat()));
 
     // Lightning gives a row to every figure that it logs.
-    let is_logged = |&row: &usize| losses.iter().any(|it| !is_missing(&it.text(row)));
+    let is_logged = |&row: &usize| {
+        split.is_none_or(|(it, name)| it.text(row) == name)
+            && losses.iter().any(|it| !is_missing(&it.text(row)))
+    };
     let rows = group_by((0..table.rows()).filter(is_logged), |&row| runs.of_row[row]);
     let is_unnamed = losses.iter().all(|it| it.name.chars().all(|it| it.is_ascii_digit()));
     let count =
@@ -108,6 +128,38 @@ pub fn read_series(bytes: &[u8], hints: &Hints) -> Result<Series> {
         }
     }
     Ok(Series { runs, notes, ..Series::default() })
+}
+
+/// If `column` says which rows are of training, its word for the test split, else for the validation split.
+fn held_out(column: Column<'_>) -> Option<&str> {
+    let find = |list| column.words().map(|it| it.1).find(|it| is_among(it, list));
+    find("train training").and(find("test").or_else(|| find("val valid validation eval dev")))
+}
+
+fn mixes_methods<'t>(names: impl Iterator<Item = &'t str>) -> bool {
+    let methods = |name| {
+        let words = plain_name(name);
+        let words = words.split('_').map(|it| it.trim_end_matches(char::is_numeric));
+        words.filter(|it| is_among(it, METHODS)).collect::<String>()
+    };
+    group_by(names.map(methods).filter(|it| !it.is_empty()), String::clone).len() > 1
+}
+
+/// The runs among `columns`, if the others are their statistics. Alone, `avg_loss` is a run.
+fn beside_statistics<'t>(table: &Table, columns: &[Column<'t>]) -> Option<Vec<Column<'t>>> {
+    let (statistics, others): (Vec<_>, Vec<_>) =
+        columns.iter().copied().partition(|it| has_word(it.name, STATISTICS));
+    let runs = choose(others).ok().filter(|it| it.len() > 1)?;
+    let lies_outside = |column: &Column<'_>, row| {
+        let value = column.number(row);
+        runs.iter().all(|it| it.number(row) < 0.99 * value)
+            || runs.iter().all(|it| it.number(row) > 1.01 * value)
+    };
+    let is_theirs = |it: &Column<'_>| {
+        !has_word(it.name, "mean average avg")
+            || !(0..table.rows()).any(|row| lies_outside(it, row))
+    };
+    statistics.iter().all(is_theirs).then_some(runs)
 }
 
 /// Of `values` and their lines. A run ends where its numbers do, or overflow.

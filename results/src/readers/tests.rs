@@ -194,6 +194,9 @@ fn what_stands_beside_the_logits_is_no_class() {
     ] {
         assert!(refusal(text.as_bytes()).contains(expected), "{text}");
     }
+    let one_hot = "z0,z1,z2,y0,y1,y2\n".to_owned()
+        + &"2.5,-1.5,-3.5,1,0,0\n-2.5,3.5,0.5,0,1,0\n0.5,-0.5,2.5,0,0,1\n".repeat(10);
+    assert!(refusal(one_hot.as_bytes()).contains("`y0`, `y1`, `y2` stay from 0 to 1"));
     let hints = Hints { label: Some("3".into()), ..Hints::default() };
     let text = table("", |n| format!("Z,{}", n % 3));
     assert_eq!(read_logits(text.as_bytes(), &hints).unwrap().labels.unwrap()[..4], [0, 1, 2, 0]);
@@ -243,6 +246,10 @@ fn labels_read_the_same_however_they_were_saved() {
     assert_eq!(
         labels(&logits, "id,y\na,1\nb,-100\nc,NaN\nd,0", None).unwrap(),
         [1, UNLABELLED, UNLABELLED, 0]
+    );
+    assert_eq!(
+        labels("p_cat,p_dog\n0.25,0.75\n0.5,0.5\n", "label\ndog\ncat\n", None).unwrap(),
+        [1, 0]
     );
     let file = read_logits(b"0,1,label\n0.5,2.5,1\n1.5,0.5,0\n", &Hints::default()).unwrap();
     assert_eq!((file.labels, file.logits.shape()), (Some(vec![1, 0]), &[2, 2][..]));
@@ -394,12 +401,16 @@ fn series_as_people_save_them_read_as_clean_ones() {
         "Step,a - loss,a - loss__MIN,a - loss__MAX,b - loss\n0,1.5,1.5,1.5,2.5\n1,0.25,0.25,0.25,0.5\n2,0.125,0.125,0.125,0.75\n",
         "run,epoch,val_loss\na,0,1.5\nb,0,2.5\na,1,0.25\nb,1,0.5\na,2,0.125\nb,2,0.75\n",
         "Relative Time (Process),lr,train_loss,val_loss_1,val_loss_2,acc\n0.5,0.1,9,1.5,2.5,0.1\n4.5,0.1,8,0.25,0.5,0.2\n8.5,0.1,7,0.125,0.75,0.3\n",
+        "a,b,mean_loss,loss_std\n1.5,2.5,2,0.71\n0.25,0.5,0.375,0.18\n0.125,0.75,0.44,0.44\n",
+        "fold,epoch,loss\n1,0,1.5\n1,1,0.25\n1,2,0.125\n2,0,2.5\n2,1,0.5\n2,2,0.75\n",
         "batches\ta\tb\tmean\n100\t1.5\t2.5\t2\n200\t0.25\t0.5\t0.375\n300\t0.125\t0.75\t0.4375\n",
     ] {
         assert_eq!(columns(text).unwrap(), [[1.5, 0.25, 0.125], [2.5, 0.5, 0.75]], "{text}");
     }
     for text in [
         "epoch,lr,loss,val_loss\n0,0.1,3,1.5\n1,0.01,2,0.5\n",
+        "epoch,phase,loss\n0,train,3.5\n0,val,1.5\n1,train,2.5\n1,val,0.5\n",
+        "top1,top5,avg_val_loss\n40.5,70.5,1.5\n60.5,90.5,0.5\n",
         "Wall time,Step,Value\n1700000000.5,0,1.5\n1700000009.5,1,0.5\n",
         "epoch,step,train_loss,val_loss\n0,4,3.5,\n0,7,,1.5\n1,9,2.5,\n1,15,,0.5\n",
     ] {
@@ -427,6 +438,11 @@ fn a_series_may_end_early_but_has_no_gaps_and_never_starts_again() {
         ("eta,held_out\n0.1,2.5\n0.01,1.5\n", "--columns"),
         ("method,seed,loss\nsgd,0,1.5\nsgd,1,0.5\nsam,0,2.5\nsam,1,0.7\n", "a file of its own"),
         ("epoch,loss\n0,1.5\n1,0.5\n0,2.5\n1,0.7\n", "do not rise at line 4"),
+        ("opt,loss\nsgd,1.5\nsgd,0.5\nsam,2.5\nsam,0.7\n", "a file of its own"),
+        (
+            "sgd-s0 - loss,sgd-s1 - loss,sam-s0 - loss\n1.5,1.6,1.2\n0.5,0.6,0.4\n",
+            "several methods",
+        ),
         ("epoch\n0\n1\n", "no column of numbers"),
     ] {
         let message = columns(text).unwrap_err().to_string();

@@ -5,6 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Column, Table};
 use crate::readers::hints::Hints;
 use crate::readers::names::{Role, STATISTICS, TOTALS, has_word, is_summary};
+use crate::spelling::{is_among, plain_name};
+
+/// The other words in names such as `Mean of all runs`.
+const FILLERS: &str = "all of over across the grand runs seeds methods models rows";
 
 pub(super) fn lines(table: &Table, hints: &Hints) -> BTreeSet<u64> {
     let is_method =
@@ -22,18 +26,23 @@ pub(super) fn lines(table: &Table, hints: &Hints) -> BTreeSet<u64> {
         let is_subtotal =
             |(name, word): (&str, &str)| counts.contains_key(name) && is_summary(word);
         // Where other names come up again and again, one that stands alone needs less of a sign.
-        let has_repeats = names_rows && counts.values().any(|&it| it > 1);
+        let repeated = counts.iter().filter(|it| names_rows && *it.1 > 1);
+        let repeated: BTreeSet<String> = repeated.map(|it| plain_name(it.0)).collect();
         let is_odd = |row, text: &str| {
             let is_last = row + 1 == table.rows();
-            has_word(text, TOTALS)
-                || has_word(text, STATISTICS)
-                || has_word(text, "all")
+            // `Mean Teacher` is a method, and so is `sam_avg` if it has a seed.
+            let is_bare = plain_name(text).split('_').all(|word| {
+                [TOTALS, STATISTICS, FILLERS].iter().any(|it| is_among(word, it))
+                    || seed.is_none() && repeated.contains(word)
+            });
+            [TOTALS, STATISTICS, "all"].iter().any(|it| has_word(text, it))
+                && (is_bare || lacks(seed, row))
                 || is_last && is_sum(table, row)
         };
         let (found, names): (Vec<_>, Vec<_>) = column.words().partition(|&(row, text)| {
             is_summary(text)
                 || text.rsplit_once(' ').is_some_and(is_subtotal)
-                || has_repeats && counts[text] == 1 && is_odd(row, text)
+                || !repeated.is_empty() && counts[text] == 1 && is_odd(row, text)
         });
         let is_numeric = names.is_empty() && !found.is_empty() && column.has_numbers();
         for (row, text) in found {
