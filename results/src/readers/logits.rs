@@ -112,6 +112,14 @@ impl<'a> LogitsFile<'a> {
         let says = |list| columns.len() == 1 && is_called(columns[0], list);
         let are_probabilities =
             says(LOGITS).then_some(false).or(says(PROBABILITIES).then_some(true));
+        require!(
+            are_probabilities != Some(true)
+                || !columns[0].name.ends_with('0')
+                || !hints.values.is_empty(),
+            "its one column, {}, could be the chance of class 0 or of class 1\n  \
+             If it is that of class 1, name it with --columns; else add a column for that class.",
+            columns[0].title()
+        );
         let ids = Ids::of(&table, ids.into_iter());
         let places: Vec<usize> = columns.iter().map(|it| it.place).collect();
         let logits = Numbers::decoded(places.len(), table.take(&places));

@@ -141,9 +141,14 @@ pub(super) fn run_and_metric(name: &str) -> (&str, &str) {
     name.rsplit_once(" - ").or_else(short).unwrap_or(("", name))
 }
 
-/// `sam-seed2` as `sam` and seed 2; `sam/version_2` and `sam_2` as `sam` and no seed.
+/// `sam-seed2` and `seed2-sam` as `sam` and seed 2; `sam/version_2` and `sam_2` as `sam` and no seed.
 pub(crate) fn method_and_seed(run: &str) -> (&str, Option<u64>) {
     let is_mark = |it: char| " -_=/".contains(it);
+    if let Some((first, method)) = run.split_once(is_mark)
+        && let Some(Ok(seed)) = first.to_lowercase().strip_prefix("seed").map(str::parse)
+    {
+        return (method, Some(seed));
+    }
     let unnumbered = run.trim_end_matches(|it: char| it.is_ascii_digit());
     let stem = unnumbered.trim_end_matches(is_mark);
     let method = stem.trim_end_matches(|it: char| it.is_ascii_alphabetic());

@@ -157,12 +157,20 @@ fn a_binary_classifiers_one_output_is_that_of_class_1() {
         values(b"id,prob\na,0.75\nb,0.5\n", &Hints::default()),
         [0.25, 0.75, 0.5, 0.5].map(libm::log)
     );
+    assert!(refusal(b"id,prob_0\na,0.75\nb,0.5\n").contains("class 0 or of class 1"));
     let flat = npy("<f8", false, "(2,)", &[1.5, -0.5].map(f64::to_le_bytes).concat());
     assert!(refusal(&flat).contains("--probabilities"));
     assert_eq!(
         values(&flat, &Hints { has_labels: true, ..Hints::default() }),
         [0.0, 1.5, 0.0, -0.5]
     );
+}
+
+#[test]
+fn a_runs_name_has_its_seed_at_either_end() {
+    for name in ["sam-seed2", "sam_s2", "Seed2_sam"] {
+        assert_eq!(names::method_and_seed(name), ("sam", Some(2)), "{name}");
+    }
 }
 
 #[test]
