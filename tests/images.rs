@@ -272,6 +272,24 @@ fn a_list_of_classes_in_a_study_is_no_sweep() {
 }
 
 #[test]
+fn runs_of_another_size_structure_or_order_never_share_a_mean() {
+    let lab = with_colours();
+    let train = format!("{TRAIN} --epochs 1 --data colours --no-shuffle");
+    lab.json(&format!("{train} --out usual"));
+    for (flag, name) in [
+        ("--activation gelu", "sgd-activation=gelu"),
+        ("--fixed-order data", "sgd-fixed-order=shuffled"),
+        ("--image-size 16", "image-size"),
+    ] {
+        lab.json(&format!("{train} {flag} --out other"));
+        let text = lab.text("compare usual other");
+        assert!(text.contains(name) && !text.contains("count once"), "{text}");
+        assert!(!text.contains("colours ("), "{text}");
+        fs::remove_dir_all(lab.path("other")).unwrap();
+    }
+}
+
+#[test]
 fn a_run_on_one_named_data_set_is_not_scored_on_another() {
     let lab = Lab::with_data();
     lab.json(&format!("{TRAIN} --epochs 1 --data data --out run"));

@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flatlab_shared::data::SIDE;
+use flatlab_shared::network::Structure;
+use flatlab_shared::setting::Declared;
+
 use super::discovered::{DiscoveredRun, LEAVE_ONE_OUT};
 use crate::runs::{Run, Status};
 
 /// Runs that differ in these answer different questions, unless one study varies them on purpose.
-const GROUPING: [&str; 5] = ["data", "train-limit", "test-limit", "model", "width"];
+const GROUPING: [&str; 6] = ["data", "train-limit", "test-limit", IMAGE_SIZE, "model", "width"];
+const IMAGE_SIZE: &str = "image-size";
 const DIGEST: &str = "data-digest";
 
 pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
@@ -17,7 +22,8 @@ pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<Strin
         let varies_in = |study| varies(discovered.iter().filter(|it| it.study == Some(study)), key);
         if varies(discovered.iter(), key) && !studies.into_iter().any(varies_in) {
             for DiscoveredRun { run, .. } in discovered.iter_mut() {
-                run.group.extend(run.settings.get(key).map(|it| (key.into(), it.clone())));
+                let value = setting(run, key);
+                run.group.extend(value.map(|it| (key.into(), it)));
             }
         }
     }
@@ -35,7 +41,19 @@ fn join_leave_one_out(discovered: &mut [DiscoveredRun]) {
 }
 
 fn varies<'a>(discovered: impl Iterator<Item = &'a DiscoveredRun>, key: &str) -> bool {
-    discovered.filter_map(|it| it.run.settings.get(key)).collect::<BTreeSet<_>>().len() > 1
+    discovered.filter_map(|it| setting(&it.run, key)).collect::<BTreeSet<_>>().len() > 1
+}
+
+/// A run of flatlab's own, which always states its `init`, leaves some usual values out.
+fn setting(run: &Run, key: &str) -> Option<String> {
+    let usual = || match key {
+        IMAGE_SIZE => Some(SIDE.to_string()),
+        _ if key == "fixed-order" || Structure::keys().iter().any(|it| it == key) => {
+            Some("usual".into())
+        }
+        _ => None,
+    };
+    run.settings.get(key).cloned().or_else(|| run.settings.get("init").and_then(|_| usual()))
 }
 
 /// Equal images get one name wherever they lay, and changed images never share one.
@@ -45,8 +63,10 @@ fn name_data(discovered: &mut [DiscoveredRun]) {
         let Some((digest, path)) = settings.remove(DIGEST).zip(settings.remove("data")) else {
             continue;
         };
-        let place =
-            (path.clone(), ["train-limit", "test-limit"].map(|key| settings.get(key).cloned()));
+        let place = (
+            path.clone(),
+            ["train-limit", "test-limit", IMAGE_SIZE].map(|key| settings.get(key).cloned()),
+        );
         let name = names.entry(digest.clone()).or_insert_with(|| {
             let is_first = *owners.entry(place).or_insert(digest.clone()) == digest;
             if is_first { path } else { format!("{path} ({digest})") }
