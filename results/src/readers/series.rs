@@ -195,7 +195,7 @@ fn could_be_losses(table: &Table, column: Column<'_>, has_losses: bool) -> bool 
         && (is_run
             || !is_full
             || !has_losses && !column.is_whole()
-            || !is_clock && !(is_constant && has_losses))
+            || !(is_clock || is_constant && has_losses))
 }
 
 /// The test losses, else the validation losses, else those that their names say least against.
