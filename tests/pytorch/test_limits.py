@@ -90,7 +90,7 @@ FILES = [
     (lambda: hollow("s.csv", (128 << 20) + 1), "dynamics stability s.csv", "128.00 MiB"),
     (lambda: series(10, 1001), "dynamics stability s.npy", "1000"),
     (lambda: series(5001, 1000), "dynamics stability s.npy", "5000000"),
-    (lambda: np.save("l.npy", np.ones((128, 1678))), "probe l.npy --trials 10000", "2147483648"),
+    (lambda: np.save("l.npy", -np.ones((128, 1678))), "probe l.npy --trials 10000", "2147483648"),
     (lambda: classifier(100_001), "eval w.pt --data data", "100000"),
     (lambda: images(269), f"{TRAIN} --method fsfp --trials 10000 --batch-size 269", "268435456"),
 ]

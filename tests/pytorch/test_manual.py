@@ -126,6 +126,8 @@ def test_a_printed_command_works(line, desk, tmp_path):
     folder = shutil.copytree(desk, tmp_path / "desk", symlinks=True)
     if out := re.search(r"--out (\S+)", line):
         shutil.rmtree(folder / out[1], ignore_errors=True)
+    if out := re.search(r"--save-logits (\S+)", line):
+        (folder / out[1]).unlink(missing_ok=True)
     assert run(reduced(line), folder).strip()
 
 
