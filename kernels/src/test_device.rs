@@ -7,7 +7,7 @@ use burn::tensor::{Device, Tensor};
 pub fn device() -> Device {
     match std::env::var("FLATLAB_TEST_DEVICE").as_deref() {
         Err(_) => Device::flex(),
-        #[cfg(feature = "gpu")]
+        #[cfg(all(feature = "gpu", not(target_os = "macos")))]
         Ok("software") => Device::vulkan(burn::tensor::DeviceKind::Cpu),
         Ok(other) => panic!("this build has no test device `{other}`"),
     }
