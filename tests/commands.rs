@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Lab, TINY, json_of, number, stderr_of};
+use crate::harness::{Lab, number, stderr_of};
 
 #[test]
 fn the_demo_trains_three_methods_on_three_seeds_well_past_chance() {
@@ -17,22 +17,6 @@ fn the_demo_trains_three_methods_on_three_seeds_well_past_chance() {
         let mean = format!(" {:.2} ±", accuracies.iter().sum::<f64>() / 0.03);
         assert!(table.lines().any(|row| row.starts_with(method) && row.contains(&mean)), "{table}");
     }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn without_a_gpu_auto_says_so_and_uses_the_cpu() {
-    let lab = Lab::with_data();
-    let run = |line: &str| {
-        let no_drivers =
-            ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name, lab.path("none.json")));
-        lab.command(line).envs(no_drivers).output().unwrap()
-    };
-    let log = stderr_of(0, run(&format!("{} --epochs 1", TINY.replace("--device cpu", ""))));
-    assert!(log.contains("no usable GPU") && log.contains("device: cpu"), "{log}");
-    let listed = json_of(run("devices --json"));
-    assert_eq!((&listed["auto"], &listed["devices"][0]["id"]), (&"cpu".into(), &"cpu".into()));
-    stderr_of(2, run("check --data data"));
 }
 
 #[test]

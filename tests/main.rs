@@ -7,6 +7,7 @@ mod as_trained;
 mod commands;
 mod damage;
 mod data;
+mod devices;
 mod disasters;
 mod dynamics;
 mod harness;

@@ -47,7 +47,9 @@ fn rank(found: impl Iterator<Item = (wgpu::DeviceType, String, String)> + Clone)
                 _ if place == 0 => ("software".into(), Kind::Software, DeviceKind::Cpu),
                 _ => continue,
             };
-            adapters.push(Adapter { listing: Listing { id, kind, name, details }, selector });
+            let listing =
+                Listing { id, kind, name, details, is_integrated: wanted == IntegratedGpu };
+            adapters.push(Adapter { listing, selector });
         }
     }
     adapters

@@ -25,6 +25,9 @@ pub struct Listing {
     pub name: String,
     /// Its driver, or its threads and instructions.
     pub details: String,
+    /// Whether it is a GPU on the processor's own chip, which the CPU may outrun.
+    #[serde(skip)]
+    pub is_integrated: bool,
 }
 
 impl std::fmt::Display for Listing {

@@ -1,6 +1,6 @@
 //! An open device, and what it can hold.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use burn::tensor::{Device, FloatDType};
 use flatlab_kernels::device::{self, Kind, Listing};
 use flatlab_results::refusal::refuse;
@@ -52,14 +52,7 @@ impl Compute {
         Self::start(listing)
     }
 
-    /// The first real GPU that starts.
-    pub(super) fn best_gpu() -> Result<Self> {
-        let none = Err(anyhow!("{} found none", graphics_api()?));
-        let gpus = device::adapters().into_iter().filter(|it| it.kind == Kind::Gpu);
-        gpus.fold(none, |outcome, listing| outcome.or_else(|_| Self::start(listing)))
-    }
-
-    fn start(listing: Listing) -> Result<Self> {
+    pub(super) fn start(listing: Listing) -> Result<Self> {
         let device =
             device::open(&listing.id).with_context(|| format!("{listing} does not start"))?;
         Ok(Self { device, listing })

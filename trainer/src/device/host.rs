@@ -23,6 +23,7 @@ pub fn listing() -> Listing {
             if threads == 1 { "" } else { "s" },
             vector_instructions()
         ),
+        is_integrated: false,
     }
 }
 

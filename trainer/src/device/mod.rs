@@ -1,10 +1,14 @@
 //! Choosing where to compute.
 
+mod auto;
 mod choice;
 mod compute;
 pub(crate) mod host;
+mod integrated;
+mod nvidia;
 mod settings;
 
+pub use auto::{Forecast, forecast};
 pub use choice::Choice;
 pub use compute::{Compute, list};
 pub use settings::DeviceSettings;

@@ -8,8 +8,10 @@ use flatlab_results::refusal::refuse;
 use flatlab_shared::setting::{Declared, Limit};
 use flatlab_shared::settings;
 
+use super::auto;
 use super::choice::Choice;
 use super::compute::Compute;
+use super::nvidia;
 use crate::console;
 
 settings! {
@@ -69,17 +71,21 @@ impl DeviceSettings {
     pub fn open(&self) -> Result<Compute> {
         self.start_threads()?;
         let allotted = std::env::var("SLURM_JOB_ID").and(std::env::var("CUDA_VISIBLE_DEVICES"));
-        if let (Ok(allotted), Choice::Auto | Choice::Gpu(None)) = (allotted, self.device) {
+        // A job that was given no card leaves them all alone.
+        let allotted =
+            allotted.ok().filter(|_| self.device != Choice::Auto || !nvidia::are_hidden());
+        if let (Some(allotted), Choice::Auto | Choice::Gpu(None)) = (allotted, self.device) {
             check_all_ours(&adapters(), &allotted)?;
         }
         let compute = match self.device {
             Choice::Cpu => Compute::cpu(),
-            Choice::Gpu(index) => Compute::adapter(&format!("gpu:{}", index.unwrap_or(0)))?,
+            Choice::Gpu(Some(index)) => Compute::adapter(&format!("gpu:{index}"))?,
+            Choice::Gpu(None) => {
+                auto::check_none_is_missed()?;
+                Compute::adapter("gpu:0")?
+            }
             Choice::Software => Compute::adapter("software")?,
-            Choice::Auto => Compute::best_gpu().unwrap_or_else(|reason| {
-                console::note(format!("no usable GPU ({reason:#}), so this runs on the CPU"));
-                Compute::cpu()
-            }),
+            Choice::Auto => auto::open()?,
         };
         console::note(format!("device: {}; {}", compute.listing, compute.listing.details));
         Ok(compute)
@@ -97,6 +103,7 @@ mod tests {
             kind: Kind::Gpu,
             name: name.into(),
             details: String::new(),
+            is_integrated: false,
         };
         let listed = ["H100", "H100", "integrated"].map(card);
         assert!(check_all_ours(&listed, "1").unwrap_err().to_string().contains("1 of the 2"));
