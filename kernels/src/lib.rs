@@ -9,11 +9,15 @@ pub mod image;
 pub mod simd;
 
 #[cfg(feature = "tensor")]
+pub mod capacity;
+#[cfg(feature = "tensor")]
 mod cpu;
 #[cfg(feature = "tensor")]
 pub mod device;
 #[cfg(feature = "tensor")]
 pub mod gather;
+#[cfg(feature = "tensor")]
+pub mod launches;
 #[cfg(feature = "tensor")]
 pub mod layer;
 #[cfg(feature = "tensor")]

@@ -26,7 +26,9 @@ SMALLER = {
 }
 STABILITY = {"--leave-one-out": "2", "--run-up": "1", "--seeds": "0", "--epochs": "4"}
 # These need a GPU, a cluster, the network or a minute, or never end. Other suites run them.
-ONLY_PARSED = re.compile(r"^flatlab (check|demo|data fetch|serve(?! --export))|--slurm|--pytorch")
+ONLY_PARSED = re.compile(
+    r"^flatlab (check|demo|data fetch|serve(?! --export))|--(slurm|pytorch|profile|count)"
+)
 
 
 def run(arguments, folder=None):

@@ -1,10 +1,5 @@
 //! Finding and opening GPUs through wgpu.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
-use burn::cubecl::logging::{LaunchObservation, LaunchObserver};
 use burn::tensor::wgpu::{WgpuBackend, wgpu};
 use burn::tensor::{Device, DeviceKind, Tensor};
 
@@ -74,22 +69,6 @@ pub fn open(id: &str) -> Result<Device, DeviceError> {
     // A driver can hand out a device and then fail at its first kernel, which only a read reports.
     pollster::block_on(download(Tensor::<1>::ones([1], &device) + 1.0))?;
     Ok(device)
-}
-
-#[derive(Default)]
-struct Launches(AtomicU64);
-
-impl LaunchObserver for Launches {
-    fn launched(&self, _kernel: &'static str) {
-        self.0.fetch_add(1, Relaxed);
-    }
-}
-
-/// Runs `work`, and counts the kernels that the runtime launches meanwhile.
-pub fn count_launches<T>(work: impl FnOnce() -> T) -> (T, u64) {
-    let launches = Arc::new(Launches::default());
-    let _observation = LaunchObservation::new(launches.clone());
-    (work(), launches.0.load(Relaxed))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ mod gpu;
 mod listing;
 
 use burn::tensor::Device;
-pub use gpu::{adapters, count_launches, graphics_api, open};
+pub use gpu::{adapters, graphics_api, open};
 pub use listing::{Kind, Listing};
 
 /// The host's own cores.

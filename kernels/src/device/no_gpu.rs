@@ -19,8 +19,3 @@ pub fn adapters() -> Vec<Listing> {
 pub fn open(id: &str) -> Result<Device, DeviceError> {
     Err(DeviceError(format!("there is no device `{id}`")))
 }
-
-/// Runs `work`, which launches nothing.
-pub fn count_launches<T>(work: impl FnOnce() -> T) -> (T, u64) {
-    (work(), 0)
-}

@@ -9,7 +9,7 @@ use cubecl::prelude::*;
 
 use super::operands::{ExtentLaunch, Product, Role};
 use super::tiles::{Tiling, matmul_by_threads, matmul_on_tensor_cores};
-use super::{buffer, empty, grid, output, workgroups};
+use super::{buffer, empty, grid, output, part, workgroups};
 use crate::layer::{ConvBn, Geometry};
 use crate::passes::Operands;
 
@@ -67,7 +67,7 @@ impl Convolution<'_> {
         );
         let (count, dim) = grid(grad_output, geometry.kernel_length());
         let (Geometry { inputs, outputs, .. }, at) = (geometry, self.layer.kernel);
-        let [parts, gradient] = [&parts, gradient].map(buffer);
+        let [parts, gradient] = [buffer(&parts), part(gradient, 2 * geometry.kernel_length())];
         unpack::launch(
             &grad_output.client,
             count,
@@ -104,7 +104,7 @@ impl Convolution<'_> {
             &weights.client,
             count,
             dim,
-            buffer(weights),
+            part(weights, geometry.kernel_length()),
             buffer(&packed),
             self.layer.kernel,
             depth,

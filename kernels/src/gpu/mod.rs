@@ -12,6 +12,7 @@ mod norm;
 mod operands;
 mod passes;
 mod tiles;
+pub(crate) mod traffic;
 mod vector;
 
 use burn::tensor::{DType, Shape};
@@ -52,6 +53,13 @@ fn output(like: &CubeTensor, shape: Shape) -> (CubeTensor, CubeCount, CubeDim) {
 
 /// The tensor's values in row-major order: its own buffer, if they are stored so.
 fn buffer(tensor: &CubeTensor) -> BufferArg {
+    part(tensor, tensor.meta.num_elements())
+}
+
+/// The same, for a launch that reads or writes only that many `values`. One that it reads and then
+/// writes counts as two.
+fn part(tensor: &CubeTensor, values: usize) -> BufferArg {
+    traffic::note(tensor, values);
     into_contiguous(tensor.clone()).into_buffer_arg()
 }
 

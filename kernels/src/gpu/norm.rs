@@ -9,7 +9,7 @@ use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{THREADS, WORKGROUP_SIZE, buffer, empty, grid, output, strided_sum, workgroups};
+use super::{THREADS, WORKGROUP_SIZE, buffer, empty, grid, output, part, strided_sum, workgroups};
 use crate::layer::{ConvBn, NORM_EPSILON};
 use crate::passes::Operands;
 
@@ -40,6 +40,11 @@ impl Norm<'_> {
         self.convolved.shape().num_elements() / self.layer.geometry.outputs
     }
 
+    /// A buffer of which a launch touches a value for each channel.
+    fn own(&self, flat: &CubeTensor) -> BufferArg {
+        part(flat, self.layer.geometry.outputs)
+    }
+
     fn args(&self) -> NormArgsLaunch {
         let ConvBn { geometry, weight, bias, channel, training, .. } = self.layer;
         let factor = self.layer.variance_factor(self.pixels()) as f32;
@@ -62,8 +67,9 @@ impl Norm<'_> {
         let [x, a, b] = [convolved, &sums, &squares].map(buffer);
         sum_moments::launch(&convolved.client, count, dim, x, a, b, args);
         let (count, dim) = workgroups(convolved, self.layer.geometry.outputs, WORKGROUP_SIZE);
-        let [x, a, b, means, variances] =
-            [convolved, &sums, &squares, &operands.means, &operands.variances].map(buffer);
+        let [a, b] = [&sums, &squares].map(buffer);
+        let [x, means, variances] =
+            [convolved, &operands.means, &operands.variances].map(|it| self.own(it));
         finish_moments::launch(
             &convolved.client,
             count,
@@ -85,9 +91,9 @@ impl Norm<'_> {
             count,
             dim,
             buffer(self.convolved),
-            buffer(weights),
-            buffer(means),
-            buffer(variances),
+            self.own(weights),
+            self.own(means),
+            self.own(variances),
             buffer(shortcut.unwrap_or(self.convolved)),
             buffer(&result),
             self.args(),
@@ -115,7 +121,7 @@ impl Norm<'_> {
             buffer(&grad_output),
             buffer(relu_output),
             buffer(self.convolved),
-            buffer(means),
+            self.own(means),
             buffer(&masked),
             buffer(&sums),
             buffer(&products),
@@ -123,7 +129,8 @@ impl Norm<'_> {
             relu,
         );
         let (count, dim) = workgroups(&grad_output, self.layer.geometry.outputs, WORKGROUP_SIZE);
-        let [a, b, variance_buffer, target] = [&sums, &products, variances, gradient].map(buffer);
+        let [a, b, variance_buffer, target] =
+            [buffer(&sums), buffer(&products), self.own(variances), self.own(gradient)];
         finish_gradients::launch(client, count, dim, a, b, variance_buffer, target, self.args());
         let (result, count, dim) = output(&grad_output, grad_output.shape());
         norm_backward::launch(
@@ -132,10 +139,10 @@ impl Norm<'_> {
             dim,
             buffer(&masked),
             buffer(self.convolved),
-            buffer(weights),
-            buffer(means),
-            buffer(variances),
-            buffer(gradient),
+            self.own(weights),
+            self.own(means),
+            self.own(variances),
+            self.own(gradient),
             buffer(&result),
             self.args(),
         );

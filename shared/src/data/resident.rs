@@ -10,6 +10,12 @@ use flatlab_kernels::transfer::upload;
 use super::images::Images;
 use super::normalisation::Normalisation;
 
+/// The images in a pass that trains nothing. It depends on their `side` alone, so that a run's own
+/// evaluation and a later one round alike, and falls as they grow, to keep memory in bounds.
+pub fn evaluation_batch(side: usize) -> usize {
+    (128 * SIDE.pow(2) / side.pow(2)).clamp(8, 128)
+}
+
 /// Images on a device, still one byte per value. Clones share the pixels.
 #[derive(Clone, Debug)]
 pub struct DeviceImages {
@@ -78,10 +84,9 @@ impl DeviceImages {
         self.side
     }
 
-    /// The images in a pass that trains nothing. It depends on their size alone, so that a run's own
-    /// evaluation and a later one round alike, and falls as they grow, to keep memory in bounds.
+    /// The [`evaluation_batch`] at their size.
     pub(crate) fn evaluation_batch(&self) -> usize {
-        (128 * SIDE.pow(2) / self.side.pow(2)).clamp(8, 128)
+        evaluation_batch(self.side)
     }
 
     /// Where the images are.

@@ -107,6 +107,11 @@ impl Architecture {
         self.graph_at(side).activations
     }
 
+    /// The most values that one layer puts out for one image of that `side`.
+    pub fn largest_activation(&self, side: usize) -> usize {
+        self.graph_at(side).largest_activation
+    }
+
     /// For its tensors, which are the same at every size of image.
     pub(crate) fn graph(&self) -> Graph {
         self.graph_at(SIDE)

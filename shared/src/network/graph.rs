@@ -70,6 +70,8 @@ pub(crate) struct Graph {
     pub(crate) rescalable: Vec<([Slot; 2], Slot)>,
     /// The values that the convolutions and custom layers with parameters put out for one example.
     pub(super) activations: usize,
+    /// The most values that one node puts out for one example.
+    pub(super) largest_activation: usize,
     /// Whether a batch norm sees only one value of each channel in an example.
     pub(crate) normalises_one_pixel: bool,
 }

@@ -240,9 +240,10 @@ impl Features {
     }
 
     fn record(&self, node: Node, shape: Shape) -> Self {
-        let nodes = &mut self.graph.borrow_mut().nodes;
-        nodes.push(node);
-        Self { graph: self.graph.clone(), node: nodes.len() - 1, shape }
+        let mut graph = self.graph.borrow_mut();
+        graph.largest_activation = graph.largest_activation.max(shape.iter().product());
+        graph.nodes.push(node);
+        Self { graph: self.graph.clone(), node: graph.nodes.len() - 1, shape }
     }
 }
 

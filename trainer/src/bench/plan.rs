@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use flatlab_kernels::device::{Kind, count_launches};
+use flatlab_kernels::device::Kind;
 use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
+use flatlab_kernels::launches::{Watch, watch};
 use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
@@ -15,7 +16,7 @@ use flatlab_shared::training::Trainer;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
-use crate::device::Compute;
+use crate::device::{Compute, Workload};
 use crate::progress::Progress;
 
 /// The synthetic data holds about this many images, so that few steps begin an epoch.
@@ -92,11 +93,11 @@ impl Plan {
         let (mut seconds, mut launches) = (vec![Vec::new(); count], vec![0; count]);
         for round in 0..warm_up + rounds {
             for index in (0..count).map(|turn| (turn + round) % count) {
-                let (time, launched) = count_launches(|| run(&mut trainers[index]));
+                let (time, launched) = watch(Watch::Run, || run(&mut trainers[index]));
                 let time = time?;
                 if round >= warm_up {
                     seconds[index].push(time);
-                    launches[index] += launched;
+                    launches[index] += launched.len();
                 }
                 progress.advance(1);
             }
@@ -132,13 +133,19 @@ impl Plan {
     /// Refuses a plan that makes no sense, or that the device cannot hold.
     pub fn check(&self, compute: &Compute) -> Result<()> {
         self.methods.iter().try_for_each(|&method| self.recipe(method).map(drop))?;
-        compute.check_fits(&self.architecture, self.side, self.batch_size)
+        let Self { architecture, side, batch_size, precision, .. } = *self;
+        let data_bytes = (self.images() * IMAGE_BYTES) as u64;
+        compute.check_fits(&Workload { architecture, side, batch_size, precision, data_bytes })
     }
 
-    fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {
+    /// Whole batches, and at least two, so that some step begins no epoch.
+    fn images(&self) -> usize {
+        IMAGES.div_ceil(self.batch_size).max(2) * self.batch_size
+    }
+
+    pub(super) fn trainers(&self, compute: &Compute) -> Result<Vec<Trainer>> {
         let classes = self.architecture.classes;
-        let images =
-            synthetic_images(IMAGES.next_multiple_of(self.batch_size), classes, self.seed)?;
+        let images = synthetic_images(self.images(), classes, self.seed)?;
         let normalisation = Normalisation::of(&images);
         let images = DeviceImages::new(images.at_size(self.side), &normalisation, &compute.device);
         let model = Model::initial(self.architecture, self.seed);

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::cli::flags::FlagsOf;
 use crate::cli::output::Output;
-use crate::cli::timings::timing_table;
+use crate::cli::timings::{profile_text, timing_table};
 
 /// As in CIFAR-100.
 const CLASSES: usize = 100;
@@ -24,7 +24,8 @@ const CLASSES: usize = 100;
     allow_negative_numbers = true,
     after_help = "Examples:
   flatlab bench --model resnet8 --steps 20
-  flatlab bench --model resnet18 --pytorch python3"
+  flatlab bench --model resnet18 --pytorch python3
+  flatlab bench --method fsfp --profile"
 )]
 pub struct Flags {
     /// The methods to time, with commas between them
@@ -42,6 +43,12 @@ pub struct Flags {
     /// Time PyTorch too, with this Python, which needs torch and torchvision
     #[arg(long, value_name = "PYTHON", num_args = 0..=1, default_missing_value = "python3")]
     pytorch: Option<PathBuf>,
+    /// On a GPU, also give each kernel's time and share of a step, and the host's time to issue one
+    #[arg(long)]
+    profile: bool,
+    /// Only count each kernel's launches and bytes. Nothing is run, so a software adapter can do it at any size
+    #[arg(long, conflicts_with_all = ["profile", "pytorch", "steps"])]
+    count: bool,
     #[command(flatten)]
     network: FlagsOf<NetworkSettings>,
     #[command(flatten)]
@@ -62,7 +69,12 @@ pub fn run(flags: &Flags) -> Result<Output> {
         seed: flags.device.seed,
     };
     plan.check(&compute)?;
-    let mut timings = plan.time(&compute)?;
+    let profiles = match (flags.count, flags.profile) {
+        (true, _) => plan.count(&compute)?,
+        (_, true) => plan.profile(&compute)?,
+        _ => Vec::new(),
+    };
+    let mut timings = if flags.count { Vec::new() } else { plan.time(&compute)? };
     let peer = flags
         .pytorch
         .as_ref()
@@ -73,7 +85,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     if let Some(peer) = &peer {
         text += &format!("beside {peer}\n");
     }
-    if compute.listing.kind == Kind::Software {
+    if compute.listing.kind == Kind::Software && !flags.count {
         text += "This adapter runs on the CPU: its speed says nothing about a GPU's.\n";
     }
     let json = json!({
@@ -84,6 +96,9 @@ pub fn run(flags: &Flags) -> Result<Output> {
         "precision": plan.precision,
         "pytorch": peer,
         "results": timings,
+        "profiles": profiles,
     });
-    Ok(Output::new(json, format!("{text}\n{}", timing_table(&timings))))
+    let speeds = (!flags.count).then(|| timing_table(&timings));
+    let tables: Vec<String> = speeds.into_iter().chain(profiles.iter().map(profile_text)).collect();
+    Ok(Output::new(json, format!("{text}\n{}", tables.join("\n\n"))))
 }

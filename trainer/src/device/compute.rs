@@ -4,14 +4,9 @@ use anyhow::{Context, Result};
 use burn::tensor::{Device, FloatDType};
 use flatlab_kernels::device::{self, Kind, Listing};
 use flatlab_results::refusal::refuse;
-use flatlab_shared::network::Architecture;
 use flatlab_shared::recipe::Precision;
-use indicatif::HumanBytes;
 
 use super::host;
-
-/// GPUs commonly stop at 2 GiB a buffer; no one layer's output is a quarter of a step's.
-const MAX_GPU_ACTIVATIONS: u64 = 1 << 31;
 
 /// Real GPUs, best first, then a software adapter if there is one, then the CPU.
 pub fn list() -> Vec<Listing> {
@@ -74,33 +69,6 @@ impl Compute {
             None if self.listing.kind == Kind::Gpu && self.has_f16() => Ok(Precision::Mixed),
             None => Ok(Precision::F32),
         }
-    }
-
-    /// Refuses a training step that cannot fit, which would otherwise end in a killed process.
-    pub fn check_fits(
-        &self,
-        architecture: &Architecture,
-        side: usize,
-        batch_size: usize,
-    ) -> Result<()> {
-        let activations = architecture.activations(side) as u64 * batch_size as u64;
-        // At the least: each unit's output before and after its norm; weights, momentum, gradient.
-        let bytes = 4 * (2 * activations + 3 * architecture.parameters() as u64);
-        let (needed, limit) = match (self.listing.kind, host::memory_bytes()) {
-            (Kind::Gpu, _) if activations > MAX_GPU_ACTIVATIONS => (
-                format!("{activations} activations"),
-                format!("a GPU's limit of {MAX_GPU_ACTIVATIONS}"),
-            ),
-            (Kind::Cpu | Kind::Software, Some(memory)) if bytes > memory => (
-                format!("over {}", HumanBytes(bytes)),
-                format!("this machine's {}", HumanBytes(memory)),
-            ),
-            _ => return Ok(()),
-        };
-        refuse!(
-            "a {architecture} at batch size {batch_size} needs {needed}, which is past {limit}\n  \
-             Lower --batch-size, --width or --image-size."
-        )
     }
 
     /// On a GPU, the bytes in live tensors, and those that the allocator holds on the card.

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use flatlab_results::stored::config::Config;
 use flatlab_shared::network::Architecture;
+use flatlab_shared::recipe::Precision;
 
 use super::settings::RunSettings;
 use super::start;
-use crate::device::Compute;
+use crate::device::{Compute, Workload};
 
 /// A run's resolved settings and its size.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Outline {
     pub test_images: usize,
     /// Whether the training split holds one class after another.
     is_by_class: bool,
+    /// The pixels of both splits.
+    data_bytes: u64,
 }
 
 impl Outline {
@@ -28,6 +31,7 @@ impl Outline {
     pub(crate) fn of(settings: &RunSettings) -> Result<Self> {
         let (config, model, dataset) = start::resolve(settings, 0, &Compute::cpu())?;
         let is_by_class = dataset.train.is_by_class();
+        let data_bytes = (dataset.train.pixels().len() + dataset.test.pixels().len()) as u64;
         let [train_images, test_images] = [dataset.train, dataset.test].map(|it| it.labels().len());
         Ok(Self {
             config,
@@ -35,6 +39,7 @@ impl Outline {
             train_images,
             test_images,
             is_by_class,
+            data_bytes,
         })
     }
 
@@ -59,6 +64,18 @@ impl Outline {
     /// How many values the convolutions put out for one image.
     pub(crate) fn activations(&self) -> usize {
         self.architecture.activations(self.side())
+    }
+
+    /// What it asks of a device's memory, in that `precision`.
+    pub fn workload(&self, precision: Precision) -> Workload {
+        let Self { architecture, data_bytes, .. } = *self;
+        Workload {
+            architecture,
+            side: self.side(),
+            batch_size: self.batch_size(),
+            precision,
+            data_bytes,
+        }
     }
 
     /// The images in a step.

@@ -21,7 +21,7 @@ use super::settings::RunSettings;
 use super::source::Source;
 use crate::console;
 use crate::data::Dataset;
-use crate::device::Compute;
+use crate::device::{Compute, Workload};
 use crate::reading::{Reading, Use};
 
 /// Trains the run that `settings` describe in `out`, or finishes it, and returns its last epoch.
@@ -35,8 +35,14 @@ pub fn train(
     let settings = &settings.carrying_on(earlier.as_ref())?.reading_as(earlier.as_ref());
     let (mut config, model, dataset) = resolve(settings, seed, compute)?;
     let recipe = &mut config.recipe;
-    let batch_size = recipe.batch_size.min(dataset.train.labels().len());
-    compute.check_fits(&model.architecture(), dataset.train.side(), batch_size)?;
+    let earlier_precision = earlier.as_ref().map(|earlier| earlier.recipe.precision);
+    compute.check_fits(&Workload {
+        architecture: model.architecture(),
+        side: dataset.train.side(),
+        batch_size: recipe.batch_size.min(dataset.train.labels().len()),
+        precision: compute.precision(settings.precision().or(earlier_precision))?,
+        data_bytes: (dataset.train.pixels().len() + dataset.test.pixels().len()) as u64,
+    })?;
 
     let folder = Folder::lock(out)?;
     let stored = folder.config()?;

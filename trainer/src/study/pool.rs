@@ -52,11 +52,7 @@ fn slots(device: &str, gpus: &[String], jobs: usize, threads: usize) -> Vec<Slot
 pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
     let compute = plan.settings.device.open()?;
     for run in runs {
-        compute.check_fits(
-            &run.outline.architecture,
-            run.outline.side(),
-            run.outline.batch_size(),
-        )?;
+        compute.check_fits(&run.outline.workload(compute.precision(run.settings.precision())?))?;
         compute.precision(Some(run.outline.config.recipe.precision))?;
     }
     let any_card = compute.listing.kind == Kind::Gpu
