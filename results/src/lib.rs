@@ -28,7 +28,11 @@ pub mod gather;
 #[cfg(feature = "folders")]
 pub mod input;
 #[cfg(feature = "folders")]
+pub mod lock;
+#[cfg(feature = "folders")]
 pub mod output;
+#[cfg(feature = "folders")]
+pub mod probe;
 #[cfg(feature = "folders")]
 pub mod publish;
 #[cfg(feature = "folders")]

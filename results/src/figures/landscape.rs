@@ -2,14 +2,19 @@
 //!
 //! A value that overflowed is NaN. `taken_on` says which images and settings the values are of.
 
+use flatlab_shared::measure::Slice;
+
 use crate::chart::{Axis, Figure, Kind, Mark};
-use crate::colour::{Colour, GREY};
+use crate::colour::{BLUE, Colour, GREY};
 use crate::digits::{figure, significant};
 use crate::figures::marks::log_if_wide;
 
 const LEVELS: usize = 6;
 /// The lowest losses' colour, and the highest's.
 const SHADES: [Colour; 2] = [Colour([0xfd, 0xe7, 0x8a]), Colour([0x3b, 0x3f, 0x9b])];
+
+/// A measure's name, and its value at each radius.
+pub type Curve<'a> = (&'a str, Vec<(f64, Option<f64>)>);
 
 /// The loss over a plane.
 pub struct Surface {
@@ -19,6 +24,33 @@ pub struct Surface {
     pub offsets: Vec<f64>,
     /// The loss at each pair of them. The first direction runs fastest.
     pub losses: Vec<f64>,
+}
+
+/// One model's `slices`, and for each measure in `curves` its value at each radius. `examples` says
+/// what the losses cover.
+pub fn of_one_model(slices: &[&Slice], curves: &[Curve<'_>], examples: &str) -> Vec<Figure> {
+    let or_gap = |value: &Option<f64>| value.unwrap_or(f64::NAN);
+    let line = |name: &str, points: Vec<[f64; 2]>| {
+        let overflows = points.iter().copied().filter(|point| point[1].is_nan());
+        let overflows = Kind::Vertical.of("overflowed", GREY, overflows);
+        vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points), overflows]
+    };
+    let mut figures = Vec::new();
+    for scan in slices {
+        let (offsets, losses) = (scan.offsets.clone(), scan.losses.iter().map(or_gap));
+        if scan.losses.len() > scan.offsets.len() {
+            let surface = Surface { title: examples.into(), offsets, losses: losses.collect() };
+            figures.extend(surfaces(&[surface]));
+        } else {
+            let points = offsets.into_iter().zip(losses).map(Into::into).collect();
+            figures.extend(slice(examples, line("loss", points)));
+        }
+    }
+    for (measure, values) in curves {
+        let points = values.iter().map(|(radius, value)| [*radius, or_gap(value)]).collect();
+        figures.extend(sharpness_by_radius(measure, examples, line(measure, points)));
+    }
+    figures
 }
 
 /// Of `marks` whose points are each an offset and a loss.

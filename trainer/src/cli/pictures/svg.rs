@@ -2,8 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flatlab_results::chart::{Figure, Grid, Kind, Mark, Pixels, standalone};
-use flatlab_results::colour::{BLUE, GREY, ORANGE};
-use flatlab_results::figures::landscape::{self, Surface};
+use flatlab_results::colour::ORANGE;
+use flatlab_results::figures::landscape;
 use flatlab_results::figures::stability::{SeriesSet, averages, mixing};
 use flatlab_results::figures::{bifurcation, linear, orbit};
 use flatlab_shared::dynamics::{Diagram, Linear, Orbit, Series, Stability, running_averages};
@@ -11,10 +11,8 @@ use flatlab_shared::measure::Slice;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
 
-use super::slice::is_surface;
-
 /// A measure's name, and its value at each radius.
-pub type Curve = (&'static str, Vec<(f64, Option<f64>)>);
+pub type Curve = landscape::Curve<'static>;
 
 /// The cobweb plot, and the first steps with their time average.
 pub fn orbit(orbit: &Orbit) -> String {
@@ -55,28 +53,7 @@ pub fn linear(linear: &Linear) -> String {
 
 /// Slices and sweeps of the radius. `examples` says which images the losses cover.
 pub fn sharpness(slices: &[&Slice], curves: &[Curve], examples: &str) -> String {
-    let or_gap = |value: &Option<f64>| value.unwrap_or(f64::NAN);
-    let line = |name: &str, points: Vec<[f64; 2]>| {
-        let overflows = points.iter().copied().filter(|point| point[1].is_nan());
-        let overflows = Kind::Vertical.of("overflowed", GREY, overflows);
-        vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points), overflows]
-    };
-    let mut figures = Vec::new();
-    for &slice in slices {
-        let (offsets, losses) = (slice.offsets.clone(), slice.losses.iter().map(or_gap));
-        if is_surface(slice) {
-            let surface = Surface { title: examples.into(), offsets, losses: losses.collect() };
-            figures.extend(landscape::surfaces(&[surface]));
-        } else {
-            let points = offsets.into_iter().zip(losses).map(Into::into).collect();
-            figures.extend(landscape::slice(examples, line("loss", points)));
-        }
-    }
-    for (measure, values) in curves {
-        let points = values.iter().map(|(radius, value)| [*radius, or_gap(value)]).collect();
-        figures.extend(landscape::sharpness_by_radius(measure, examples, line(measure, points)));
-    }
-    side_by_side(figures)
+    side_by_side(landscape::of_one_model(slices, curves, examples))
 }
 
 fn side_by_side(mut figures: Vec<Figure>) -> String {

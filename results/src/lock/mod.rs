@@ -8,4 +8,4 @@ mod hold;
 #[cfg(test)]
 mod tests;
 
-pub use hold::{Lock, take_turn};
+pub use hold::{Lock, TakenOver, take_turn};

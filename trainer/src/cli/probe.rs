@@ -1,8 +1,5 @@
 //! `flatlab probe`.
 
-mod findings;
-mod text;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,13 +8,12 @@ use flatlab::device::DeviceSettings;
 use flatlab::progress::Progress;
 use flatlab_results::input;
 use flatlab_results::output::FileKind;
+use flatlab_results::probe::{Findings, describe};
 use flatlab_results::readers::{Hints, read_logits, read_noise};
 use flatlab_results::refusal::{OrRefuse, refuse};
-use flatlab_shared::metrics::{best_temperature, calibration};
-use flatlab_shared::probe::{Row, Settings, Sweep, survey};
+use flatlab_shared::probe::{Row, Settings};
 use serde_json::json;
 
-use self::findings::{Findings, to_json};
 use super::layout::LayoutFlags;
 use crate::cli::flags::FlagsOf;
 use crate::cli::output::Output;
@@ -108,27 +104,14 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let sigma = sigma.transpose()?;
 
     let mut progress = Progress::new("probing", 0, logits.row_count() as u64);
-    let survey =
-        survey(logits, &settings, sigma.as_ref(), &mut |rows| progress.advance(rows as u64))?;
-    let calibrate = |labels: &[u32]| {
-        let scaled = calibration(logits, labels, best_temperature(logits, labels)?)?;
-        anyhow::Ok([calibration(logits, labels, 1.0)?, scaled])
-    };
-    let findings = Findings {
-        is_noise_given: sigma.is_some(),
-        sweep: Sweep::of(logits, settings.seed),
-        fragile: survey.most_fragile(flags.fragile),
-        calibrations: file.labels.as_deref().map(calibrate).transpose()?,
-        settings,
-        survey,
-    };
+    let advance = &mut |rows| progress.advance(rows as u64);
+    let findings = Findings::of(&file, settings, sigma.as_ref(), flags.fragile, advance)?;
     if let Some(path) = &flags.save_rows {
         ROWS.write_with(path, |file| write_rows(file, &findings.survey.rows))?;
     }
-    // With three figures for every row, it can be several times the file's size.
-    let mut json = if as_json { to_json(&findings) } else { json!({}) };
+    let mut json = if as_json { findings.to_json() } else { json!({}) };
     json["notes"] = json!(file.notes);
-    Ok(Output::new(json, text::describe(&findings, &file.notes)))
+    Ok(Output::new(json, describe(&findings, &file.notes)))
 }
 
 const ROWS: FileKind = FileKind {

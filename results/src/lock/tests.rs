@@ -7,13 +7,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::claim::Claim;
-use super::{Lock, take_turn};
-use crate::interrupt::Interrupted;
+use super::{Lock, TakenOver, take_turn};
 
 const NEVER: Duration = Duration::from_secs(600);
 
 fn try_to_take(folder: &Path, lapse: Duration) -> Result<Lock> {
-    Lock::take(folder, "run", lapse, |holder| bail!("held by {holder}"))
+    Lock::take(folder, "run", lapse, &drop, |holder| bail!("held by {holder}"))
 }
 
 fn claim_of_another_machine(folder: &Path) -> Claim {
@@ -29,7 +28,7 @@ fn a_folder_has_one_holder_at_a_time_and_is_left_as_it_was_found() {
         for _ in 0..8 {
             scope.spawn(|| {
                 for _ in 0..10 {
-                    let _turn = take_turn(root.path()).unwrap();
+                    let _turn = take_turn(root.path(), &drop).unwrap();
                     assert!(!is_held.swap(true, SeqCst));
                     thread::sleep(Duration::from_millis(1));
                     is_held.store(false, SeqCst);
@@ -37,7 +36,7 @@ fn a_folder_has_one_holder_at_a_time_and_is_left_as_it_was_found() {
             });
         }
     });
-    drop(take_turn(&root.path().join("new/inner")).unwrap());
+    drop(take_turn(&root.path().join("new/inner"), &drop).unwrap());
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
 }
 
@@ -86,7 +85,7 @@ fn a_holder_whose_claim_has_lapsed_may_write_no_more() {
     suspended.check().unwrap();
     Claim::all_in(folder.path(), "run").unwrap()[0].remove();
     let successor = try_to_take(folder.path(), NEVER).unwrap();
-    assert!(suspended.check().unwrap_err().is::<Interrupted>());
+    assert!(suspended.check().unwrap_err().is::<TakenOver>());
     drop(suspended);
     successor.check().unwrap();
 }

@@ -1,17 +1,18 @@
 //! The probe's findings for people.
 
-use flatlab_results::digits::{bar, figure, percent};
-use flatlab_results::render::terminal::table;
 use flatlab_shared::metrics::{Calibration, TEMPERATURES};
 use flatlab_shared::probe::{Survey, Sweep};
 
 use super::findings::Findings;
+use crate::digits::{bar, figure, percent};
+use crate::render::terminal::table;
 
 /// Of more trials or classes, the JSON has the rest.
 const MAX_TRIALS: usize = 40;
 const MAX_CLASSES: usize = 10;
 
-pub(super) fn describe(findings: &Findings, notes: &[String]) -> String {
+/// For a terminal. `notes` say how the logits were read.
+pub fn describe(findings: &Findings, notes: &[String]) -> String {
     let mut sections = vec![working(findings), correlations(&findings.survey), exact(findings)];
     sections.push(sweep(&findings.sweep, findings.survey.rows.len()));
     sections.extend(findings.calibrations.as_ref().map(calibration));

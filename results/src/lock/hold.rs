@@ -9,16 +9,19 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use flatlab_results::refusal::{refusal, refuse};
 
 use super::claim::{Claim, random};
-use crate::console;
-use crate::interrupt::Interrupted;
+use crate::refusal::{refusal, refuse};
 
 /// A claim from another machine lapses once it has been watched for this long without a change.
 /// No two machines' clocks are compared.
 const LAPSE: Duration = Duration::from_secs(60);
 const RENEWALS_PER_LAPSE: u32 = 12;
+
+/// The error of a process that no longer holds its folder.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} was taken over by another process, or removed, so this one writes no more")]
+pub struct TakenOver(String);
 
 /// A folder that this process holds until this is dropped.
 pub struct Lock {
@@ -29,12 +32,12 @@ pub struct Lock {
     renewer: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
-/// Waits for the turn to write into `folder`, which is created if need be.
-pub fn take_turn(folder: &Path) -> Result<Lock> {
+/// Waits for the turn to write into `folder`, which is created if need be. `note` is told of a wait.
+pub fn take_turn(folder: &Path, note: &dyn Fn(String)) -> Result<Lock> {
     let mut is_told = false;
-    Lock::take(folder, "turn", LAPSE, |holder| {
+    Lock::take(folder, "turn", LAPSE, note, |holder| {
         if !std::mem::replace(&mut is_told, true) {
-            console::note(format!("waiting for {holder}, which is using {}", folder.display()));
+            note(format!("waiting for {holder}, which is using {}", folder.display()));
         }
         Ok(())
     })
@@ -42,10 +45,11 @@ pub fn take_turn(folder: &Path) -> Result<Lock> {
 
 impl Lock {
     /// Holds a run's `folder`, which is created if need be. It is refused if another process does.
-    pub(crate) fn on_run(folder: &Path) -> Result<Self> {
-        Self::take(folder, "run", LAPSE, |holder| {
+    /// `place` is the user's word for the folder, and `note` is told of a wait.
+    pub fn on_run(folder: &Path, place: &str, note: &dyn Fn(String)) -> Result<Self> {
+        Self::take(folder, "run", LAPSE, note, |holder| {
             refuse!(
-                "{} is in use: {holder} is running there\n  Wait for it, stop it, or choose another --out.",
+                "{} is in use: {holder} is running there\n  Wait for it, stop it, or choose another {place}.",
                 folder.display()
             )
         })
@@ -56,6 +60,7 @@ impl Lock {
         folder: &Path,
         purpose: &str,
         lapse: Duration,
+        note: &dyn Fn(String),
         mut on_held: impl FnMut(&str) -> Result<()>,
     ) -> Result<Self> {
         let cannot_write = |cause: io::Error| {
@@ -66,7 +71,7 @@ impl Lock {
         let absolute = std::path::absolute(folder).map_err(cannot_write)?;
         let made_folders = absolute.ancestors().take_while(|it| !it.exists());
         let made_folders = made_folders.map(PathBuf::from).collect();
-        let mut watch = Watch { lapse, seen: BTreeMap::new() };
+        let mut watch = Watch { lapse, note, seen: BTreeMap::new() };
         for attempt in 1.. {
             fs::create_dir_all(folder).map_err(cannot_write)?;
             match Self::attempt(folder, purpose, &mut watch) {
@@ -84,7 +89,7 @@ impl Lock {
         unreachable!("the attempts have no end")
     }
 
-    fn attempt(folder: &Path, purpose: &str, watch: &mut Watch) -> io::Result<Attempt> {
+    fn attempt(folder: &Path, purpose: &str, watch: &mut Watch<'_>) -> io::Result<Attempt> {
         for rival in Claim::all_in(folder, purpose)? {
             match rival.is_alive().or_else(|| watch.is_renewed(&rival, folder)) {
                 Some(true) => return Ok(Attempt::HeldBy(holder(&rival.text()))),
@@ -118,13 +123,12 @@ impl Lock {
 
     /// Fails if the folder was taken over, as it may be while this process is suspended. A holder
     /// asks before each write.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let folder = self.claim.0.parent().expect("a claim is in a folder").display();
         match self.claim.renew() {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Interrupted(format!(
-                "{folder} was taken over by another process, or removed, so this one writes no more"
-            ))
-            .into()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Err(TakenOver(folder.to_string()).into())
+            }
             renewed => renewed.with_context(|| format!("cannot write to {folder}")),
         }
     }
@@ -152,12 +156,13 @@ fn holder(text: &str) -> String {
 }
 
 /// What claims from other machines held when they last changed, and when that was seen.
-struct Watch {
+struct Watch<'a> {
     lapse: Duration,
+    note: &'a dyn Fn(String),
     seen: BTreeMap<Claim, (String, Instant)>,
 }
 
-impl Watch {
+impl Watch<'_> {
     /// `None` until `claim` has changed or lapsed.
     fn is_renewed(&mut self, claim: &Claim, folder: &Path) -> Option<bool> {
         let text = claim.text();
@@ -166,7 +171,7 @@ impl Watch {
             earlier => {
                 let is_known = earlier.is_some();
                 if !is_known {
-                    console::note(format!(
+                    (self.note)(format!(
                         "waiting up to {} s to see whether {} is still using {}",
                         self.lapse.as_secs(),
                         holder(&text),
