@@ -1,7 +1,7 @@
 //! Runs, studies and pages that earlier releases wrote. These fixtures are never regenerated.
 
 use approx::assert_abs_diff_eq;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{Lab, fixture, number, stderr_of};
 
@@ -124,4 +124,31 @@ fn dynamics_in_format_1_open_and_a_leave_one_out_study_keeps_its_plan() {
     assert_abs_diff_eq!(beta, 0.0021839771909895056, epsilon = 1e-12);
     let planned = lab.json("study old/study/study.toml --out old/study --dry-run");
     assert!(planned["runs"].as_array().unwrap().iter().all(|it| it["epochs_left"] == 0));
+}
+
+#[test]
+fn logged_runs_in_format_1_keep_their_endings_curves_and_measures() {
+    let lab = Lab::new();
+    lab.copy_in(&fixture("logged-format-1"), "old");
+    lab.json("report old/finished old/killed old/failed");
+    let runs = crate::reports::data(&lab, "report.html")["runs"].take();
+    assert_eq!([&runs[1]["status"], &runs[1]["problem"]], ["unfinished", "after epoch 1"]);
+    assert_eq!(runs[1]["log"]["curves"]["train_loss"], json!([[0.0, 5.0], [1.0, 3.5]]));
+    assert_eq!([&runs[2]["status"], &runs[2]["problem"]], ["failed", "MemoryError: out of memory"]);
+
+    let file = "old/finished/flatlab-run.json";
+    let stored: Value = serde_json::from_slice(&lab.read(file)).unwrap();
+    let (measures, metrics) = (&stored["measures"], &runs[0]["metrics"]);
+    assert_eq!([&metrics["test_accuracy"], &metrics["seconds_per_epoch"]], [0.5, 4.0]);
+    assert_eq!(metrics["absolute_sharpness"], measures[1]["found"]["value"]);
+    assert_eq!(metrics["top_eigenvalue"], measures[2]["found"]["top_eigenvalue"]);
+    assert_eq!(runs[0]["scans"][0]["offsets"], measures[3]["found"]["offsets"]);
+    assert_eq!(runs[0]["draws"][1]["radius"], measures[4]["settings"]["radius"]);
+    assert_eq!(metrics["test_ece"], measures[5]["scores"]["ece"]);
+    assert_eq!(runs[0]["predictions"], measures[5]["predictions"]);
+    assert_eq!(runs[0]["settings"]["optimizer.betas"], "[0.9,0.99]");
+
+    lab.write(file, r#"{"format": 999}"#);
+    let problem = lab.json("compare old/finished")["runs"][0]["problem"].to_string();
+    assert!(problem.contains("newer flatlab"), "{problem}");
 }

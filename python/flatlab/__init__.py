@@ -1,5 +1,34 @@
 """Flat minima and stable predictions, for any PyTorch model: measure, train, log and compare."""
 
-from ._result import Result
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["Result"]
+__all__ = ["Comparison", "Result", "Run", "compare", "probe", "report"]
+
+if TYPE_CHECKING:
+    from ._compare import Comparison, compare, report
+    from ._probe import probe
+    from ._result import Result
+    from ._run import Run
+
+    __version__: str
+else:
+    # A name's module is imported when the name is first used, so `compare` never waits for PyTorch.
+    _MODULES = {
+        "Comparison": "._compare",
+        "Result": "._result",
+        "Run": "._run",
+        "compare": "._compare",
+        "probe": "._probe",
+        "report": "._compare",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("._core", __name__).VERSION
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

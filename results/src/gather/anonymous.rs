@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::sources::Sources;
-use crate::readers::RunTable;
 use crate::runs::Run;
 use crate::stored::config::BUILT_IN_DATA;
 
@@ -58,10 +57,9 @@ fn without_folders(name: &str) -> String {
 }
 
 /// Names that differed still differ, so that no mean comes to span them.
-fn forget_in_tables(tables: &mut [(String, RunTable)]) {
+fn forget_in_texts<'a>(runs: impl Iterator<Item = &'a mut Run>) {
     let mut texts: Vec<&mut String> = Vec::new();
-    for row in tables.iter_mut().flat_map(|it| &mut it.1.rows) {
-        let Run { settings, method, label, .. } = &mut row.run;
+    for Run { settings, method, label, .. } in runs {
         texts.extend(settings.values_mut().chain([method]).chain(label));
     }
     let (paths, others): (Vec<_>, Vec<_>) =
@@ -116,7 +114,12 @@ fn arm_name(run: &Run) -> String {
 
 /// Before the runs are joined, so that no group, name or note is made of a path.
 pub(crate) fn forget_paths(sources: &mut Sources) {
-    forget_in_tables(&mut sources.tables);
+    forget_in_texts(sources.tables.iter_mut().flat_map(|it| &mut it.1.rows).map(|it| &mut it.run));
+    forget_in_texts(sources.logged.runs.iter_mut().map(|it| &mut it.run));
+    for run in sources.logged.runs.iter_mut().map(|it| &mut it.run) {
+        run.problem = run.problem.as_deref().map(without_paths);
+        run.family.clone_from(&run.method);
+    }
     for run in sources.discovered.iter_mut().map(|it| &mut it.run) {
         run.settings.entry("data".into()).and_modify(|it| *it = data_name(it));
         run.problem = run.problem.as_deref().map(without_paths);

@@ -9,6 +9,7 @@ use flatlab_shared::statistics::median;
 use crate::comparison::seed_without;
 use crate::runs::{Run, SECONDS, Seed, Status};
 use crate::stored::config::LEAVE_OUT;
+use crate::stored::logged::LoggedRun;
 use crate::stored::measures::{Measurement, SavedMeasures, Variant};
 use crate::stored::metrics::EpochMetrics;
 use crate::stored::model::StoredModel;
@@ -26,6 +27,8 @@ pub(crate) struct DiscoveredRun {
     pub(crate) folder: PathBuf,
     /// Absent until it has started.
     pub(crate) stored: Option<StoredRun>,
+    /// In place of that, if a user's own loop logged it.
+    pub(crate) logged: Option<LoggedRun>,
     /// The measures of its final model, on its own data.
     pub(crate) measurements: Vec<Measurement>,
     /// Those that its study asked for.
@@ -123,7 +126,7 @@ impl DiscoveredRun {
     }
 
     /// Only the first line of a problem is shown, so `clause` joins that.
-    fn add_problem(&mut self, clause: &str) {
+    pub(super) fn add_problem(&mut self, clause: &str) {
         let earlier = self.run.problem.as_ref().and_then(|problem| problem.lines().next());
         self.run.problem = Some(match earlier {
             Some(earlier) => format!("{earlier}; {clause}"),

@@ -26,18 +26,9 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     for (group, mut runs) in groups {
         let mut said = vec![GAP_NOTE.to_owned()];
         let mut found = Vec::from_iter(add_accuracies(&mut runs));
-        for variant in variants(&runs) {
-            found.extend(add_measure(&mut runs, &variant));
-            let settings = variant.settings.iter().filter(|it| it.0 != "seed");
-            let settings: String =
-                settings.map(|(name, value)| format!(", {name} {value}")).collect();
-            said.push(format!(
-                "Measure {}{}: {}{settings}.",
-                if variant.is_clean { prefix(&variant) } else { "" },
-                variant.measure,
-                variant.images()
-            ));
-        }
+        let (saved, how) = add_saved(&mut runs);
+        found.extend(saved);
+        said.extend(how);
         for name in found {
             if !names.contains(&name) {
                 names.push(name);
@@ -53,6 +44,23 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     }
     names.push(SECONDS.into());
     names
+}
+
+/// Adds the measures of one group's finished `runs`. Returns their names, and notes on how they were taken.
+pub(super) fn add_saved(runs: &mut [&mut DiscoveredRun]) -> (Vec<String>, Vec<String>) {
+    let (mut found, mut said) = (Vec::new(), Vec::new());
+    for variant in variants(runs) {
+        found.extend(add_measure(runs, &variant));
+        let settings = variant.settings.iter().filter(|it| it.0 != "seed");
+        let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
+        said.push(format!(
+            "Measure {}{}: {}{settings}.",
+            if variant.is_clean { prefix(&variant) } else { "" },
+            variant.measure,
+            variant.images()
+        ));
+    }
+    (found, said)
 }
 
 /// The gap rests on the last epoch's figures alone, so that no later measure changes it. Returns the
@@ -76,7 +84,7 @@ fn add_accuracies(runs: &mut [&mut DiscoveredRun]) -> BTreeSet<String> {
 }
 
 /// What sets the names of a variant's figures apart from those of the loss that was minimised.
-fn prefix(variant: &Variant) -> &'static str {
+pub(super) fn prefix(variant: &Variant) -> &'static str {
     match variant.split {
         Split::Test => "test_",
         Split::Train if variant.is_clean => "clean_",
@@ -120,9 +128,9 @@ fn variants(runs: &[&mut DiscoveredRun]) -> Vec<Variant> {
     candidates.into_iter().map(|it| it.0).collect()
 }
 
-/// Slices have no single figure, and flips count on the test split alone.
-fn is_tabled(Measurement { request, outcome, .. }: &Measurement) -> bool {
-    (request.measure != "flips" || request.split == Split::Test)
+/// Slices have no single figure, and the trainer's flips count on the test split alone.
+fn is_tabled(Measurement { request, outcome, is_logged, .. }: &Measurement) -> bool {
+    (request.measure != "flips" || request.split == Split::Test || *is_logged)
         && !outcome.figures(&request.measure).is_empty()
 }
 
@@ -130,8 +138,18 @@ fn is_tabled(Measurement { request, outcome, .. }: &Measurement) -> bool {
 fn add_measure(runs: &mut [&mut DiscoveredRun], variant: &Variant) -> Vec<String> {
     let prefix = prefix(variant);
     let mut names = Vec::new();
-    for DiscoveredRun { run, measurements, .. } in runs.iter_mut().map(|it| &mut **it) {
+    for own in runs {
+        let DiscoveredRun { run, measurements, .. } = &mut **own;
         let Some(measurement) = measurements.iter().find(|it| it.variant() == *variant) else {
+            let is_akin = |it: &Measurement| {
+                (&it.request.measure, it.request.split) == (&variant.measure, variant.split)
+            };
+            if measurements.iter().any(|it| it.is_logged && is_akin(it)) {
+                own.add_problem(&format!(
+                    "its `{}` has other settings or examples, and is left out",
+                    variant.measure
+                ));
+            }
             continue;
         };
         for (name, value) in measurement.outcome.figures(&variant.measure) {

@@ -2,6 +2,8 @@
 
 pub(crate) mod anonymous;
 pub(crate) mod discovered;
+mod logged;
+mod logged_set;
 mod measures;
 mod naming;
 pub(crate) mod series;
@@ -12,5 +14,5 @@ pub(crate) mod table_tests;
 pub(crate) mod tables;
 
 pub use series::{join_lone_runs, series_in, series_of_file};
-pub use sources::{compare, compare_with};
+pub use sources::{GivenTable, compare, compare_given, compare_with};
 pub use tables::pool;

@@ -26,7 +26,7 @@ pub(super) fn varied<'a>(runs: impl Iterator<Item = &'a Run>) -> BTreeSet<(Strin
     varied.into_iter().map(|(method, key)| (method.clone(), key.clone())).collect()
 }
 
-fn is_grouping(key: &str) -> bool {
+pub(super) fn is_grouping(key: &str) -> bool {
     is_among(plain_name(key).trim_end_matches("_name"), GROUPING)
 }
 

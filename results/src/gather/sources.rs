@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::discovered::DiscoveredRun;
+use super::logged_set::LoggedSet;
 use super::tables::{pool, table_in};
-use super::{measures, naming};
+use super::{logged, measures, naming};
 use crate::comparison::{self, Comparison};
 use crate::input;
 use crate::readers::{Hints, MAX_TABLE_BYTES, RunTable};
 use crate::refusal::refuse;
 use crate::runs::Results;
-use crate::stored::layout::RUNS;
+use crate::stored::layout::{LOGGED, RUNS};
 use crate::stored::run::StoredRun;
 use crate::stored::study::{Entry, Manifest, runs_in};
 
@@ -31,13 +32,27 @@ pub fn compare_with(
     baseline: Option<&str>,
     hints: &Hints,
 ) -> Result<Comparison> {
-    Sources::of(paths, hints)?.compare(baseline)
+    compare_given(paths, &[], baseline, hints)
+}
+
+/// A table of runs that is in no file: its name, and the bytes that a file of it would hold.
+pub type GivenTable<'a> = (&'a str, &'a [u8]);
+
+/// As [`compare_with`], with some `tables` besides.
+pub fn compare_given(
+    paths: &[PathBuf],
+    tables: &[GivenTable<'_>],
+    baseline: Option<&str>,
+    hints: &Hints,
+) -> Result<Comparison> {
+    Sources::of(paths, hints)?.with_tables(tables)?.compare(baseline)
 }
 
 /// What some paths hold.
 #[derive(Default)]
 pub(crate) struct Sources {
     pub(crate) discovered: Vec<DiscoveredRun>,
+    pub(crate) logged: LoggedSet,
     /// Each under the name that notes and groups give it.
     pub(crate) tables: Vec<(String, RunTable)>,
     pub(crate) hints: Hints,
@@ -52,6 +67,16 @@ impl Sources {
         let mut sources = Self { hints: hints.clone(), ..Self::default() };
         paths.iter().try_for_each(|path| sources.read(path))?;
         Ok(sources)
+    }
+
+    pub(crate) fn with_tables(mut self, tables: &[GivenTable<'_>]) -> Result<Self> {
+        for &(name, bytes) in tables {
+            if bytes.len() as u64 > MAX_TABLE_BYTES {
+                refuse!("{name} is past the limit of {} MiB, as CSV", MAX_TABLE_BYTES >> 20);
+            }
+            self.tables.push((name.into(), table_in(Path::new(name), bytes, &self.hints)?));
+        }
+        Ok(self)
     }
 
     pub(crate) fn compare(&mut self, baseline: Option<&str>) -> Result<Comparison> {
@@ -80,13 +105,20 @@ impl Sources {
             runs_in(&path.join(RUNS)).iter().for_each(|it| self.add(it, None, study));
             self.discovered[first..].iter_mut().for_each(|it| it.run_up = manifest.run_up);
         } else {
-            let folders = match StoredRun::read(path)? {
-                Some(_) => vec![path.into()],
-                None => [runs_in(path), runs_in(&path.join(RUNS))].concat(),
-            };
-            if folders.is_empty() {
+            let (is_logged, mut folders) =
+                (|it: &Path| it.join(LOGGED).is_file(), vec![path.into()]);
+            let mut logged = Vec::new();
+            if is_logged(path) || StoredRun::read(path)?.is_none() {
+                folders = [runs_in(path), runs_in(&path.join(RUNS))].concat();
+                // A user's own `config.toml` may lie beside a logged run.
+                folders.retain(|it| !is_logged(it));
+                logged = [path, &path.join(RUNS)].map(|it| logged::folders_in(it, 0)).concat();
+            }
+            if folders.is_empty() && logged.is_empty() {
                 refuse!("{} is neither a study nor a run, and holds no runs", path.display());
             }
+            logged.retain(|it| self.is_new(it));
+            logged.iter().for_each(|it| self.logged.add(it));
             folders.iter().for_each(|it| self.add(it, None, None));
         }
         Ok(())
@@ -98,26 +130,41 @@ impl Sources {
         }
     }
 
-    /// Sets the runs among each other. The results have those of `discovered`, in its order, and then
-    /// the tables' rows.
+    /// Sets the runs among each other. The results have those of `discovered`, in its order, then
+    /// those of `logged`, and then the tables' rows.
     pub(crate) fn join(&mut self) -> Result<Results> {
         let mut results = Results::default();
         naming::arrange(&mut self.discovered, &mut results.notes);
         results.metrics = measures::add(&mut self.discovered, &mut results.notes);
         results.runs = self.discovered.iter().map(|it| it.run.clone()).collect();
-        if let Some(name) = self.hints.columns().next().filter(|_| self.tables.is_empty()) {
-            refuse!("`{name}` is given as a column of a table of runs, and there is no such table");
+        // Neither a logged run's recipe nor a table's is known, so they are never tested against
+        // flatlab's own runs, or against each other.
+        let logged = self.logged.join(&self.hints, !results.runs.is_empty())?;
+        append(&mut results, logged);
+        let lacking = self.hints.columns().find(|it| !self.logged.has(it));
+        match lacking.filter(|_| self.tables.is_empty()) {
+            Some(name) if self.logged.runs.is_empty() => refuse!(
+                "`{name}` is given as a column of a table of runs, and there is no such table"
+            ),
+            Some(name) => refuse!("no logged run has a setting or a final figure `{name}`"),
+            None => {}
         }
-        // A table's units and settings are unknown, so it is never tested against flatlab's own runs.
-        let mut pooled = pool(&self.tables, !results.runs.is_empty())?;
-        pooled.metrics.retain(|it| !results.metrics.contains(it));
-        results.metrics.extend(pooled.metrics);
-        results.runs.extend(pooled.runs);
-        results.notes.extend(pooled.notes);
-        results.inferred.extend(pooled.inferred);
+        for (_, table) in &mut self.tables {
+            table.lacks.retain(|it| !self.logged.has(it));
+        }
+        let pooled = pool(&self.tables, !results.runs.is_empty())?;
+        append(&mut results, pooled);
         // Part of a study may lack its baseline.
         let names = || results.runs.iter().flat_map(|it| [&it.method, &it.family]);
         self.baseline.take_if(|name| !names().any(|it| it.to_lowercase() == name.to_lowercase()));
         Ok(results)
     }
+}
+
+fn append(whole: &mut Results, mut part: Results) {
+    part.metrics.retain(|it| !whole.metrics.contains(it));
+    whole.metrics.extend(part.metrics);
+    whole.runs.extend(part.runs);
+    whole.notes.extend(part.notes);
+    whole.inferred.extend(part.inferred);
 }

@@ -56,7 +56,7 @@ pub(super) fn run_name(path: &Path) -> [String; 2] {
 /// The first spelling of each name. Letter case, the joints between words and a full stop make no
 /// other name.
 #[derive(Default)]
-struct Spellings(BTreeMap<String, String>);
+pub(super) struct Spellings(BTreeMap<String, String>);
 
 impl Spellings {
     fn of(&mut self, name: &str) -> String {
@@ -64,13 +64,13 @@ impl Spellings {
         self.0.entry(key).or_insert_with(|| name.into()).clone()
     }
 
-    fn of_method(&mut self, name: &str) -> String {
+    pub(super) fn of_method(&mut self, name: &str) -> String {
         let key = name_key(name);
         let is_own = is_among(&plain_name(&key), OWN_NAMES) || key.starts_with("fsfp");
         self.of(if is_own { key.trim_end_matches('.') } else { name })
     }
 
-    fn of_metric(&mut self, name: &str) -> String {
+    pub(super) fn of_metric(&mut self, name: &str) -> String {
         match plain_name(name) {
             plain if is_among(&plain, "generalisation_gap generalization_gap") => GAP.into(),
             plain if is_among(&plain, OWN_NAMES) && !name.ends_with('+') => plain,
@@ -247,26 +247,28 @@ fn merge(
             // But a method may lack another's own term, such as `kl_loss`.
             let name = plain_name(&metrics[metric]);
             let is_loss = name.split('_').any(|it| is_among(it, "loss nll"))
-                && (name.split('_').all(|it| is_among(it, WHOLE_LOSS))
-                    || known.contains(&(run.method.clone(), metric)));
+                && (is_whole_loss(&name) || known.contains(&(run.method.clone(), metric)));
             run.status = run.status.max(if is_loss { Status::Diverged } else { Status::Finished });
             notes
                 .extend((!is_loss).then(|| "Figures that are not finite count as missing.".into()));
         }
     }
-    let thinned = |(metric, curve): (usize, Vec<_>)| {
-        let stride = curve.len().div_ceil(MAX_POINTS);
-        (
-            metrics[metric].clone(),
-            curve.iter().copied().skip((curve.len() - 1) % stride).step_by(stride).collect(),
-        )
-    };
-    let log = Log {
-        unit: tables[*file].1.unit.clone(),
-        curves: curves.into_iter().map(thinned).collect(),
-    };
+    let named = |(metric, curve): (usize, Vec<_>)| (metrics[metric].clone(), thinned(curve));
+    let log =
+        Log { unit: tables[*file].1.unit.clone(), curves: curves.into_iter().map(named).collect() };
     run.log = (!log.curves.is_empty()).then_some(log);
     Ok((run, repeats))
+}
+
+/// Whether a loss of that name is no method's own term.
+pub(super) fn is_whole_loss(name: &str) -> bool {
+    plain_name(name).split('_').all(|it| is_among(it, WHOLE_LOSS))
+}
+
+/// As many of a curve's points as a chart needs, with the last among them.
+pub(super) fn thinned<T: Copy>(curve: Vec<T>) -> Vec<T> {
+    let stride = curve.len().div_ceil(MAX_POINTS);
+    curve.iter().copied().skip((curve.len() - 1) % stride).step_by(stride).collect()
 }
 
 /// A figure that is logged only now and then may have NaN between. So NaN is its last value only
@@ -296,7 +298,7 @@ fn mark_short(runs: &mut [Run], ends: &[Option<f64>]) {
     }
 }
 
-fn derive_gap(results: &mut Results) {
+pub(super) fn derive_gap(results: &mut Results) {
     let has = |name: &str| results.metrics.iter().any(|it| it == name);
     if has(GAP) || !has("train_accuracy") || !has("test_accuracy") {
         return;

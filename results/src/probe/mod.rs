@@ -1,7 +1,9 @@
-//! All that `probe` finds in some logits, as JSON and as text.
+//! All that `probe` finds in some logits, as JSON, text and charts.
 
+mod charts;
 mod findings;
 mod text;
 
+pub use charts::figures;
 pub use findings::Findings;
 pub use text::describe;

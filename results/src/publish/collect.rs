@@ -10,7 +10,7 @@ use super::observer::Observer;
 use super::{evidence, logits, reproduce};
 use crate::gather::anonymous;
 use crate::gather::series::{of_runs, series_of_file};
-use crate::gather::sources::Sources;
+use crate::gather::sources::{GivenTable, Sources};
 use crate::gather::tables::table_in;
 use crate::input;
 use crate::page::{self, Report, is_page_or_json};
@@ -44,7 +44,19 @@ pub fn collect_with(
     hints: &Hints,
     observer: &dyn Observer,
 ) -> Result<Report> {
-    let (mut sources, mut saved, mut probed) = (Sources::of(&[], hints)?, Vec::new(), Vec::new());
+    collect_given(paths, &[], baseline, hints, observer)
+}
+
+/// As [`collect_with`], with some `tables` besides.
+pub fn collect_given(
+    paths: &[PathBuf],
+    tables: &[GivenTable<'_>],
+    baseline: Option<&str>,
+    hints: &Hints,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let mut sources = Sources::of(&[], hints)?.with_tables(tables)?;
+    let (mut saved, mut probed) = (Vec::new(), Vec::new());
     let sheet = Hints { sheet: hints.sheet.clone(), ..Hints::default() };
     let (mut names, mut loose) = (BTreeSet::new(), Dynamics::default());
     for path in paths {
@@ -106,7 +118,8 @@ fn of_sources(
         let comparison = report.compare(baseline.or(sources.baseline.as_deref())).or_else(usual)?;
         report.dynamics = of_runs(&sources.discovered, &comparison, None).into();
     }
-    for (record, discovered) in report.runs.iter_mut().zip(&sources.discovered) {
+    let folders = sources.discovered.iter().chain(&sources.logged.runs);
+    for (record, discovered) in report.runs.iter_mut().zip(folders) {
         evidence::add(record, discovered, observer);
     }
     report.reproductions = reproduce::commands(&sources.discovered, sources.baseline.as_deref())?;

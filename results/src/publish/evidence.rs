@@ -7,9 +7,9 @@ use flatlab_shared::measure::Outcome;
 use super::observer::Observer;
 use crate::gather::discovered::DiscoveredRun;
 use crate::page::series::kept;
-use crate::page::{Draws, Record, Scan};
+use crate::page::{Draws, Origin, Record, Scan};
 use crate::runs::Status;
-use crate::stored::measures::Measurement;
+use crate::stored::measures::{Measurement, Split};
 use crate::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
 use crate::stored::predictions;
 
@@ -19,6 +19,16 @@ const MAX_DRAWS: usize = 200;
 const NOT_DRAWN: [&str; 3] = ["device_bytes", "device_reserved_bytes", CURVATURE_EXAMPLES];
 
 pub(crate) fn add(record: &mut Record, discovered: &DiscoveredRun, observer: &dyn Observer) {
+    discovered.measurements.iter().for_each(|measurement| add_measure(record, measurement));
+    if let Some(logged) = &discovered.logged {
+        record.origins =
+            vec![Origin { version: logged.about.version.clone(), ..Origin::default() }];
+        let last = logged.about.measures.iter().rev().filter(|it| logged.is_final(it));
+        let of_tests =
+            last.filter(|it| it.split == Split::Test && record.status == Status::Finished);
+        record.predictions =
+            of_tests.filter_map(|it| it.predictions.clone()).next().unwrap_or_default();
+    }
     let Some(stored) = &discovered.stored else { return };
     record.origins = stored.config.origins();
     record.curves = curves(&stored.epochs);
@@ -28,7 +38,6 @@ pub(crate) fn add(record: &mut Record, discovered: &DiscoveredRun, observer: &dy
             Err(cause) => observer.note(&format!("warning: {cause:#}")),
         }
     }
-    discovered.measurements.iter().for_each(|measurement| add_measure(record, measurement));
 }
 
 fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {

@@ -10,7 +10,7 @@ mod save;
 #[cfg(test)]
 mod tests;
 
-pub use collect::{collect, collect_with};
+pub use collect::{collect, collect_given, collect_with};
 pub use live::{FEED, Live};
 pub use observer::Observer;
 pub use save::{PAGE_FILE, check_tables, save_page, save_tables};

@@ -106,6 +106,23 @@ pub(super) fn heading(name: &str) -> (&str, Role) {
     (name, role)
 }
 
+/// Whether a setting of that name says where, when or as what a run was made, and not how.
+#[cfg(feature = "folders")]
+pub(crate) fn is_bookkeeping(name: &str) -> bool {
+    let last = name.rsplit('.').next().unwrap_or(name);
+    matches!(role_of(last), Role::Method | Role::Seed | Role::Aside)
+        || is_among(&plain_name(name), "name run run_name run_id exp_name out output")
+        || is_of_one_start(name)
+}
+
+/// Whether a setting of that name may change when the same run is started again.
+#[cfg(feature = "folders")]
+pub(crate) fn is_of_one_start(name: &str) -> bool {
+    let names = "resume resume_from resume_path resume_from_checkpoint ckpt_path start_epoch \
+                 device gpu workers num_workers host hostname job_id";
+    is_among(&plain_name(name.rsplit('.').next().unwrap_or(name)), names)
+}
+
 fn role_of(name: &str) -> Role {
     if COMPANIONS.iter().any(|it| name.ends_with(it)) || name.starts_with("Unnamed: ") {
         return Role::Aside;

@@ -11,10 +11,10 @@ use flatlab_shared::setting::Declared;
 use flatlab_shared::tracking::Tracking;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{CONFIG, FORMAT};
+use super::layout::{CONFIG, FORMAT, LOGGED};
 use crate::input::parse_if_present;
 use crate::page::Origin;
-use crate::refusal::OrRefuse;
+use crate::refusal::{OrRefuse, refuse};
 
 /// The name of the recipe's `leave_out`, as a flag and as a setting.
 pub const LEAVE_OUT: &str = "leave-out";
@@ -161,8 +161,15 @@ fn flat_table(settings: &impl Serialize) -> Result<toml::Table> {
 }
 
 impl Config {
-    /// The settings of the run in `folder`, or `None` if it has no such file.
+    /// The settings of the run in `folder`, or `None` if it has no such file. A logged run is refused.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
+        if folder.join(LOGGED).is_file() {
+            refuse!(
+                "{} holds a run that Python logged, which has figures but no model that this command can train or load\n  \
+                 `compare`, `report` and `serve` read it. To measure its model, use flatlab.sharpness in Python.",
+                folder.display()
+            );
+        }
         let path = folder.join(CONFIG);
         parse_if_present(&path, Self::parse)
             .or_refuse(|| format!("cannot read {} as a run's settings", path.display()))

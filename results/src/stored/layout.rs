@@ -20,6 +20,11 @@ pub const MEASURES: &str = "measures";
 /// Its place in a study.
 pub(crate) const ARM: &str = "arm.json";
 
+/// What marks a run that a user's own loop logs, in place of [`CONFIG`].
+pub const LOGGED: &str = "flatlab-run.json";
+/// The epochs that such a run set aside when it went back to an earlier one.
+pub(crate) const REPLACED: &str = "metrics.replaced.jsonl";
+
 /// A study's plan.
 pub(crate) const MANIFEST: &str = "study.json";
 /// The folder of its runs.

@@ -95,6 +95,9 @@ pub struct Measurement {
     /// See [`Variant::is_clean`]. Only the run's recipe tells.
     #[serde(skip)]
     is_clean: bool,
+    /// Whether it is of a logged run, whose examples need not be images.
+    #[serde(skip)]
+    pub(crate) is_logged: bool,
 }
 
 /// How a measure was taken. Only figures with equal variants can stand in one column.
@@ -111,13 +114,16 @@ pub struct Variant {
     /// Whether it is of the data set's own training split, though the run trained on an altered one.
     #[serde(skip)]
     pub is_clean: bool,
+    #[serde(skip)]
+    is_logged: bool,
 }
 
 impl Variant {
     /// Such as `500 train images`.
     pub fn images(&self) -> String {
         let clean = if self.is_clean { " with their true labels and none left out" } else { "" };
-        format!("{} {} images{clean}", self.examples, self.split.name())
+        let noun = if self.is_logged { "examples" } else { "images" };
+        format!("{} {} {noun}{clean}", self.examples, self.split.name())
     }
 }
 
@@ -130,7 +136,12 @@ impl Measurement {
         scores: Scores,
         outcome: Outcome,
     ) -> Self {
-        Self { format: FORMAT, request, own_data, device, scores, outcome, is_clean: false }
+        let (is_clean, is_logged) = (false, false);
+        Self { format: FORMAT, request, own_data, device, scores, outcome, is_clean, is_logged }
+    }
+
+    pub(super) fn of_logged_run(self) -> Self {
+        Self { is_logged: true, ..self }
     }
 
     /// That which answers `request`, if the run in `folder` has it.
@@ -149,7 +160,7 @@ impl Measurement {
         let Request { measure, split, settings, as_trained, .. } = self.request.clone();
         let left_out = usize::from(as_trained.is_some_and(|it| it.left_out));
         let (examples, is_clean) = (self.scores.examples + left_out, self.is_clean);
-        Variant { measure, split, settings, examples, is_clean }
+        Variant { measure, split, settings, examples, is_clean, is_logged: self.is_logged }
     }
 }
 

@@ -4,6 +4,7 @@ pub mod checkpoint;
 pub mod config;
 pub mod dynamics;
 pub mod layout;
+pub mod logged;
 pub mod measures;
 pub mod metrics;
 pub mod model;
