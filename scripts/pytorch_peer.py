@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pytorch"))
-from bench import Settings, make_step
-from resnet import resnet
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+from flatlab.twin.bench import Settings, make_step
+from flatlab.twin.resnet import resnet
 
 BATCH, CLASSES = 128, 100
 LAYOUTS = [torch.contiguous_format, torch.channels_last]

@@ -1,4 +1,4 @@
-//! Training steps against PyTorch's, as `pytorch/make_fixture.py` recorded them.
+//! Training steps against PyTorch's, as `tests/pytorch/make_fixture.py` recorded them.
 //!
 //! `FLATLAB_PARITY_FIXTURE` names a freshly made fixture to use in place of the committed one.
 

@@ -4,9 +4,10 @@
 use std::path::Path;
 use std::process::Command;
 
+const TWIN: &str = "../python/flatlab/twin";
 /// What the binary is built from.
 const SOURCES: [&str; 7] =
-    [".", "../kernels", "../shared", "../results", "../pytorch", "../Cargo.toml", "../Cargo.lock"];
+    [".", "../kernels", "../shared", "../results", TWIN, "../Cargo.toml", "../Cargo.lock"];
 
 fn git(command: &str, paths: &[&str]) -> Option<String> {
     let output = Command::new("git").args(command.split(' ')).args(paths).output().ok()?;
@@ -41,6 +42,6 @@ fn main() {
     let commit = packaged().or_else(checked_out);
     println!("cargo::rustc-env=FLATLAB_COMMIT={}", commit.as_deref().unwrap_or("unknown"));
     // `cargo package` copies them in through the link; a checkout on Windows may have no links.
-    let scripts = if Path::new("pytorch").is_dir() { "pytorch" } else { "../pytorch" };
+    let scripts = if Path::new("pytorch").is_dir() { "pytorch" } else { TWIN };
     println!("cargo::rustc-env=FLATLAB_SCRIPTS={scripts}");
 }

@@ -10,7 +10,7 @@ import torch
 import torchvision
 from safetensors.torch import load_file
 
-from resnet import resnet
+from flatlab.twin.resnet import resnet
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])

@@ -14,7 +14,7 @@ import pytest
 import torch
 from product import BINARY, report_in
 
-from resnet import resnet
+from flatlab.twin.resnet import resnet
 
 PAGE = Path(__file__).parents[1] / "fixtures/report-format-1.html"
 CAPS = ["prlimit", f"--data={3 << 29}", "--cpu=30"]

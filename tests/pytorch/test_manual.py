@@ -12,7 +12,7 @@ import pytest
 import torch
 from product import BINARY
 
-from resnet import resnet
+from flatlab.twin.resnet import resnet
 
 ROOT = Path(__file__).parents[2]
 NETWORK = {"--data": "data", "--width": "2", "--epochs": "4", "--batch-size": "50"}

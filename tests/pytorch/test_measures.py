@@ -20,7 +20,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils import parameters_to_vector
 
-from resnet import resnet
+from flatlab.twin.resnet import resnet
 
 MODEL = "model.pt --device cpu --data data --mean 0.5 --std 0.25"
 LABELS = torch.arange(40) % 10

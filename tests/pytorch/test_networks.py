@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.nn.functional import cross_entropy, pad
 
-from resnet import resnet
-from vgg import vgg16
+from flatlab.twin.resnet import resnet
+from flatlab.twin.vgg import vgg16
 
 
 class Padded(nn.Module):

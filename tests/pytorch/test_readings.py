@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate, pad
 
-from resnet import resnet
+from flatlab.twin.resnet import resnet
 
 Flatlab = Callable[..., dict[str, Any]]
 Change = Callable[[Any], None]

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fsfp import fsfp_loss, probe
+from flatlab.twin.fsfp import fsfp_loss, probe
 from make_fixture import SMALL, write_fixture
 
 
@@ -22,7 +22,7 @@ def test_the_loss_gives_the_values_computed_with_numpy():
     )
     labels = torch.tensor([0, 1, 2])
     assert probe(logits, sigma).flips.tolist() == [2, 0, 0]
-    penalty = fsfp_loss(logits, labels, weight=1, sigma=sigma) - fsfp_loss(logits, labels, weight=0)
+    penalty = fsfp_loss(logits, labels, lambda_=1, sigma=sigma) - fsfp_loss(logits, labels, lambda_=0)
     penalty.backward()
     assert penalty.item() == pytest.approx(0.0865906, abs=1e-6)
     assert logits.grad[2].tolist() == pytest.approx([-0.0096357, -0.0035448, 0.0131805], abs=1e-6)

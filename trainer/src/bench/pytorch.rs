@@ -1,4 +1,4 @@
-//! Runs the PyTorch twin in `pytorch/`, which the binary carries so that it can travel alone.
+//! Runs the PyTorch twin of the Python package, which the binary carries so that it can travel alone.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,11 +19,13 @@ macro_rules! script {
     };
 }
 
-const SCRIPTS: [(&str, &str); 5] = [
+const SCRIPTS: [(&str, &str); 7] = [
+    script!("__init__.py"),
     script!("bench.py"),
     script!("fsfp.py"),
-    script!("methods.py"),
     script!("resnet.py"),
+    script!("sam.py"),
+    script!("state.py"),
     script!("vgg.py"),
 ];
 
@@ -54,9 +56,12 @@ impl Plan {
 
 fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
     let folder = tempfile::tempdir()?;
+    let (twin, main) = (folder.path().join("flatlab_twin"), folder.path().join("main.py"));
+    std::fs::create_dir(&twin)?;
     for (name, text) in SCRIPTS {
-        std::fs::write(folder.path().join(name), text)?;
+        std::fs::write(twin.join(name), text)?;
     }
+    std::fs::write(&main, "from flatlab_twin.bench import main\nmain()\n")?;
     let settings = serde_json::json!({
         "model": plan.architecture.family.name(),
         "width": plan.architecture.width,
@@ -73,7 +78,7 @@ fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
     // Leave the card's memory to the peer.
     compute.device.memory_cleanup();
     let output =
-        Command::new(python).arg(folder.path().join("bench.py")).arg(settings.to_string()).output();
+        Command::new(python).arg(main).arg(settings.to_string()).output();
     let output = output.with_context(|| format!("cannot run {}", python.display()))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);

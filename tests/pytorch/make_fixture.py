@@ -1,7 +1,7 @@
 """Trains in PyTorch, in float64, and records what `tests/parity.rs` holds flatlab against.
 
-    python pytorch/make_fixture.py tests/fixtures/parity          # the committed fixture
-    python pytorch/make_fixture.py --large FOLDER                 # every family, wider
+    python tests/pytorch/make_fixture.py tests/fixtures/parity   # the committed fixture
+    python tests/pytorch/make_fixture.py --large FOLDER          # every family, wider
 
 Rounding flips ReLUs and training amplifies that, so the learning rate is small, and updates are
 compared rather than weights. Each planted fault is a run that flatlab must be told apart from.
@@ -9,6 +9,7 @@ compared rather than weights. Each planted fault is a run that flatlab must be t
 
 import argparse
 import json
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,11 +18,14 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.optim import Optimizer
 
-from fsfp import fsfp_loss, probe
-from methods import Ascent, asam_ascent, gradients, norm, sam_ascent, uphill
-from resnet import resnet
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 from streams import probe_noise
+
+from flatlab.twin.fsfp import fsfp_loss, probe
+from flatlab.twin.resnet import resnet
+from flatlab.twin.sam import SAM, norm
 
 CLASSES, EPOCHS, BATCH_SIZE, SEED = 10, 2, 6, 3
 LR, MOMENTUM, WEIGHT_DECAY = 1e-4, 0.9, 0.5
@@ -88,8 +92,9 @@ def initial_model(case: Case) -> nn.Module:
     return model.double()
 
 
-def per_tensor_ascent(model: nn.Module, rho: float) -> list[Tensor]:
-    return [rho * gradient / norm([gradient]) for gradient in gradients(model)]
+class NormPerTensor(SAM):
+    def perturbations(self, weights: list[Tensor], gradients: list[Tensor]) -> list[Tensor]:
+        return [self.rho * gradient / norm([gradient]) for gradient in gradients]
 
 
 def fsfp_pass(logits: Tensor, labels: Tensor, step: int, fault: str) -> tuple[Tensor, Figures]:
@@ -108,32 +113,37 @@ def fsfp_pass(logits: Tensor, labels: Tensor, step: int, fault: str) -> tuple[Te
     }
     weight = 0 if fault == "no-penalty" else LAMBDA
     sigma = sigma[:1] if fault == "first-trial" else sigma
-    return fsfp_loss(logits, labels, weight=weight, sigma=sigma), sums
+    return fsfp_loss(logits, labels, lambda_=weight, sigma=sigma), sums
 
 
-def take_gradient(model: nn.Module, method: str, batch: Split, step: int, fault: str) -> Figures:
-    """Leaves the method's gradient in the model, and returns the step's sums."""
+def take_step(
+    model: nn.Module, optimiser: Optimizer, method: str, batch: Split, step: int, fault: str
+) -> Figures:
+    """Takes one step, and returns the sums of its first pass."""
     images, labels = batch
-    model.zero_grad()
-    logits = model(images)
-    loss = cross_entropy(logits, labels)
-    sums = {"loss": loss.item() * len(labels), "hits": float((logits.argmax(1) == labels).sum())}
-    if method == "fsfp":
-        loss, more = fsfp_pass(logits, labels, step, fault)
-        sums |= more
-    torch.autograd.backward(loss)
-    if method in RHO:
-        ascents: dict[str, Ascent] = {
-            "sam": sam_ascent,
-            "asam": asam_ascent,
-            "norm-per-tensor": per_tensor_ascent,
-            "not-adaptive": sam_ascent,
-        }
-        with uphill(model, ascents.get(fault, ascents[method]), RHO[method]):
-            torch.autograd.backward(cross_entropy(model(images), labels))
+    passes: list[Figures] = []
+
+    def closure() -> Tensor:
+        logits = model(images)
+        loss = cross_entropy(logits, labels)
+        hits = float((logits.argmax(1) == labels).sum())
+        passes.append({"loss": loss.item() * len(labels), "hits": hits})
+        if method == "fsfp":
+            loss, more = fsfp_pass(logits, labels, step, fault)
+            passes[-1] |= more
+        return loss
+
     if fault == "statistics-twice":
         model(images)
-    return sums
+    optimiser.zero_grad()
+    if method in RHO:
+        kind = NormPerTensor if fault == "norm-per-tensor" else SAM
+        adaptive = method == "asam" and fault != "not-adaptive"
+        kind(model, optimiser, RHO[method], adaptive=adaptive).step(closure)
+    else:
+        torch.autograd.backward(closure())
+        optimiser.step()
+    return passes[0]
 
 
 def evaluate(model: nn.Module, split: Split) -> Figures:
@@ -169,8 +179,7 @@ def train(case: Case, splits: list[Split], fault: str) -> tuple[dict[str, Tensor
         model.train()
         steps: list[Figures] = []
         for step, batch in enumerate(batches, epoch * len(batches)):
-            steps.append(take_gradient(model, case.method, batch, step, fault))
-            optimiser.step()
+            steps.append(take_step(model, optimiser, case.method, batch, step, fault))
         schedule.step()
         sums = {name: sum(step[name] for step in steps) for name in steps[0]}
         figures = {

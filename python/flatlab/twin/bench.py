@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import cross_entropy
 
-from fsfp import fsfp_loss
-from methods import Ascent, asam_ascent, sam_ascent, uphill
-from resnet import resnet
-from vgg import vgg16
+from .fsfp import fsfp_loss
+from .resnet import resnet
+from .sam import SAM
+from .vgg import vgg16
 
-ASCENTS: dict[str, tuple[Ascent, float]] = {"sam": (sam_ascent, 0.05), "asam": (asam_ascent, 1.0)}
-KNOWN = {"sgd", "fsfp", *ASCENTS}
+RHO = {"sam": 0.05, "asam": 1.0}
+KNOWN = {"sgd", "fsfp", *RHO}
 
 
 @dataclass
@@ -46,7 +46,7 @@ def find_device(card: str | None) -> torch.device:
 
 def make_step(
     settings: Settings, method: str, device: torch.device, layout: torch.memory_format
-) -> Callable[[], None]:
+) -> Callable[[], object]:
     size = (settings.width, settings.classes)
     model = vgg16(*size) if settings.model == "vgg16" else resnet(settings.model, *size)
     model.to(device, memory_format=layout)  # type: ignore[call-overload]
@@ -57,25 +57,24 @@ def make_step(
     images = torch.randn(shape, device=device).to(memory_format=layout)
     labels = torch.randint(settings.classes, (settings.batch_size,), device=device)
 
-    def backward() -> None:
+    def loss() -> torch.Tensor:
         with torch.autocast(device.type, torch.float16, enabled=mixed):
             logits = model(images)
-            loss = fsfp_loss(logits, labels) if method == "fsfp" else cross_entropy(logits, labels)
-        torch.autograd.backward(scaler.scale(loss))
+            return fsfp_loss(logits, labels) if method == "fsfp" else cross_entropy(logits, labels)
 
     def step() -> None:
         optimiser.zero_grad()
-        backward()
-        if method in ASCENTS:
-            with uphill(model, *ASCENTS[method]):
-                backward()
+        torch.autograd.backward(scaler.scale(loss()))
         scaler.step(optimiser)
         scaler.update()
 
+    if method in RHO:
+        sam = SAM(model, optimiser, RHO[method], adaptive=method == "asam", scaler=scaler)
+        return lambda: sam.step(loss)
     return step
 
 
-def seconds_per_step(step: Callable[[], None], steps: int, device: torch.device) -> float:
+def seconds_per_step(step: Callable[[], object], steps: int, device: torch.device) -> float:
     """The median over rounds, after one to warm up. On a GPU a round is ten steps."""
     burst = min(steps, 10) if device.type == "cuda" else 1
     rounds: list[float] = []
@@ -112,7 +111,3 @@ def main() -> None:
         f"PyTorch {torch.__version__} on {place}, {precision}, in its faster memory layout"
     )
     print(json.dumps({"description": description, "images_per_second": speeds}))
-
-
-if __name__ == "__main__":
-    main()
