@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Comparison", "Result", "Run", "compare", "probe", "report"]
+__all__ = ["Comparison", "Result", "Run", "SAM", "compare", "fsfp_loss", "probe", "report"]
 
 if TYPE_CHECKING:
     from ._compare import Comparison, compare, report
     from ._probe import probe
     from ._result import Result
     from ._run import Run
+    from .twin.fsfp import fsfp_loss
+    from .twin.sam import SAM
 
     __version__: str
 else:
@@ -21,6 +23,8 @@ else:
         "compare": "._compare",
         "probe": "._probe",
         "report": "._compare",
+        "SAM": ".twin.sam",
+        "fsfp_loss": ".twin.fsfp",
     }
 
     def __getattr__(name: str) -> object:

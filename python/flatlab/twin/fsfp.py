@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-MAX_TRIALS = 
+MAX_TRIALS = 10_000
 # The target that cross-entropy leaves out.
 IGNORED = -100
 

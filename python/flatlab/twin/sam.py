@@ -64,7 +64,9 @@ class SAM(Optimizer):
     ) -> None:
         if not isinstance(model, nn.Module) or not hasattr(optimizer, "state"):
             raise TypeError("SAM takes a module and its optimiser: SAM(model, SGD(parameters, …))")
-        if any(type(part).__name__.startswith(("FullySharded", "FSDP")) for part in model.modules()):
+        if any(
+            type(part).__name__.startswith(("FullySharded", "FSDP")) for part in model.modules()
+        ):
             raise TypeError("SAM needs the whole gradient's norm, so it cannot take an FSDP model")
         if rho is not None and not 0 <= rho < math.inf:
             raise ValueError(f"rho must be finite and 0 or more, not {rho}")
@@ -153,7 +155,9 @@ class SAM(Optimizer):
     @contextmanager
     def _uphill(self, parameters: list[Tensor], gradients: list[Tensor | None]) -> Iterator[None]:
         """Moves the weights up `gradients`. Afterwards they and the buffers are as they were."""
-        used = {it: found for it, found in zip(parameters, gradients, strict=True) if found is not None}
+        used = {
+            it: found for it, found in zip(parameters, gradients, strict=True) if found is not None
+        }
         if not used:
             raise ValueError("the closure's loss depends on none of the optimiser's parameters")
         weights, buffers = list(used), SavedBuffers(self.model)
@@ -162,7 +166,9 @@ class SAM(Optimizer):
         copy_all(originals, weights)
         try:
             with torch.no_grad():
-                torch._foreach_add_(weights, self.perturbations(weights, [*map(_widened, used.values())]))
+                torch._foreach_add_(
+                    weights, self.perturbations(weights, [*map(_widened, used.values())])
+                )
             # Their memory is free for the second pass.
             used.clear()
             gradients.clear()
