@@ -21,6 +21,11 @@ def network():
     return nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 3)).double()
 
 
+def with_batch_norm():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(4, 5), nn.BatchNorm1d(5), nn.Dropout(), nn.Linear(5, 3)).double()
+
+
 def flat(model):
     return parameters_to_vector(model.parameters()).detach()
 
@@ -63,7 +68,10 @@ def process(rank, folder):
                 starts = (6 * rank, 6 * rank + 3)
                 sam.step(*(partial(loss_of, model, slice(at, at + 3)) for at in starts))
             found[shared, option] = flat(model), len(reductions)
-    torch.save(found, f"{folder}/{rank}.pt")
+    model = DistributedDataParallel(with_batch_norm())
+    sam = SAM(model, torch.optim.SGD(model.parameters(), LR), RHO)
+    sam.step(partial(loss_of, model, slice(6 * rank, 6 * rank + 6)))
+    torch.save((found, dict(model.module.named_buffers())), f"{folder}/{rank}.pt")
     distributed.destroy_process_group()
 
 

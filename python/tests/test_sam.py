@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import sam_definition
 import torch
-from sam_definition import LR, RHO, X, Y, flat, loss_of, network, sam_gradient
+from sam_definition import LR, RHO, X, Y, flat, loss_of, network, sam_gradient, with_batch_norm
 from torch import nn
 from torch.nn.functional import cross_entropy
 from torch.optim import LBFGS, SGD, AdamW, SparseAdam
@@ -27,11 +27,6 @@ def wrapped(model, **options):
     return SAM(model, SGD(model.parameters(), LR), RHO, **options)
 
 
-def with_batch_norm():
-    torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(4, 5), nn.BatchNorm1d(5), nn.Dropout(), nn.Linear(5, 3)).double()
-
-
 @pytest.mark.parametrize("adaptive", [False, True])
 @pytest.mark.parametrize("kind", [partial(SGD, momentum=0.9), AdamW, partial(AdamW, fused=True)])
 def test_any_optimiser_gets_the_gradient_of_the_definition(kind, adaptive):
@@ -40,7 +35,7 @@ def test_any_optimiser_gets_the_gradient_of_the_definition(kind, adaptive):
     sam = SAM(model, kind(model.parameters(), LR, weight_decay=0.3), RHO, adaptive=adaptive)
     for _ in range(3):
         expected = loss_of(model).item()
-        assert sam.step(lambda: loss_of(model)).item() == expected
+        assert sam.step(closure=lambda: loss_of(model)).item() == expected
         w.grad = sam_gradient(w.detach(), adaptive=adaptive)
         plain.step()
     assert_close(flat(model), w.detach())
@@ -83,9 +78,14 @@ def test_two_ddp_processes_take_the_step_of_the_definition(tmp_path):
     for _ in range(2):
         together = together - LR * sam_gradient(together)
         apart = apart - LR / 4 * sum(sam_gradient(apart, slice(at, at + 3)) for at in (0, 3, 6, 9))
-    for rank in "01":
-        for (shared, _), found in torch.load(tmp_path / f"{rank}.pt").items():
+    for rank in (0, 1):
+        steps, buffers = torch.load(tmp_path / f"{rank}.pt")
+        assert len(steps) == 6
+        for (shared, _), found in steps.items():
             assert_close(found, (together, 4) if shared else (apart, 2))
+        plain = with_batch_norm()
+        loss_of(plain, slice(6 * rank, 6 * rank + 6))
+        assert_close(buffers, dict(plain.named_buffers()))
 
 
 def test_statistics_and_the_generator_move_once_as_in_plain_training():

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 MAX_TRIALS = 10_000
-# The target that cross-entropy leaves out.
+# The label that cross-entropy leaves out.
 IGNORED = -100
 
 
@@ -39,7 +39,7 @@ def probe(logits: Tensor, sigma: Tensor, counted: Tensor | None = None) -> Probe
 
 def fsfp_loss(
     logits: Tensor,
-    targets: Tensor,
+    labels: Tensor,
     *,
     lambda_: float = 0.5,
     noise: float = 0.1,
@@ -52,30 +52,32 @@ def fsfp_loss(
 
     Args:
         logits: Examples x classes, and then any further axes, as for `cross_entropy`.
-        targets: Class indices, of which -100 is left out, or each class's probability.
+        labels: Class indices, of which -100 is left out, or each class's probability.
         lambda_: The weight of R_flat. At 0 this is cross-entropy.
         noise: The standard deviation of the noise on the logits.
         trials: How many times the noise is drawn. The draw that flips fewest predictions is used.
         label_smoothing: As for `cross_entropy`.
-        generator: Draws the noise. Without one the noise follows from `torch.manual_seed`. The
-            global generator never moves, so FSFP and its baseline meet the same batches.
+        generator: Draws the noise. Without one, a private generator is seeded from the global
+            one's state. That never moves, so FSFP and its baseline meet the same batches.
         sigma: The noise itself, trials x rows x classes, in place of any draw.
     """
-    _check(logits, lambda_, noise, trials)
+    _check(logits, labels, lambda_, noise, trials)
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    fit = cross_entropy(logits, targets, label_smoothing=label_smoothing)
+    fit = cross_entropy(logits, labels, label_smoothing=label_smoothing)
     rows = logits.movedim(1, -1).flatten(0, -2)
     if sigma is None:
         sigma = noise * _normals(rows.detach(), trials, generator)
     elif sigma.shape[1:] != rows.shape:
         raise ValueError(f"sigma must be trials x {tuple(rows.shape)}, not {tuple(sigma.shape)}")
-    counted = None if targets.is_floating_point() else targets.flatten() != IGNORED
+    counted = None if labels.is_floating_point() else labels.flatten() != IGNORED
     return fit + lambda_ * probe(rows, sigma, counted).r_flat
 
 
-def _check(logits: object, lambda_: float, noise: float, trials: int) -> None:
+def _check(logits: object, labels: object, lambda_: float, noise: float, trials: int) -> None:
     if not isinstance(logits, Tensor):
         raise TypeError(f"logits must be a tensor, not {type(logits).__name__}; try its .logits")
+    if not isinstance(labels, Tensor):
+        raise TypeError(f"labels must be a tensor, not {type(labels).__name__}")
     if logits.ndim < 2 or logits.shape[1] < 2:
         shape = tuple(logits.shape)
         raise ValueError(f"logits must be examples x classes, with two or more; got {shape}")

@@ -82,18 +82,18 @@ class SAM(Optimizer):
             raise ValueError("the optimiser holds none of this model's parameters")
 
     def step(  # type: ignore[override]
-        self, *closures: Closure, sizes: Sequence[float] | None = None
+        self, closure: Closure | None = None, *more: Closure, sizes: Sequence[float] | None = None
     ) -> Tensor:
         """Takes one step, and returns the loss from before it.
 
         A closure returns its batch's mean loss, and leaves `zero_grad` and `backward` to this
-        method. It is called twice, with the same random draws. Buffers move in the first call only.
+        method. It is called twice, with the same dropout. Buffers move in the first call only.
 
         Args:
-            closures: One, or for gradient accumulation one for each micro-batch.
+            closure, more: One closure, or for gradient accumulation one for each micro-batch.
             sizes: How many examples each micro-batch has, if they differ.
         """
-        parts = _parts(closures, sizes)
+        parts = _parts([closure, *more], sizes)
         self._warn_of_other_gradients()
         before = SavedBuffers(self.model)
         loss, uphill_loss = self._take_gradient(parts)
@@ -256,8 +256,8 @@ class SAM(Optimizer):
         vars(self).update(state)
 
 
-def _parts(closures: Sequence[Closure], sizes: Sequence[float] | None) -> list[Part]:
-    if not closures or not all(map(callable, closures)):
+def _parts(closures: list[Any], sizes: Sequence[float] | None) -> list[Part]:
+    if not all(map(callable, closures)):
         raise TypeError(
             "SAM takes the loss twice, so it needs a function that returns it: "
             "sam.step(lambda: cross_entropy(model(x), y))"

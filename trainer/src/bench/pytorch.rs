@@ -77,8 +77,7 @@ fn time(python: &Path, plan: &Plan, compute: &Compute) -> Result<Peer> {
     console::note("timing PyTorch");
     // Leave the card's memory to the peer.
     compute.device.memory_cleanup();
-    let output =
-        Command::new(python).arg(main).arg(settings.to_string()).output();
+    let output = Command::new(python).arg(main).arg(settings.to_string()).output();
     let output = output.with_context(|| format!("cannot run {}", python.display()))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
