@@ -39,7 +39,7 @@ pub struct Flags {
     /// List the runs, and estimate their time, memory and disk
     #[arg(long)]
     dry_run: bool,
-    /// Runs at a time: they share out the cores, or take a GPU each [default: 1; with --slurm, all]
+    /// Runs at a time: they share out the cores, or the GPUs as their memory allows [default: 1; with --slurm, all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// Do only part I of N, counted from 0

@@ -14,7 +14,7 @@ use flatlab_shared::training::Trainer;
 use serde::Serialize;
 
 use super::plan::{Plan, Planned, Shard, Stage};
-use super::pool;
+use super::slots;
 use crate::device::{Compute, host};
 use crate::progress::Progress;
 use crate::run;
@@ -160,7 +160,7 @@ pub struct RunEstimate {
 /// Lists the runs of `shard`, and prices those that remain at so many `jobs`. It writes nothing.
 pub fn estimate(plan: &Plan, shard: Option<Shard>, jobs: usize) -> Result<Estimate> {
     let (all, remaining) = (plan.share(shard), plan.remaining(shard));
-    let (compute, slots) = &pool::prepare(plan, &remaining, jobs)?;
+    let (compute, slots) = &slots::prepare(plan, &remaining, jobs)?;
     let threads = slots.iter().map(|it| it.threads).min().unwrap_or(1);
     let mut kinds: Vec<&Planned> = remaining
         .iter()
@@ -179,7 +179,8 @@ pub fn estimate(plan: &Plan, shard: Option<Shard>, jobs: usize) -> Result<Estima
     }
     drop(progress);
 
-    let (mut loads, mut seconds) = (vec![0.0f64; slots.len()], BTreeMap::new());
+    let mut loads = vec![0.0f64; slots::side_by_side(slots, compute.listing.kind)];
+    let mut seconds = BTreeMap::new();
     for run in remaining {
         let time = paces[&kind(run)].seconds(plan, run);
         seconds.insert(&run.name, time);

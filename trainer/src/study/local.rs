@@ -9,8 +9,8 @@ use flatlab_results::render::{Block, dynamics};
 use flatlab_results::{gather, publish};
 
 use super::plan::{Plan, Shard};
-use super::pool;
 use super::record::Record;
+use super::{pool, slots};
 use crate::progress::Stderr;
 use crate::site::bundle::template;
 use crate::{console, lock};
@@ -38,7 +38,7 @@ pub fn carry_out(
 ) -> Result<Findings> {
     let (remaining, out) = (plan.remaining(shard), &plan.out);
     let slots =
-        if remaining.is_empty() { Vec::new() } else { pool::prepare(plan, &remaining, jobs)?.1 };
+        if remaining.is_empty() { Vec::new() } else { slots::prepare(plan, &remaining, jobs)?.1 };
     Record::prepare(plan, &remaining, page)?.write()?;
     let all = plan.share(shard).len();
     console::note(format!("{} of {all} runs to do, in {}", remaining.len(), out.display()));

@@ -10,6 +10,7 @@ mod presets;
 mod record;
 mod settings;
 mod setups;
+mod slots;
 mod slurm;
 pub mod task;
 

@@ -10,69 +10,19 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use flatlab_kernels::device::Kind;
 use flatlab_results::digits::percent;
 use flatlab_results::stored::run::StoredRun;
 use flatlab_results::stored::study::ArmFile;
 
 use super::plan::{Plan, Planned};
+use super::slots::Slot;
 use super::task;
-use crate::console;
-use crate::device::{self, Choice, Compute};
 use crate::interrupt::Deferral;
 use crate::interrupt::{INTERRUPTED, Interrupted};
 use crate::progress::Progress;
 use crate::run::{DAMAGED, TRAINING_COST};
 
 const LOG: &str = "log.txt";
-
-/// Where one run at a time is carried out.
-#[derive(Debug, PartialEq)]
-pub struct Slot {
-    device: String,
-    pub threads: usize,
-}
-
-/// One slot on each of `gpus`, if there are several to spread over; else `jobs` slots on `device`.
-fn slots(device: &str, gpus: &[String], jobs: usize, threads: usize) -> Vec<Slot> {
-    let devices = if gpus.is_empty() || jobs == 1 {
-        vec![device.to_owned(); jobs]
-    } else {
-        gpus[..jobs.min(gpus.len())].into()
-    };
-    let count = devices.len();
-    let slot = |(index, device)| Slot {
-        device,
-        threads: (threads / count + usize::from(index < threads % count)).max(1),
-    };
-    devices.into_iter().enumerate().map(slot).collect()
-}
-
-/// Opens the study's device, refuses a run that it cannot hold, and shares it out among `jobs`.
-pub fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
-    let compute = plan.settings.device.open()?;
-    for run in runs {
-        compute.check_fits(&run.outline.workload(compute.precision(run.settings.precision())?))?;
-        compute.precision(Some(run.outline.config.recipe.precision))?;
-    }
-    let any_card = compute.listing.kind == Kind::Gpu
-        && !matches!(plan.settings.device.device, Choice::Gpu(Some(_)));
-    let listed = if any_card { device::list() } else { Vec::new() };
-    // Another model, such as an integrated GPU, would be slower, and may lack f16.
-    let alike = listed.into_iter().filter(|it| it.name == compute.listing.name);
-    let gpus: Vec<String> = alike.map(|it| it.id).collect();
-    let jobs = jobs.min(runs.len()).max(1);
-    let slots = slots(&compute.listing.id, &gpus, jobs, rayon::current_num_threads());
-    if slots.len() < jobs {
-        console::note(format!(
-            "each GPU takes one run, so this runs {} at a time; --device gpu:N shares a card",
-            slots.len()
-        ));
-    } else if jobs == 1 && gpus.len() > 1 && runs.len() > 1 {
-        console::note(format!("--jobs {} would use every GPU", gpus.len()));
-    }
-    Ok((compute, slots))
-}
 
 /// A run's work, in a unit that is roughly proportional to time.
 struct Work {
@@ -248,22 +198,4 @@ fn outcome(run: &Planned, status: Result<ExitStatus>) -> String {
     // Where even this cannot be written, the tables show the run as unfinished.
     let _ = task::record_unmeasured(&run.folder, &file);
     format!("failed: {error}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn jobs_share_out_the_cores_or_take_a_gpu_each() {
-        let shares = |device, gpus: &[&str], jobs, threads| -> Vec<String> {
-            let gpus: Vec<String> = gpus.iter().map(ToString::to_string).collect();
-            let slots = slots(device, &gpus, jobs, threads).into_iter();
-            slots.map(|it| format!("{} × {}", it.device, it.threads)).collect()
-        };
-        assert_eq!(shares("cpu", &[], 3, 8), ["cpu × 3", "cpu × 3", "cpu × 2"]);
-        assert_eq!(shares("cpu", &[], 2, 1), ["cpu × 1", "cpu × 1"]);
-        assert_eq!(shares("gpu:0", &["gpu:0", "gpu:1"], 4, 8), ["gpu:0 × 4", "gpu:1 × 4"]);
-        assert_eq!(shares("gpu:1", &["gpu:0", "gpu:1"], 1, 8), ["gpu:1 × 8"]);
-    }
 }
