@@ -1,4 +1,4 @@
-# Builds each system's archive and runs its demo. A version's tag also drafts a release of them.
+# Builds each system's archive and wheel, and runs the README's examples. A version's tag also drafts a release of them.
 name: release
 
 on:
@@ -48,9 +48,47 @@ jobs:
           path: dist
           if-no-files-found: error
 
+  wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Gather the licences
+        run: |
+          rustup update stable --no-self-update
+          python scripts/release --wheel-licences
+      - uses: PyO3/maturin-action@v1
+        with:
+          args: --release --manifest-path python/Cargo.toml --out dist
+          # As PyTorch's own wheels, so that it runs on the same clusters.
+          manylinux: "2_28"
+      # One wheel serves every Python from this one on.
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.10"
+      - name: Install it, and run the README's example elsewhere
+        run: |
+          python -m pip install dist/*.whl
+          sed -n '/^```python/,/^```$/{/^```/!p;}' README.md >"$RUNNER_TEMP/example.py"
+          cd "$RUNNER_TEMP"
+          python -X utf8 example.py
+          test -s results.html
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.os }}
+          path: dist
+          if-no-files-found: error
+
   draft:
     if: github.ref_type == 'tag'
-    needs: archive
+    needs: [archive, wheel]
     runs-on: ubuntu-latest
     permissions:
       contents: write
