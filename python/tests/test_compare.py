@@ -122,9 +122,11 @@ def test_a_copy_counts_once_and_a_short_or_damaged_run_is_named(study):
     with flatlab.Run("runs/sgd-seed9", method="sgd", seed=9) as run:
         run.log(epoch=0, test_accuracy=0.2)
     Path("runs/sam-seed0/metrics.jsonl").write_text('{"epoch": 0}\n{"epoch\n')
+    Path("runs/sam-seed1/metrics.jsonl").write_text('{"epoch": 0, "test_accuracy": 0.99}\n')
     runs = flatlab.compare("runs")["runs"]
     problems = {run["run"]: run["problem"] for run in runs if run["problem"]}
-    assert len(runs) == 9 and len(problems) == 2
+    assert len(runs) == 9 and len(problems) == 3
+    assert "cut short" in problems["sam-seed1"]
     assert "in line 2" in problems["sam-seed0"] and "before epoch 1" in problems["sgd-seed9"]
 
 

@@ -41,6 +41,8 @@ pub struct About {
     pub(crate) identity: Identity,
     /// As its loop last said.
     pub status: Status,
+    /// The furthest epoch or step that it had when it finished.
+    pub(super) finished_at: Option<u64>,
     /// What it ended on, if it failed.
     pub(crate) error: Option<String>,
     pub(crate) measures: Vec<Taken>,
@@ -96,7 +98,8 @@ impl Identity {
 impl About {
     pub(super) fn new(identity: Identity) -> Self {
         let (version, status) = (env!("CARGO_PKG_VERSION").into(), Status::Unfinished);
-        Self { format: FORMAT, version, identity, status, error: None, measures: Vec::new() }
+        let (finished_at, error, measures) = (None, None, Vec::new());
+        Self { format: FORMAT, version, identity, status, finished_at, error, measures }
     }
 
     pub(super) fn read(folder: &Path) -> Result<Option<Self>> {

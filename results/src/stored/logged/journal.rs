@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::about::{MAX_NAMES, check_name};
+use super::about::{About, MAX_NAMES, check_name};
 use crate::input::parse_if_present;
-use crate::refusal::OrRefuse;
+use crate::refusal::{OrRefuse, refuse};
 use crate::stored::layout::METRICS;
 
 /// What a run may count in. A line that has both counts in the first.
@@ -28,10 +28,15 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub(super) fn read(folder: &Path) -> Result<Self> {
+    /// That of a finished run must reach its end, or an earlier epoch would pass for its result.
+    pub(super) fn read(folder: &Path, about: &About) -> Result<Self> {
         let path = folder.join(METRICS);
-        let journal = parse_if_present(&path, Self::parse).map(Option::unwrap_or_default);
-        journal.or_refuse(|| format!("cannot read {}", path.display()))
+        let this = parse_if_present(&path, Self::parse).map(Option::unwrap_or_default);
+        let this = this.or_refuse(|| format!("cannot read {}", path.display()))?;
+        if let Some(end) = about.finished_at.filter(|&it| Some(it) > this.last()) {
+            refuse!("{} is cut short: the run finished at {} {end}", path.display(), this.unit());
+        }
+        Ok(this)
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {

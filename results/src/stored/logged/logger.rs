@@ -52,7 +52,8 @@ impl Logger {
                         differences.join("; ")
                     );
                 }
-                (about, Journal::read(folder)?)
+                let journal = Journal::read(folder, &about)?;
+                (about, journal)
             }
             earlier => {
                 if earlier.is_some() {
@@ -107,7 +108,7 @@ impl Logger {
         let carries_on = self.about.status != Status::Unfinished && (is_further || goes_back);
         if carries_on || self.about.measures.iter().any(is_stale) {
             self.change(|about| {
-                (about.status, about.error) = (Status::Unfinished, None);
+                (about.status, about.finished_at, about.error) = (Status::Unfinished, None, None);
                 about.measures.retain(|it| !is_stale(it));
             })?;
         }
@@ -150,7 +151,9 @@ impl Logger {
             self.lock.check()?;
             self.rewrite()?;
         }
-        status.map_or(Ok(()), |it| self.change(|about| (about.status, about.error) = (it, error)))
+        let Some(status) = status else { return Ok(()) };
+        let end = self.journal.last().filter(|_| status == Status::Finished);
+        self.change(|it| (it.status, it.finished_at, it.error) = (status, end, error))
     }
 
     /// If the file cannot be written, nothing changes here either.

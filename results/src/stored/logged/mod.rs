@@ -26,7 +26,7 @@ impl LoggedRun {
     /// `None` if `folder` holds no such run.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let Some(about) = About::read(folder)? else { return Ok(None) };
-        Ok(Some(Self { about, journal: Journal::read(folder)? }))
+        Ok(Some(Self { journal: Journal::read(folder, &about)?, about }))
     }
 
     /// Whether it logged no later epoch than that at which this was `taken`.
