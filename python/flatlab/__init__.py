@@ -3,13 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Comparison", "Result", "Run", "SAM", "compare", "fsfp_loss", "probe", "report"]
+__all__ = [
+    "Comparison",
+    "Result",
+    "Run",
+    "SAM",
+    "compare",
+    "fsfp_loss",
+    "probe",
+    "report",
+    "sharpness",
+]
 
 if TYPE_CHECKING:
     from ._compare import Comparison, compare, report
     from ._probe import probe
     from ._result import Result
     from ._run import Run
+    from ._sharpness import sharpness
     from .twin.fsfp import fsfp_loss
     from .twin.sam import SAM
 
@@ -23,6 +34,7 @@ else:
         "compare": "._compare",
         "probe": "._probe",
         "report": "._compare",
+        "sharpness": "._sharpness",
         "SAM": ".twin.sam",
         "fsfp_loss": ".twin.fsfp",
     }
