@@ -187,7 +187,7 @@ def test_tf32_is_off_while_it_measures():
         torch.set_float32_matmul_precision("highest")
 
 
-@pytest.mark.parametrize("calls_before_failure", [None, 0, 4, 10, 75, 88])
+@pytest.mark.parametrize("calls_before_failure", [None, 0, 4, 10, 75, 85])
 def test_the_model_is_left_exactly_as_it_was(calls_before_failure):
     model, x, y = make(nets.partly_frozen)
     model.head[1].eval()

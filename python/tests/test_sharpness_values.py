@@ -21,6 +21,16 @@ def normals(purpose, number, count):
     return torch.tensor(draws).double()
 
 
+def dense_hessian(loss, w):
+    """By differences of gradients, which owe nothing to PyTorch's second derivatives."""
+
+    def gradient(w):
+        return torch.autograd.grad(loss(w), w)[0]
+
+    steps = 1e-6 * torch.eye(len(w), dtype=float)
+    return torch.stack([gradient(w + step) - gradient(w - step) for step in steps]) / 2e-6
+
+
 @pytest.mark.parametrize(
     "network",
     [
@@ -35,7 +45,7 @@ def normals(purpose, number, count):
 )
 def test_measures_equal_those_of_a_dense_hessian_whatever_the_batches(network):
     w, loss = loss_function(*make(network))
-    dense = torch.autograd.functional.hessian(loss, w)
+    dense = dense_hessian(loss, w)
     spectrum = torch.linalg.eigvalsh(dense)
     signs = [normals("TraceProbe", number, len(w)).sign() for number in range(20)]
     moved = [loss(w + 0.01 * normals("WeightNoise", it, len(w))).item() for it in range(20)]
@@ -67,7 +77,7 @@ def of_function(function, weights, measures, **settings):
 
 
 def test_a_large_negative_eigenvalue_is_not_taken_for_the_top_one():
-    spectrum = torch.cat([torch.linspace(-1, 1, 200), torch.tensor([-50, 3])])
+    spectrum = torch.cat([torch.linspace(-1, 1, 200), torch.tensor([-50, 3])]).double()
     found = of_function(lambda w: spectrum @ w**2 / 2, [1] * 202, "hessian")["hessian"]
     assert (found["least_eigenvalue"], found["top_eigenvalue"]) == approx((-50, 3), rel=1e-3)
     assert found["trace"] == approx(-47)

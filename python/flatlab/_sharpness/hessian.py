@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 from .lanczos import finite_sum
 from .landscape import FORM_COST, PRODUCT_COST, Landscape, Vector
@@ -75,8 +76,23 @@ class Hessian:
 @contextmanager
 def hessian_of(landscape: Landscape) -> Iterator[Hessian]:
     # Fused attention has no second derivatives.
-    with sdpa_kernel(SDPBackend.MATH), quick_second_derivatives(landscape.model) as purpose:
+    with (
+        sdpa_kernel(SDPBackend.MATH),
+        _PlainWeightNorm(),
+        quick_second_derivatives(landscape.model) as purpose,
+    ):
         yield Hessian(landscape, purpose)
+
+
+class _PlainWeightNorm(TorchFunctionMode):
+    """PyTorch's fused weight norm has wrong second derivatives: they hold the norm constant."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_weight_norm if func is torch._weight_norm else func)(*args, **(kwargs or {}))
+
+
+def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
+    return v * (g / torch.norm_except_dim(v, 2, dim))
 
 
 def _require_second_derivatives(loss: Tensor) -> None:
