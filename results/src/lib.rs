@@ -20,6 +20,7 @@ pub mod readers;
 pub mod render;
 pub mod runs;
 mod spelling;
+pub mod titles;
 
 #[cfg(feature = "folders")]
 pub mod atomic;

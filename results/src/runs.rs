@@ -56,6 +56,9 @@ pub struct Run {
     /// Its earlier figures, if it came as several rows of a table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<Log>,
+    /// How many training and test images it had, where its measures tell.
+    #[serde(skip)]
+    pub images: [Option<usize>; 2],
 }
 
 /// A run's figures through training, as a table gave them.
@@ -71,6 +74,25 @@ impl Run {
     pub(crate) fn value(&self, metric: &str) -> Option<f64> {
         self.metrics.get(metric).copied().filter(|_| self.status == Status::Finished)
     }
+
+    /// Its seed, and the training example that it leaves out.
+    pub(crate) fn seed_and_example(&self) -> (Option<String>, Option<String>) {
+        let (seed, example) = self.seed.as_ref().map(Seed::and_example).unzip();
+        (seed, example.flatten())
+    }
+
+    pub(crate) fn which(&self) -> String {
+        which(self.seed.as_ref(), self.label.as_ref())
+    }
+}
+
+/// What tells a run from the others of its arm, such as `seed 3`.
+pub(crate) fn which(seed: Option<&Seed>, label: Option<&String>) -> String {
+    match seed.map(Seed::and_example) {
+        Some((seed, Some(example))) => format!("without example {example}, from seed {seed}"),
+        Some((seed, None)) => format!("seed {seed}"),
+        None => label.cloned().unwrap_or_default(),
+    }
 }
 
 /// Runs with equal seeds are a pair.
@@ -81,6 +103,17 @@ pub enum Seed {
     Number(u64),
     /// Anything else that a table calls a seed.
     Text(String),
+}
+
+impl Seed {
+    /// Stands between the seed of a leave-one-out run and its example.
+    pub(crate) const WITHOUT: &str = " without ";
+
+    fn and_example(&self) -> (String, Option<String>) {
+        let text = self.to_string();
+        let parts = text.split_once(Self::WITHOUT);
+        parts.map_or((text.clone(), None), |(seed, example)| (seed.into(), Some(example.into())))
+    }
 }
 
 impl fmt::Display for Seed {

@@ -5,6 +5,7 @@ use super::mark::Mark;
 use super::pixels::Pixels;
 use super::plot::Plot;
 use super::rows::Rows;
+use crate::spelling::capitalised;
 
 /// In pixels.
 const USUAL_HEIGHT: u32 = 240;
@@ -57,13 +58,10 @@ impl Figure {
     pub fn with_note(self, note: impl Into<String>) -> Self {
         Self { note: note.into(), ..self }
     }
-}
 
-/// Only a plain word gets a capital; a symbol keeps its case.
-fn capitalised(mut title: String) -> String {
-    let word = title.split([' ', ':', ',']).next().unwrap_or_default();
-    if !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase()) {
-        title[..1].make_ascii_uppercase();
+    /// With a sentence more in its note, which says what it is of, such as a study's size.
+    pub fn in_context(self, context: &str) -> Self {
+        let note = format!("{} {context}.", self.note);
+        if context.is_empty() { self } else { self.with_note(note.trim_start()) }
     }
-    title
 }

@@ -39,6 +39,12 @@ pub enum Kind {
     Band,
     /// Squares of this side, in units of both axes.
     Tiles(f64),
+    /// The cells of a grid of names, at this opacity.
+    Cells(f64),
+    /// Frames around such cells.
+    Frames,
+    /// Each point's remark, in a line or two that are centred on it.
+    Text,
     /// Bars from zero, this wide in units of x.
     Bars(f64),
     /// A dashed line across the plot at each point's y. Its x is ignored.
@@ -78,7 +84,11 @@ impl Mark {
 
     /// Whether its points are in the table, and answer the pointer.
     pub(super) fn is_data(&self) -> bool {
-        !self.name.is_empty() && !matches!(self.kind, Kind::Horizontal | Kind::Vertical)
+        !self.name.is_empty()
+            && !matches!(
+                self.kind,
+                Kind::Horizontal | Kind::Vertical | Kind::Cells(_) | Kind::Frames
+            )
     }
 
     /// The values that it reaches along one axis: 0 for x, 1 for y.

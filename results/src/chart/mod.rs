@@ -11,6 +11,7 @@ mod mark;
 mod pixels;
 mod plot;
 mod rows;
+mod shorten;
 mod standalone;
 mod svg;
 #[cfg(test)]

@@ -16,6 +16,11 @@ pub struct Plot {
 }
 
 impl Plot {
+    /// Whether both its axes are of names.
+    pub(super) fn is_grid(&self) -> bool {
+        self.x.has_names() && self.y.has_names()
+    }
+
     /// What the pointer says of one point of one mark, given their places in their lists.
     pub fn describe(&self, mark: usize, point: usize) -> String {
         let mark = &self.marks[mark];

@@ -9,6 +9,7 @@ use super::figure::Figure;
 use super::layout::{CHARACTER_WIDTH, Layout};
 use super::pixels::Pixels;
 use super::svg::{Label, Style, escaped, markup};
+use crate::spelling::wrapped;
 
 /// In pixels, around each figure.
 const MARGIN: f64 = 12.0;
@@ -38,7 +39,7 @@ pub fn standalone(
 ) -> String {
     let (inner, mut body, mut height) = (grid.width - 2.0 * MARGIN, String::new(), 0.0);
     // The axes of figures in one column line up.
-    let y_axis = |it: &Figure| Layout::of(&it.plot, inner, it.height.into()).corners[0][0];
+    let y_axis = |it: &Figure| Layout::with_key(&it.plot, inner, it.height.into()).corners[0][0];
     let furthest = figures.iter().filter(|_| grid.columns == 1).map(y_axis).reduce(f64::max);
     for row in figures.chunks(grid.columns) {
         let left = |column: usize| MARGIN + grid.width * column as f64;
@@ -50,7 +51,7 @@ pub fn standalone(
         }
         for (column, figure) in row.iter().enumerate() {
             let indent = furthest.map_or(0.0, |furthest| furthest - y_axis(figure));
-            let layout = Layout::of(&figure.plot, inner - indent, figure.height.into());
+            let layout = Layout::with_key(&figure.plot, inner - indent, figure.height.into());
             let backdrop = figure.backdrop.as_ref().and_then(&address);
             body += &panel(&layout, [left(column) + indent, top], backdrop);
             height = f64::max(height, top + layout.size[1] + MARGIN);
@@ -100,18 +101,4 @@ fn panel(layout: &Layout, [x, y]: [f64; 2], backdrop: Option<String>) -> String 
     let (paths, labels) = (layout.paths().replace("currentColor", "#000"), layout.labels());
     let _ = writeln!(svg, "<svg x=\"{x}\" y=\"{y}\" overflow=\"visible\">\n{paths}{labels}</svg>");
     svg
-}
-
-/// `text` in lines of at most `most` characters. Only a word that is longer than that is broken.
-fn wrapped(text: &str, most: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        for piece in Vec::from_iter(word.chars()).chunks(most.max(1)) {
-            match lines.last_mut().filter(|line| line.chars().count() + piece.len() < most) {
-                Some(line) => line.extend([&' '].into_iter().chain(piece)),
-                None => lines.push(piece.iter().collect()),
-            }
-        }
-    }
-    lines
 }

@@ -29,8 +29,11 @@ impl Path {
         let (colour, none) = (mark.colour.to_string(), String::from("none"));
         let line = Self { stroke: colour.clone(), width: 2.5, ..Self::rule(outline, 1.0) };
         match mark.kind {
-            Kind::Line | Kind::Intervals => line,
-            Kind::Ticks => Self { stroke: "currentColor".into(), width: 2.0, ..line },
+            Kind::Line | Kind::Intervals | Kind::Text => line,
+            Kind::Cells(opacity) => Self { stroke: none, fill: colour, opacity, ..line },
+            Kind::Ticks | Kind::Frames => {
+                Self { stroke: "currentColor".into(), width: 2.0, ..line }
+            }
             Kind::Band => Self { stroke: none, fill: colour, opacity: 0.16, ..line },
             Kind::Tiles(_) => Self { fill: colour, width: 0.5, ..line },
             Kind::Faint => Self { width: 1.2, opacity: 0.45, ..line },

@@ -4,6 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::runs::Run;
 
+pub(super) const USUAL_BASELINE: &str = "sgd";
+/// What people call the method that others are held against, the likeliest first.
+const LIKELY_BASELINES: [&str; 6] = [USUAL_BASELINE, "baseline", "erm", "vanilla", "adam", "adamw"];
+
 /// What a setting decides, from the narrowest to the widest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
@@ -31,6 +35,16 @@ impl Scope {
 /// Whether `name`, in lower case, is that of the run's arm or of its family.
 pub(super) fn answers_to(run: &Run, name: &str) -> bool {
     [&run.method, &run.family].iter().any(|it| it.to_lowercase() == name)
+}
+
+/// The baseline of a group of `arms` that lacks the one that was asked for: one with a likely name,
+/// else its first method. One arm alone has none.
+pub(super) fn stand_in<'a>(arms: &[&'a Run]) -> Option<&'a str> {
+    let [first, _, ..] = arms else { return None };
+    let mut likely = LIKELY_BASELINES.into_iter();
+    let is_sweep = first.family.is_empty() || arms.iter().all(|it| it.family == first.family);
+    let first = if is_sweep { &first.method } else { &first.family };
+    Some(likely.find(|name| arms.iter().any(|run| answers_to(run, name))).unwrap_or(first))
 }
 
 /// The settings that both runs have, with other values. Their methods are told by their names.

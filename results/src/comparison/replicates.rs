@@ -6,12 +6,10 @@ use flatlab_shared::statistics::Sample;
 use crate::runs::Seed;
 use crate::runs::{Run, group_by};
 
-const WITHOUT: &str = " without ";
-
 /// What tells a run that leaves out `example` from the others of its `seed`.
 #[cfg(feature = "folders")]
 pub(crate) fn seed_without(seed: &Seed, example: usize) -> Seed {
-    Seed::Text(format!("{seed}{WITHOUT}{example}"))
+    Seed::Text(format!("{seed}{}{example}", Seed::WITHOUT))
 }
 
 /// The runs of one arm that share a seed, or one run that has none.
@@ -25,7 +23,7 @@ pub(super) struct Replicate<const N: usize> {
 
 /// Those of an arm's `runs` that have all of `metrics`.
 pub(super) fn replicates<const N: usize>(runs: &[&Run], metrics: [&str; N]) -> Vec<Replicate<N>> {
-    let seed = |run: &Run| Some(run.seed.as_ref()?.to_string().split(WITHOUT).next()?.to_owned());
+    let seed = |run: &Run| run.seed_and_example().0;
     let runs = runs.iter().filter(|run| metrics.iter().all(|it| run.value(it).is_some()));
     let sets = group_by(runs.enumerate(), |(place, run)| seed(run).ok_or(*place));
     let replicate = |set: Vec<(usize, &&Run)>| {

@@ -6,14 +6,13 @@ use flatlab_shared::{Result, require};
 use serde::Serialize;
 
 use super::arm::Arm;
-use super::baseline::{answers_to, baselines};
+use super::baseline::{USUAL_BASELINE, answers_to, baselines, stand_in};
 use super::correlation::Correlation;
 use super::difference::Difference;
-use crate::runs::{Results, Run, group_by};
+use crate::runs::{Group, Results, Run, group_by, label};
 
 /// The version of a comparison's JSON.
 const FORMAT: u32 = 1;
-const USUAL_BASELINE: &str = "sgd";
 const MAX_ARMS: usize = 10_000;
 /// Arms × metrics, and runs × metrics.
 const MAX_SUMMARIES: usize = 200_000;
@@ -39,9 +38,31 @@ pub struct Comparison {
     pub notes: Vec<String>,
     /// See [`Results::inferred`].
     pub inferred: Vec<String>,
+    /// Each group, with the method or arm that is its baseline, in lower case.
+    #[serde(skip)]
+    pub baselines: Vec<(Group, String)>,
+}
+
+/// The baselines in `asked`, in lower case: a name, or several with commas between.
+fn names_in(asked: &str, runs: &[Run]) -> Result<Vec<String>> {
+    let exists = |name: &str| {
+        let name = name.to_lowercase();
+        runs.iter().any(|run| answers_to(run, &name))
+    };
+    let names = if exists(asked) { vec![asked] } else { asked.split(',').map(str::trim).collect() };
+    for name in &names {
+        require!(exists(name), "there is no baseline `{name}`; choose from {}", {
+            let names: BTreeSet<&str> = runs.iter().map(|run| run.method.as_str()).collect();
+            names.into_iter().take(30).collect::<Vec<_>>().join(", ")
+        });
+    }
+    Ok(names.into_iter().map(str::to_lowercase).collect())
 }
 
 /// Holds each arm against `baseline` or, if none is named, against `sgd` where there is one.
+///
+/// Of several baselines, with commas between, each group takes the first that it has. A group that has
+/// none, beside one that has, takes one of its own, and `inferred` says which.
 pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> {
     let groups = group_by(&results.runs, |run| &run.group);
     let groups: Vec<_> = groups.into_iter().map(|it| group_by(it, |run| &run.method)).collect();
@@ -54,16 +75,9 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
          {MAX_SUMMARIES} arms × metrics and {MAX_CELLS} runs × metrics",
         results.runs.len()
     );
-    let wanted = baseline.unwrap_or(USUAL_BASELINE).to_lowercase();
-    let answers = |run: &Run| answers_to(run, &wanted);
-    if let Some(name) = baseline {
-        let names: BTreeSet<&str> = results.runs.iter().map(|run| run.method.as_str()).collect();
-        let names = names.into_iter().take(30).collect::<Vec<_>>().join(", ");
-        require!(
-            results.runs.iter().any(answers),
-            "there is no baseline `{name}`; choose from {names}"
-        );
-    }
+    let wanted =
+        baseline.map_or(Ok(vec![USUAL_BASELINE.into()]), |it| names_in(it, &results.runs))?;
+    let is_present = results.runs.iter().any(|run| answers_to(run, &wanted[0]));
     let mut all = Comparison {
         format: FORMAT,
         baseline: baseline.unwrap_or(USUAL_BASELINE).into(),
@@ -74,15 +88,24 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         runs: groups.iter().flatten().flatten().map(|&run| run.clone()).collect(),
         notes: results.notes.clone(),
         inferred: results.inferred.clone(),
+        baselines: Vec::new(),
     };
     let mut alone = Vec::new();
     for arms in &groups {
         let firsts: Vec<&Run> = arms.iter().map(|arm| arm[0]).collect();
-        let (places, mut pairs) = (baselines(&firsts, &wanted), Vec::new());
+        let own = wanted.iter().find(|name| firsts.iter().any(|run| answers_to(run, name)));
+        let other = stand_in(&firsts).filter(|_| own.is_none() && is_present);
+        all.inferred.extend(other.map(|name| {
+            let (group, asked) = (label(&firsts[0].group), &all.baseline);
+            let place = if group.is_empty() { group } else { group + ": " };
+            format!("{place}`{name}` is the baseline, for want of `{asked}`. --baseline A,B names one for each group.")
+        }));
+        let name = other.map_or_else(|| own.unwrap_or(&wanted[0]).clone(), str::to_lowercase);
+        let (places, mut pairs) = (baselines(&firsts, &name), Vec::new());
         let serving: BTreeSet<usize> = places.iter().flatten().copied().collect();
         for (place, arm) in arms.iter().enumerate() {
             let against = places[place].map(|it| arms[it].as_slice());
-            if against.is_none() && !answers(arm[0]) && !serving.contains(&place) {
+            if against.is_none() && !answers_to(arm[0], &name) && !serving.contains(&place) {
                 alone.push(arm[0].method.as_str());
             }
             all.arms.push(Arm::of(arm, against, &results.metrics));
@@ -92,11 +115,12 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
             all.comparisons.extend(Difference::family(&pairs, metric));
         }
         all.correlations.extend(Correlation::all(arms, &results.metrics));
+        all.baselines.push((firsts[0].group.clone(), name));
     }
     if let (Some(first), 2..) = (alone.first(), arms) {
         let others =
             if alone.len() > 1 { format!(" and {} more", alone.len() - 1) } else { String::new() };
-        let lack = if all.runs.iter().any(answers) {
+        let lack = if is_present {
             "has its data and label noise, and is nearest in its other settings"
         } else {
             "is here to be the baseline"

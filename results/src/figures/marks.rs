@@ -1,8 +1,8 @@
 //! The ways in which many charts draw a method's runs.
 
+use super::spread::spreads;
 use crate::chart::{Axis, Kind, Mark};
 use crate::colour::Colour;
-use crate::page::series::spreads;
 
 /// With more runs than this in a chart, their bands stand for them.
 const MAX_FAINT_LINES: usize = 30;

@@ -5,4 +5,7 @@ pub mod landscape;
 pub mod linear;
 pub mod marks;
 pub mod orbit;
+pub mod overview;
+pub(crate) mod spread;
 pub mod stability;
+mod sweep_grid;

@@ -39,6 +39,14 @@ fn data_name(path: &str) -> String {
     }
 }
 
+/// Whether the whole of `name` is a path. `~ours/v2` and `\alpha/\beta` are names.
+fn is_path(name: &str) -> bool {
+    let is_deep = name.starts_with(['/', '~']) && name.matches(SEPARATORS).count() > 1;
+    is_deep
+        || ["~/", "~\\", "\\\\", "\\Users\\"].iter().any(|it| name.starts_with(it))
+        || matches!(name.get(1..3), Some(":\\" | ":/"))
+}
+
 /// `name` without its folders, if it is a path or ends in a swept one. Other slashes are text.
 fn without_folders(name: &str) -> String {
     let plain = name.replace("%2F", "/").replace("%5C", "\\");
@@ -46,8 +54,7 @@ fn without_folders(name: &str) -> String {
         let opening = format!("-{key}=");
         Some(plain.find(&opening)? + opening.len())
     });
-    let is_whole = plain.starts_with(['/', '\\', '~']) || plain.get(1..3) == Some(":\\");
-    let start = if is_whole { Some(0) } else { swept.min() };
+    let start = if is_path(&plain) { Some(0) } else { swept.min() };
     match start.map(|it| plain.split_at(it)) {
         Some((kept, path)) if path.trim_start_matches("./").contains(SEPARATORS) => {
             kept.to_owned() + &data_name(path)
@@ -60,6 +67,9 @@ fn without_folders(name: &str) -> String {
 fn forget_in_texts<'a>(runs: impl Iterator<Item = &'a mut Run>) {
     let mut texts: Vec<&mut String> = Vec::new();
     for Run { settings, method, label, .. } in runs {
+        // As a setting, though not as a name, `~ann/birds` is a path in that user's home.
+        let homes = settings.values_mut().filter(|it| it.starts_with('~') && it.contains('/'));
+        homes.for_each(|it| it.insert(1, '/'));
         texts.extend(settings.values_mut().chain([method]).chain(label));
     }
     let (paths, others): (Vec<_>, Vec<_>) =
@@ -176,7 +186,12 @@ mod tests {
             ("sgd-data=%2Fhome%2Fann%2Fbirds-seed0", "sgd-data=birds-seed0"),
             ("sgd-data=../ann/birds", "sgd-data=birds"),
             (r"C:\Users\ann\run3", "run3"),
+            ("~/runs/a", "a"),
+            ("~ann/runs/b", "b"),
             ("sam/adaptive", "sam/adaptive"),
+            ("~ours/v2", "~ours/v2"),
+            ("/ours", "/ours"),
+            (r"\textbf{ours}/\alpha", r"\textbf{ours}/\alpha"),
         ] {
             assert_eq!(without_folders(name), expected);
         }

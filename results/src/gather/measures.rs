@@ -25,6 +25,7 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     let mut names: Vec<String> = SCORES.map(String::from).into();
     for (group, mut runs) in groups {
         let mut said = vec![GAP_NOTE.to_owned()];
+        runs.iter_mut().for_each(|it| count_images(it));
         let mut found = Vec::from_iter(add_accuracies(&mut runs));
         let (saved, how) = add_saved(&mut runs);
         found.extend(saved);
@@ -61,6 +62,14 @@ pub(super) fn add_saved(runs: &mut [&mut DiscoveredRun]) -> (Vec<String>, Vec<St
         ));
     }
     (found, said)
+}
+
+/// A run's settings do not say how large its data is, but a measure over a whole split does.
+fn count_images(DiscoveredRun { run, stored, measurements, .. }: &mut DiscoveredRun) {
+    let digest = stored.as_ref().map(|it| &it.config.data_digest);
+    for it in measurements.iter().filter(|it| Some(&it.request.subject.data_digest) == digest) {
+        run.images[it.request.split as usize] = Some(it.variant().examples);
+    }
 }
 
 /// The gap rests on the last epoch's figures alone, so that no later measure changes it. Returns the

@@ -14,7 +14,7 @@ use crate::comparison::{self, Comparison};
 use crate::input;
 use crate::readers::{Hints, MAX_TABLE_BYTES, RunTable};
 use crate::refusal::refuse;
-use crate::runs::Results;
+use crate::runs::{Results, group_by};
 use crate::stored::layout::{LOGGED, RUNS};
 use crate::stored::run::StoredRun;
 use crate::stored::study::{Entry, Manifest, runs_in};
@@ -130,6 +130,21 @@ impl Sources {
         }
     }
 
+    /// Run folders have no columns, but their metrics can be chosen as a table's can.
+    fn choose_metrics(&self, results: &mut Results) -> Result<()> {
+        let chosen = if results.runs.is_empty() { &[] } else { &self.hints.values[..] };
+        if let Some(name) = self.hints.columns().nth(chosen.len()) {
+            refuse!("`{name}` is given as a column of a table of runs, and there is no such table");
+        }
+        if let Some(name) = chosen.iter().find(|it| !results.metrics.contains(it)) {
+            refuse!("the runs have no metric `{name}`; choose from {}", results.metrics.join(", "));
+        }
+        if !chosen.is_empty() {
+            results.metrics = group_by(chosen, |&it| it).iter().map(|it| it[0].clone()).collect();
+        }
+        Ok(())
+    }
+
     /// Sets the runs among each other. The results have those of `discovered`, in its order, then
     /// those of `logged`, and then the tables' rows.
     pub(crate) fn join(&mut self) -> Result<Results> {
@@ -142,12 +157,10 @@ impl Sources {
         let logged = self.logged.join(&self.hints, !results.runs.is_empty())?;
         append(&mut results, logged);
         let lacking = self.hints.columns().find(|it| !self.logged.has(it));
-        match lacking.filter(|_| self.tables.is_empty()) {
-            Some(name) if self.logged.runs.is_empty() => refuse!(
-                "`{name}` is given as a column of a table of runs, and there is no such table"
-            ),
-            Some(name) => refuse!("no logged run has a setting or a final figure `{name}`"),
-            None => {}
+        if self.tables.is_empty() && self.logged.runs.is_empty() {
+            self.choose_metrics(&mut results)?;
+        } else if let Some(name) = lacking.filter(|_| self.tables.is_empty()) {
+            refuse!("no logged run has a setting or a final figure `{name}`");
         }
         for (_, table) in &mut self.tables {
             table.lacks.retain(|it| !self.logged.has(it));

@@ -1,5 +1,6 @@
 //! From the rows of some tables to runs: each counts once, and has its last figures as its result.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -35,13 +36,7 @@ pub(super) fn run_name(path: &Path) -> [String; 2] {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let stem = stem.strip_prefix("run-").filter(|it| it.contains("-tag-")).unwrap_or(&stem);
     let (run, metric) = stem.split_once("-tag-").unwrap_or((stem, "value"));
-    // A page keeps nothing of a home folder.
-    let is_private = |it: &Path| {
-        std::env::home_dir().is_some_and(|home| home == it)
-            || it.parent().is_some_and(|it| it.ends_with("home") || it.ends_with("Users"))
-    };
-    let folders = path.ancestors().skip(1).take_while(|it| !is_private(it));
-    let mut folders = folders.map_while(|it| it.file_name()).map(|it| it.to_string_lossy());
+    let mut folders = folders_of(path);
     let run = match folders.next().filter(|_| is_among(run, "metrics log history progress results"))
     {
         Some(version) if method_and_seed(&version).0.is_empty() => {
@@ -51,6 +46,16 @@ pub(super) fn run_name(path: &Path) -> [String; 2] {
         None => run.into(),
     };
     [run, metric.into()]
+}
+
+/// The names of the folders that `path` lies in, from the nearest. A page keeps nothing of a home folder.
+pub(crate) fn folders_of(path: &Path) -> impl Iterator<Item = Cow<'_, str>> {
+    let is_private = |it: &Path| {
+        std::env::home_dir().is_some_and(|home| home == it)
+            || it.parent().is_some_and(|it| it.ends_with("home") || it.ends_with("Users"))
+    };
+    let folders = path.ancestors().skip(1).take_while(move |it| !is_private(it));
+    folders.map_while(|it| it.file_name()).map(|it| it.to_string_lossy())
 }
 
 /// The first spelling of each name. Letter case, the joints between words and a full stop make no

@@ -3,10 +3,13 @@
 //! The value holds runs and their evidence, never statistics. Whoever shows it computes those with
 //! [`Report::compare`], against any baseline.
 
-mod answer;
 mod evidence;
+mod focus;
+mod glance;
 pub mod html;
+mod markup;
 mod predictions;
+mod progress;
 mod record;
 mod report;
 pub mod series;
@@ -16,6 +19,7 @@ mod tests;
 
 pub use evidence::{Draws, Origin, Reproduction, Scan};
 pub use predictions::{LogitSample, Predictions};
+pub use progress::{PROGRESS, Progress};
 pub use record::Record;
 pub use report::{MAX_BYTES, Report};
 pub use template::{TEMPLATE, is_page, is_page_or_json};

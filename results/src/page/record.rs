@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::{Draws, Origin, Scan};
 use super::predictions::Predictions;
-use crate::runs::{Group, Log, Run, Seed, Status};
+use crate::runs::{Group, Log, Run, Seed, Status, which};
 
 /// A [`Run`], with the evidence behind its figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct Record {
     /// See [`Run::log`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<Log>,
+    /// See [`Run::images`].
+    #[serde(skip_serializing_if = "are_unknown")]
+    pub images: [Option<usize>; 2],
     /// Where it ran: once, and again for each change while it resumed.
     pub origins: Vec<Origin>,
     /// The epochs from one value of a curve to the next, if that is not 1.
@@ -47,12 +50,15 @@ pub struct Record {
     pub scans: Vec<Scan>,
 }
 
+fn are_unknown(images: &[Option<usize>; 2]) -> bool {
+    *images == [None; 2]
+}
+
 impl From<Run> for Record {
     fn from(run: Run) -> Self {
-        let Run { group, method, family, settings, seed, label, status, problem, metrics, log } =
-            run;
-        let (run, none) = (label, Self::default());
-        Self { group, method, family, settings, seed, run, status, problem, metrics, log, ..none }
+        let Run { group, method, family, settings, seed, status, problem, metrics, log, .. } = run;
+        let rest = Self { run: run.label, images: run.images, ..Self::default() };
+        Self { group, method, family, settings, seed, status, problem, metrics, log, ..rest }
     }
 }
 
@@ -69,13 +75,13 @@ impl Record {
             problem: self.problem.clone(),
             metrics: self.metrics.clone(),
             log: self.log.clone(),
+            images: self.images,
         }
     }
 
     /// What tells it from the other runs of its arm, such as `seed 3`.
     pub fn which(&self) -> String {
-        let seed = self.seed.as_ref().map(|it| format!("seed {it}"));
-        seed.or(self.run.clone()).unwrap_or_default()
+        which(self.seed.as_ref(), self.run.as_ref())
     }
 
     /// Its figure of that name, if it has finished.

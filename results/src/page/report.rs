@@ -12,6 +12,7 @@ use super::record::Record;
 use crate::comparison::{Comparison, compare};
 use crate::render::words::listed;
 use crate::runs::{MAX_NAME, Results};
+use crate::titles::{self, Title};
 
 /// The version of a report's JSON.
 const FORMAT: u32 = 1;
@@ -124,13 +125,14 @@ impl Report {
         compare(&results, baseline.or(self.baseline.as_deref()))
     }
 
-    /// Such as `sgd, fsfp and sam: resnet18 on cifar100`.
+    /// Such as `SGD, FSFP and SAM: ResNet-18 on CIFAR-100`.
     pub(crate) fn title(&self) -> String {
         if self.runs.is_empty() {
             return "Training dynamics".into();
         }
         let mut seen = BTreeSet::new();
-        let mut names: Vec<String> = self.runs.iter().map(|run| run.family.clone()).collect();
+        let families = self.runs.iter().map(|run| Title::named(&run.family).method);
+        let mut names: Vec<String> = families.collect();
         names.retain(|it| !it.is_empty() && seen.insert(it.clone()));
         if names.len() > 4 {
             let others = names.split_off(3).len();
@@ -141,7 +143,10 @@ impl Report {
             self.runs.iter().all(|run| run.settings.get(key) == Some(first)).then_some(first)
         };
         let subject = if names.is_empty() { "Results".into() } else { listed(&names) };
-        match [shared("model"), shared("data")] {
+        match [
+            shared("model").map(|it| titles::network(it)),
+            shared("data").map(|it| titles::data(it)),
+        ] {
             [Some(model), Some(data)] => format!("{subject}: {model} on {data}"),
             [Some(it), None] | [None, Some(it)] => format!("{subject} on {it}"),
             [None, None] => subject,

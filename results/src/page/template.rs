@@ -48,15 +48,13 @@ impl Report {
         self.check()?;
         let comparison = self.compare(None)?;
         let text = format!(
-            "{}<section id=\"answer\">{}</section><section id=\"means\">{}</section>\
-             <section id=\"dynamics\">{}</section>\
-             <p class=\"soft unprinted\" id=\"waiting\">The charts need a browser that runs scripts.</p>\
-             <section id=\"provenance\">{}</section>",
+            "{}<section id=\"answer\">{}</section><section id=\"dynamics\">{}</section>\
+             <p class=\"soft unprinted\" id=\"waiting\">The other charts need a browser that runs scripts.</p>{}{}",
             html::heading(self),
             html::answer(&comparison, &Focus::default()),
-            html::means(&comparison, &Focus::default()),
             html::dynamics(self),
-            html::provenance(self)
+            html::MEANS.around(&html::means(&comparison, &Focus::default())),
+            html::PROVENANCE.around(&html::provenance(self))
         );
         let feed = feed.map(html_escape::encode_double_quoted_attribute);
         let feed = feed.map(|it| format!(" data-feed=\"{it}\"")).unwrap_or_default();

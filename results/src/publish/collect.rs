@@ -7,6 +7,7 @@ use anyhow::Result;
 use flatlab_shared::dynamics::Dynamics;
 
 use super::observer::Observer;
+use super::pace::Work;
 use super::{evidence, logits, reproduce};
 use crate::gather::anonymous;
 use crate::gather::series::{of_runs, series_of_file};
@@ -55,6 +56,17 @@ pub fn collect_given(
     hints: &Hints,
     observer: &dyn Observer,
 ) -> Result<Report> {
+    Ok(collect_all(paths, tables, baseline, hints, observer)?.0)
+}
+
+/// The report, and how far each run folder has got.
+pub(super) fn collect_all(
+    paths: &[PathBuf],
+    tables: &[GivenTable<'_>],
+    baseline: Option<&str>,
+    hints: &Hints,
+    observer: &dyn Observer,
+) -> Result<(Report, Vec<Work>)> {
     let mut sources = Sources::of(&[], hints)?.with_tables(tables)?;
     let (mut saved, mut probed) = (Vec::new(), Vec::new());
     let sheet = Hints { sheet: hints.sheet.clone(), ..Hints::default() };
@@ -84,9 +96,10 @@ pub fn collect_given(
             }
         }
     }
-    let mut whole = of_sources(sources, baseline, observer)?;
+    let mut whole = of_sources(&mut sources, baseline, observer)?;
     whole.dynamics.append(loose);
     logits::name_apart(&mut probed);
+    logits::join_notes(&mut probed);
     probed.into_iter().for_each(|it| append(&mut whole, it));
     let is_alone = whole.runs.is_empty() && saved.len() == 1;
     for (name, mut earlier) in saved {
@@ -102,15 +115,15 @@ pub fn collect_given(
     }
     whole.baseline = baseline.map(String::from).or(whole.baseline);
     evidence::thin_out(&mut whole.runs);
-    Ok(whole)
+    Ok((whole, sources.discovered.iter().chain(&sources.logged.runs).map(Work::of).collect()))
 }
 
 fn of_sources(
-    mut sources: Sources,
+    sources: &mut Sources,
     baseline: Option<&str>,
     observer: &dyn Observer,
 ) -> Result<Report> {
-    anonymous::forget_paths(&mut sources);
+    anonymous::forget_paths(sources);
     let mut report = Report::from(sources.join()?);
     if sources.discovered.iter().any(|it| it.left_out.is_some()) {
         // The baseline that is asked for may be among the runs of another file.
@@ -123,7 +136,7 @@ fn of_sources(
         evidence::add(record, discovered, observer);
     }
     report.reproductions = reproduce::commands(&sources.discovered, sources.baseline.as_deref())?;
-    report.baseline = sources.baseline;
+    report.baseline.clone_from(&sources.baseline);
     Ok(report)
 }
 

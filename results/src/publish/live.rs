@@ -6,9 +6,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::collect::collect;
+use super::collect::collect_all;
 use super::observer::Observer;
+use super::pace::{Pace, Work};
 use crate::page::Report;
+use crate::readers::Hints;
 
 /// Where the page asks for newer results, beside its own address.
 pub const FEED: &str = "report.json";
@@ -26,6 +28,8 @@ pub struct Live<'a> {
     stamp: Stamp,
     report: Report,
     page: String,
+    work: Vec<Work>,
+    pace: Pace,
 }
 
 fn stamp(paths: &[PathBuf]) -> Stamp {
@@ -47,9 +51,19 @@ impl<'a> Live<'a> {
     /// Follows all that `paths` hold, given the viewer's `template`.
     pub fn open(paths: &[PathBuf], template: &'a str, observer: &'a dyn Observer) -> Result<Self> {
         // Taken first, so that a change during the reading is not missed.
-        let (stamp, report) = (stamp(paths), collect(paths, None, observer)?);
+        let stamp = stamp(paths);
+        let (report, work) = collect_all(paths, &[], None, &Hints::default(), observer)?;
         let page = report.to_page(template, Some(FEED))?;
-        Ok(Self { template, observer, page, stamp, report, paths: paths.into() })
+        Ok(Self {
+            template,
+            observer,
+            page,
+            stamp,
+            report,
+            work,
+            pace: Pace::default(),
+            paths: paths.into(),
+        })
     }
 
     /// If the files have changed and cannot be read, the last results stand, with a note.
@@ -60,7 +74,7 @@ impl<'a> Live<'a> {
             return;
         }
         match Self::open(&self.paths, self.template, self.observer) {
-            Ok(newer) => *self = newer,
+            Ok(newer) => *self = Self { pace: std::mem::take(&mut self.pace), ..newer },
             Err(cause) => {
                 self.stamp = now;
                 self.observer.note(&format!("warning: {cause:#}"));
@@ -83,5 +97,11 @@ impl<'a> Live<'a> {
     pub fn json(&mut self) -> String {
         self.refresh();
         self.report.to_json()
+    }
+
+    /// How far the runs have got, which the page asks for at [`PROGRESS`](crate::page::PROGRESS).
+    pub fn progress(&mut self) -> String {
+        self.refresh();
+        serde_json::json!(self.pace.progress(&self.work)).to_string()
     }
 }

@@ -5,6 +5,7 @@ mod evidence;
 mod live;
 mod logits;
 mod observer;
+mod pace;
 mod reproduce;
 mod save;
 #[cfg(test)]

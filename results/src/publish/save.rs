@@ -8,7 +8,7 @@ use crate::atomic;
 use crate::comparison::Comparison;
 use crate::output::{self, FileKind};
 use crate::page::{Report, is_page};
-use crate::render::Format;
+use crate::render::{Format, latex, markdown};
 
 /// A result page.
 pub const PAGE_FILE: FileKind = FileKind { extension: "html", is_ours: is_page };
@@ -51,8 +51,10 @@ fn is_written_as(format: Format, text: &str) -> bool {
         Format::Csv => text.starts_with("group,metric,method,runs,count,mean,sd,values,"),
         Format::Runs => text.trim_start_matches("group,").starts_with("method,seed,run,status"),
         Format::Markdown => {
-            text.contains("mean ± sample SD") && lines_start_with(&["## ", "### ", "|", "- "])
+            text.contains("mean ± sample SD")
+                && lines_start_with(&["## ", "### ", "|", "- ", markdown::CAPTION])
         }
+        Format::Latex if text.starts_with(latex::PREAMBLE) => text.contains("sample SD"),
         Format::Latex => {
             text.starts_with("% Needs \\usepackage{graphicx}.") && text.contains("\\mbox{}\\par")
         }

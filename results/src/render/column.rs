@@ -1,6 +1,8 @@
 //! A metric's name and values, as people read them.
 
 use crate::digits::{figure, significant};
+use crate::runs::GAP;
+use crate::spelling::capitalised;
 
 /// How one metric is shown.
 #[derive(Clone, Copy)]
@@ -21,14 +23,23 @@ impl Column<'_> {
         let words = self.name.split('_').map(|word| match word {
             "nll" => "NLL",
             "ece" => "ECE",
+            "train" => "training",
+            "hessian" => "Hessian",
+            "normalized" => "normalised",
+            GAP if self.name == GAP => "generalisation gap",
             word => word,
         });
         words.collect::<Vec<_>>().join(" ").replace("r flat", "R_flat")
     }
 
-    /// With its unit.
+    /// The same, as it opens a heading.
+    pub fn heading(&self) -> String {
+        capitalised(self.words())
+    }
+
+    /// That with its unit.
     pub(crate) fn title(&self) -> String {
-        self.words() + if self.in_percent { " %" } else { "" }
+        self.heading() + if self.in_percent { " (%)" } else { "" }
     }
 
     pub(crate) fn value(&self, value: f64) -> String {

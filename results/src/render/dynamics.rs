@@ -4,8 +4,9 @@ use flatlab_shared::Result;
 use flatlab_shared::dynamics::{Diagram, Dynamics, Linear, Orbit, Ratio, Series, Stability};
 
 use super::block::{Block, or_none, table};
-use super::tables::p_value;
+use super::words::p_value;
 use crate::digits::{figure, significant};
+use crate::titles;
 
 /// A longer cycle is given by its range.
 const MOST_LISTED: usize = 8;
@@ -47,7 +48,7 @@ pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
     for ((series, stability), ratio) in
         series.iter().zip(stabilities).zip(ratios(series, stabilities))
     {
-        let name = || series.name.clone();
+        let name = || titles::series(series, &series.name);
         rows.push(vec![
             name(),
             stability.runs.to_string(),
@@ -68,7 +69,7 @@ pub fn stability(series: &[Series], stabilities: &[Stability]) -> Vec<Block> {
             };
             vec![
                 name(),
-                or_none(series.baseline.clone()),
+                or_none(series.baseline.as_ref().map(|it| titles::series(series, it))),
                 verdict.into(),
                 figure(value),
                 range(interval),
@@ -124,12 +125,12 @@ fn stability_notes(series: &[Series], stabilities: &[Stability]) -> Block {
     let is_common = |note: &&String| stabilities.iter().all(|it| it.notes.contains(note));
     let mut notes = vec![KEY.to_owned()];
     notes.extend(stabilities[0].notes.iter().filter(is_common).map(|it| match series {
-        [only] => format!("{}: {it}.", only.name),
+        [only] => format!("{}: {it}.", titles::series(only, &only.name)),
         _ => format!("All series: {it}."),
     }));
     for (series, stability) in series.iter().zip(stabilities) {
         let own = stability.notes.iter().filter(|it| !is_common(it));
-        notes.extend(own.map(|it| format!("{}: {it}.", series.name)));
+        notes.extend(own.map(|it| format!("{}: {it}.", titles::series(series, &series.name))));
     }
     Block::Notes(notes)
 }

@@ -1,5 +1,6 @@
 //! The formats that a comparison can be written in.
 
+use super::summary::summary;
 use super::tables::blocks;
 use super::{latex, markdown, spreadsheet, terminal};
 use crate::comparison::Comparison;
@@ -7,7 +8,7 @@ use crate::comparison::Comparison;
 /// A way to write a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// Tables for a terminal.
+    /// The verdict and one table, for a terminal.
     Table,
     /// Every figure, as JSON.
     Json,
@@ -15,9 +16,9 @@ pub enum Format {
     Csv,
     /// CSV with a row for each run, which `compare` reads.
     Runs,
-    /// The tables in Markdown.
+    /// One table in Markdown, with its caption.
     Markdown,
-    /// The tables in LaTeX, for `\input`.
+    /// One table in LaTeX, with its caption, for `\input`.
     Latex,
 }
 
@@ -34,13 +35,24 @@ impl Format {
     /// `comparison` in this format, without a closing line break.
     pub fn text(self, comparison: &Comparison) -> String {
         let text = match self {
-            Self::Table => terminal::text(&blocks(comparison)),
+            Self::Table => terminal::narrow_text(&summary(comparison)),
             Self::Json => serde_json::to_string_pretty(comparison).expect("every key is text"),
             Self::Csv => spreadsheet::statistics(comparison),
             Self::Runs => spreadsheet::runs(comparison),
-            Self::Markdown => markdown::text(&blocks(comparison)),
-            Self::Latex => latex::text(&blocks(comparison)),
+            Self::Markdown => markdown::table(comparison),
+            Self::Latex => latex::table(comparison),
         };
         text.trim_end().into()
+    }
+
+    /// As [`text`](Self::text), but with every run, metric and test. JSON and CSV always have those.
+    pub fn full_text(self, comparison: &Comparison) -> String {
+        let set = match self {
+            Self::Table => terminal::text,
+            Self::Markdown => markdown::text,
+            Self::Latex => latex::text,
+            Self::Json | Self::Csv | Self::Runs => return self.text(comparison),
+        };
+        set(&blocks(comparison)).trim_end().into()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::tables::tally;
+use super::words::tally;
 use crate::comparison::{Comparison, EPOCHS};
 use crate::runs::label;
 

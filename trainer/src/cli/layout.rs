@@ -58,7 +58,7 @@ pub struct RunTableFlags {
     /// In a log, the column that says how far a run had got [default: `epoch`, `step` and the like]
     #[arg(long, value_name = "NAME")]
     step_column: Option<String>,
-    /// The columns to compare, and no others [default: found from the file]
+    /// The columns, or the metrics of run folders, to compare, and no others [default: found from the file]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metrics: Vec<String>,
     /// Columns that are settings, besides those that are found to be

@@ -10,6 +10,7 @@ use flatlab_results::stored::layout::PAGE;
 use indicatif::HumanBytes;
 use serde_json::json;
 
+use crate::cli::compare::baselines;
 use crate::cli::layout::RunTableFlags;
 use crate::cli::output::Output;
 use crate::cli::paths::{check_distinct, check_output};
@@ -28,9 +29,9 @@ pub struct Flags {
     /// The page to write [default: report.html]
     #[arg(long, value_name = "FILE.html")]
     out: Option<PathBuf>,
-    /// The method or arm that the page first holds the others against [default: the study's, else sgd]
-    #[arg(long, value_name = "METHOD")]
-    baseline: Option<String>,
+    /// The method or arm that the page first holds the others against; several give each group its own [default: the study's, else sgd]
+    #[arg(long, value_name = "METHOD,…")]
+    baseline: Vec<String>,
     #[command(flatten)]
     table: RunTableFlags,
 }
@@ -41,7 +42,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     flags.paths.iter().try_for_each(|path| check_distinct("--out", &out, path))?;
     let results = publish::collect_with(
         &flags.paths,
-        flags.baseline.as_deref(),
+        baselines(&flags.baseline).as_deref(),
         &flags.table.hints(),
         &Stderr,
     )?;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use flatlab::progress::Stderr;
 use flatlab::site::bundle::{self, Files};
 use flatlab::site::server::{INDEX, Server};
+use flatlab_results::page::PROGRESS;
 use flatlab_results::publish::{FEED, Live};
 use serde_json::json;
 
@@ -64,6 +65,7 @@ pub fn run(flags: &Flags, as_json: bool) -> Result<Output> {
     let find = |path: &str| match (path, &mut live) {
         (INDEX, Some(live)) => Some(live.page().into()),
         (FEED, Some(live)) => Some(live.json().into()),
+        (PROGRESS, Some(live)) => Some(live.progress().into()),
         (LESSONS, Some(_)) => files.get(INDEX).cloned(),
         _ => files.get(path).cloned(),
     };

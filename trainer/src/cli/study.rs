@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use flatlab::console;
 use flatlab::study::{self, Estimate, Plan, Shard, Slurm, StudyOverrides, Submission};
-use flatlab_results::render::{Format, terminal};
+use flatlab_results::render::terminal;
 use flatlab_results::stored::layout::PAGE;
 use indicatif::{HumanBytes, HumanDuration};
 use serde_json::json;
@@ -96,7 +96,7 @@ pub(super) fn carry_out(
     console::note("");
     let stability = found.stability.map(|blocks| terminal::text(&blocks));
     let page = found.page.map(|page| format!("To see or share this, open {}", page.display()));
-    let tables = compare::output(&found.comparison, Format::Table)?.passing_if(found.is_settled);
+    let tables = compare::summary(&found.comparison)?.passing_if(found.is_settled);
     Ok(stability.into_iter().chain(page).fold(tables, Output::followed_by))
 }
 

@@ -9,9 +9,10 @@ const MOST_POINTS: usize = 250;
 
 /// A chart for each set or, where methods are compared, for each level of label noise.
 pub fn figures(sets: &[SeriesSet<'_>]) -> Vec<Figure> {
-    let which = |it: &SeriesSet<'_>| it.level().unwrap_or(it.label.into());
+    let which = |it: &SeriesSet<'_>| it.level().unwrap_or(it.label.clone());
     let figure = |sets: Vec<&SeriesSet<'_>>| {
-        let marks = mean_lines(sets.iter().map(|it| (it.label, it.colour, lines(it))).collect());
+        let marks =
+            mean_lines(sets.iter().map(|it| (it.label.as_str(), it.colour, lines(it))).collect());
         let axes = [Axis::count("epochs trained"), Axis::new("average test loss")];
         Figure::new(format!("Running averages: {}", which(sets[0])), axes, marks).map(|it| {
             it.with_note("Since the run-up. A band spans the runs, and a bold line is their mean.")

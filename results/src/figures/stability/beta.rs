@@ -4,6 +4,7 @@ use super::sets::{SeriesSet, form_a_grid, grouped, in_rows};
 use crate::chart::{Axis, Figure, Kind, Mark};
 use crate::colour::Colour;
 use crate::figures::marks::{log_if_wide, within_row};
+use crate::titles;
 
 /// β of each set, β by label noise, and the time averages behind it.
 pub fn figures(sets: &[SeriesSet<'_>]) -> Vec<Figure> {
@@ -32,6 +33,7 @@ fn by_noise(sets: &[SeriesSet<'_>]) -> Option<Figure> {
         let name = line[0].series.method.as_deref().unwrap_or("β");
         let colour =
             if line[0].compares_methods { line[0].colour } else { Colour::of_method(name) };
+        let name = titles::series(line[0].series, name);
         let ends =
             line.iter().filter_map(|it| Some(it.found.beta_interval?.map(|y| [noise(it), y])));
         let points = Vec::from_iter(line.iter().filter_map(|it| Some([noise(it), it.found.beta?])));

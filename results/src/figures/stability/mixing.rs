@@ -4,6 +4,7 @@ use super::sets::{SeriesSet, grouped, in_rows};
 use crate::chart::{Axis, Figure, Kind, Mark};
 use crate::colour::GREY;
 use crate::figures::marks::log_if_wide;
+use crate::titles;
 
 /// The lags that are drawn, at the least and in mixing times.
 const LAGS: [f64; 2] = [20.0, 4.0];
@@ -25,10 +26,10 @@ pub fn autocorrelations(sets: &[SeriesSet<'_>]) -> Vec<Figure> {
 /// β, with its interval, against the mixing time.
 pub fn against_beta(sets: &[SeriesSet<'_>]) -> Option<Figure> {
     let mut marks = Vec::new();
-    for &SeriesSet { series, found, label, colour, compares_methods } in sets {
+    for &SeriesSet { series, found, ref label, colour, compares_methods } in sets {
         let Some((time, beta)) = found.mixing_time.zip(found.beta) else { continue };
         let ends = found.beta_interval.into_iter().flatten().map(|it| [time, it]);
-        let remark = compares_methods.then(|| series.name.clone());
+        let remark = compares_methods.then(|| titles::series(series, &series.name));
         marks.push(Kind::Faint.of("", colour, ends));
         marks.push(Kind::Dots.of(label, colour, [[time, beta]]).with_remarks(remark));
     }
@@ -44,7 +45,7 @@ pub fn against_beta(sets: &[SeriesSet<'_>]) -> Option<Figure> {
 fn autocorrelation(sets: &[&SeriesSet<'_>]) -> Option<Figure> {
     let slowest = sets.iter().filter_map(|it| it.found.mixing_time).fold(0.0, f64::max);
     let mut marks = vec![Mark::horizontal("", GREY, 0.0)];
-    for &&SeriesSet { found, label, colour, .. } in sets {
+    for &&SeriesSet { found, ref label, colour, .. } in sets {
         let lags = || {
             (0..)
                 .zip(&found.autocorrelation)

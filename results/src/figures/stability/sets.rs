@@ -4,6 +4,7 @@ use flatlab_shared::dynamics::{Series, Stability};
 
 use crate::chart::{Axis, Figure, Mark};
 use crate::colour::Colour;
+use crate::titles;
 
 /// One set, as it is shown.
 pub struct SeriesSet<'a> {
@@ -11,7 +12,7 @@ pub struct SeriesSet<'a> {
     pub series: &'a Series,
     pub(super) found: &'a Stability,
     /// What it goes by in a legend: its method if it compares methods, else its name.
-    pub(super) label: &'a str,
+    pub(super) label: String,
     pub(super) colour: Colour,
     /// Whether the sets are of several methods, and differ only in that and in label noise.
     pub(super) compares_methods: bool,
@@ -57,6 +58,7 @@ impl<'a> SeriesSet<'a> {
         let set = |(series, found)| {
             let label = label(series);
             let colour = colours[arms.iter().take_while(|it| it[0] != label).count()];
+            let label = titles::series(series, label);
             Self { series, found, label, colour, compares_methods }
         };
         all.iter().zip(found).map(set).collect()
@@ -79,7 +81,7 @@ pub(super) fn in_rows(
     let marks = Vec::from_iter(sets.iter().enumerate().flat_map(|(row, it)| marks(it, row)));
     let name = |it: &SeriesSet<'_>| match it.level() {
         Some(level) => format!("{}, {}", it.label, level.replace(" label", "")),
-        None => it.label.into(),
+        None => it.label.clone(),
     };
     Figure::in_rows(title.into(), axis(&marks), ("series", sets.iter().map(name).collect()), marks)
 }

@@ -30,7 +30,11 @@ impl PlotFlag {
     }
 
     pub fn draw(&self, svg: impl FnOnce() -> String) -> Result<()> {
-        self.plot.as_deref().map_or(Ok(()), |path| save_picture(path, SVG, svg().as_bytes()))
+        self.try_draw(|| Ok(svg()))
+    }
+
+    pub fn try_draw(&self, svg: impl FnOnce() -> Result<String>) -> Result<()> {
+        self.plot.as_deref().map_or(Ok(()), |path| save_picture(path, SVG, svg()?.as_bytes()))
     }
 }
 

@@ -3,36 +3,49 @@
 use std::collections::BTreeSet;
 
 use flatlab_results::chart::{Figure, Grid, standalone};
+use flatlab_results::page::html::Fold;
+use flatlab_results::runs::label;
 use flatlab_web::chart::Chart;
 use flatlab_web::download;
 use flatlab_web::raster::Raster;
 use leptos::prelude::*;
 
+use crate::fold::fold;
 use crate::scene::MANY_METHODS;
 use crate::section::Section;
 use crate::sections::SECTIONS;
 use crate::state::State;
 
 const MAX_FILE_NAME: usize = 60;
+const MISSING: Fold = Fold { id: "missing", title: "Not shown" };
 
 pub fn sections(state: State) -> impl IntoView {
-    let figures = |it: &'static Section| (it, Memo::new(move |_| numbered((it.figures)(state))));
-    let all: Vec<(&Section, Memo<Vec<Figure>>)> = SECTIONS.iter().map(figures).collect();
-    let shown = all.iter().map(|&(it, figures)| section(state, it, figures)).collect_view();
+    let (mut shown, mut all) = (Vec::new(), Vec::new());
+    for it in SECTIONS {
+        let figures = Memo::new(move |_| numbered((it.figures)(state)));
+        let has_any =
+            move || it.has_figures.map_or_else(|| !figures.read().is_empty(), |has| has(state));
+        let has_any = Memo::new(move |_| has_any());
+        shown.push(view! { <Show when=move || has_any.get()>{section(state, it, figures)}</Show> });
+        all.push((it, has_any));
+    }
     let missing = Memo::new(move |_| {
-        let empty = all.iter().filter(|it| !it.0.needs.is_empty() && it.1.read().is_empty());
+        let empty = all.iter().filter(|it| !it.0.needs.is_empty() && !it.1.get());
         empty.map(|(it, _)| (it.title, it.needs)).collect::<Vec<_>>()
     });
     let item =
         |(title, needs): (&'static str, &'static str)| view! { <li><b>{title}</b>": "{needs}</li> };
+    let list = move |_| {
+        view! {
+            <p class="lead">"The methods that are picked lack what these need."</p>
+            <ul class="soft">{move || missing.get().into_iter().map(item).collect_view()}</ul>
+        }
+        .into_any()
+    };
     view! {
         <div class:crowded=move || state.with_scene(|it| MANY_METHODS <= it.arms.len())>{shown}</div>
         <Show when=move || state.has_runs() && !missing.read().is_empty()>
-            <section id="missing">
-                <h2>"Not shown"</h2>
-                <p class="lead">"The methods that are picked lack what these need."</p>
-                <ul class="soft">{move || missing.get().into_iter().map(item).collect_view()}</ul>
-            </section>
+            <div class="unprinted">{fold(state, MISSING, false, list)}</div>
         </Show>
     }
 }
@@ -60,8 +73,12 @@ fn part<T: Default + Send + Sync + 'static>(
     })
 }
 
-/// Downloads `figure` as an SVG file, named after its title.
-fn save(figure: Figure, backdrop: Option<String>) {
+/// Downloads `figure` as an SVG file, named after its title. It takes along what the page says of it.
+fn save(state: State, section: &Section, figure: Figure, backdrop: Option<String>) {
+    let figure = if figure.note.is_empty() { figure.with_note(section.lead) } else { figure };
+    let context = state.with_scene(|scene| [label(scene.group), scene.part.size_in_words()]);
+    let context = context.into_iter().filter(|it| !it.is_empty() && !section.needs.is_empty());
+    let figure = figure.in_context(&Vec::from_iter(context).join("; "));
     let words = figure.title.split(|it: char| !it.is_ascii_alphanumeric());
     let mut name = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-").to_lowercase();
     name.truncate(MAX_FILE_NAME);
@@ -78,21 +95,23 @@ fn section(state: State, section: &'static Section, figures: Memo<Vec<Figure>>) 
         let rows = part(figures, &title, |it| it.rows.clone());
         let backdrop = part(figures, &title, |it| it.backdrop.clone());
         let figure = part(figures, &title, Figure::clone);
-        let save = Callback::new(move |backdrop| save(figure.get(), backdrop));
+        let save = Callback::new(move |backdrop| save(state, section, figure.get(), backdrop));
         view! {
             <Chart title plot rows height=f64::from(height) save>
                 {move || backdrop.get().map(|pixels| view! { <Raster pixels /> })}
             </Chart>
         }
     };
-    view! {
-        <Show when=move || !figures.read().is_empty()>
-            <section id=section.id class="evidence">
-                <h2>{section.title}</h2>
+    let content = move |was_open: Memo<bool>| {
+        view! {
+            <Show when=move || was_open.get()>
                 <p class="lead">{section.lead}</p>
                 {section.controls.map(|controls| controls(state))}
                 <div class="grid"><For each=keys key=Clone::clone children=chart /></div>
-            </section>
-        </Show>
-    }
+            </Show>
+        }
+        .into_any()
+    };
+    let place = Fold { id: section.id, title: section.title };
+    view! { <div class="evidence">{fold(state, place, section.is_open, content)}</div> }
 }

@@ -1,6 +1,7 @@
 //! The result viewer. It finds its data in the page, and takes over from the text that stands there.
 
 mod feed;
+mod fold;
 mod gallery;
 mod page;
 mod picker;

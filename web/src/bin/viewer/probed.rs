@@ -29,7 +29,7 @@ pub fn probe(scene: &Scene<'_>, noise: f64) -> Vec<Probed> {
         let [rows, out_of] = logits.rows();
         let source = format!("{rows} of {out_of}, {}", run.which());
         Some(Probed {
-            name: arm.name.into(),
+            name: arm.name.clone(),
             colour: arm.colour,
             source,
             survey: logits.probe(noise).ok()?,

@@ -14,4 +14,21 @@ pub struct Section {
     pub needs: &'static str,
     pub figures: fn(State) -> Vec<Figure>,
     pub controls: Option<fn(State) -> AnyView>,
+    /// Whether it starts unfolded.
+    pub is_open: bool,
+    /// Whether it has figures, where making them to find out would hold up the page.
+    pub has_figures: Option<fn(State) -> bool>,
+}
+
+impl Section {
+    pub const USUAL: Self = Self {
+        id: "",
+        title: "",
+        lead: "",
+        needs: "",
+        figures: |_| Vec::new(),
+        controls: None,
+        is_open: false,
+        has_figures: None,
+    };
 }

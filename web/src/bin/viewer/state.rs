@@ -40,6 +40,8 @@ pub struct State {
     pub probed: Memo<Vec<Probed>>,
     /// One for each of the report's sets of loss series.
     pub stabilities: Memo<Arc<Vec<Stability>>>,
+    /// Unfolds every section.
+    pub unfolding: Trigger,
 }
 
 impl State {
@@ -64,7 +66,15 @@ impl State {
         let stabilities = Memo::new(move |_| {
             Arc::new(stabilities(&results.read().report.dynamics.series).unwrap_or_default())
         });
-        Self { results, picks, comparison, picks_without_noise, probed, stabilities }
+        Self {
+            results,
+            picks,
+            comparison,
+            picks_without_noise,
+            probed,
+            stabilities,
+            unfolding: Trigger::new(),
+        }
     }
 
     /// A page may hold orbits or loss series alone.

@@ -14,7 +14,7 @@ pub const SECTION: Section = Section {
            surer than it should be. A bold line pools a method's runs; bins with few images are noisy.",
     needs: "finished runs that kept their predictions, or logits with labels.",
     figures: |state| state.with_scene(figures),
-    controls: None,
+    ..Section::USUAL
 };
 
 fn figures(scene: &Scene<'_>) -> Vec<Figure> {
@@ -29,7 +29,7 @@ fn figures(scene: &Scene<'_>) -> Vec<Figure> {
             );
             let pooled = line(&reliability(&arm.runs));
             let kind = if pooled.len() == 1 { Kind::Dots } else { Kind::Line };
-            above.push(kind.of(arm.name, arm.colour, pooled));
+            above.push(kind.of(&arm.name, arm.colour, pooled));
         }
         let axes =
             [Axis::percent("confidence").covering([0.0, 1.0]), Axis::percent(up).covering([0.0])];

@@ -5,7 +5,7 @@ use flatlab_results::render::Column;
 use flatlab_results::runs::SECONDS;
 
 use super::marks::scatter;
-use crate::scene::{Scene, axis};
+use crate::scene::Scene;
 use crate::section::Section;
 
 pub const SECTION: Section = Section {
@@ -17,7 +17,7 @@ pub const SECTION: Section = Section {
     figures: |state| {
         state.with_scene(|it| it.charted.iter().filter_map(|&column| figure(it, column)).collect())
     },
-    controls: None,
+    ..Section::USUAL
 };
 
 fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
@@ -28,6 +28,6 @@ fn figure(scene: &Scene<'_>, column: Column<'_>) -> Option<Figure> {
         mark.points.iter_mut().for_each(|point| point[0] *= arm.figures.epochs.unwrap_or(1.0));
     }
     let time = Axis::new(if is_whole { "seconds for the whole run" } else { "seconds per epoch" });
-    let axes = [time.covering([0.0]), axis(column)];
+    let axes = [time.covering([0.0]), scene.axis(column)];
     Figure::new(format!("{} against time", column.words()), axes, marks)
 }

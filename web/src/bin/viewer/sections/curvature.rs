@@ -2,10 +2,11 @@
 
 use flatlab_results::chart::{Axis, Figure, Kind, Mark};
 use flatlab_results::colour::GREY;
-use flatlab_results::figures::marks::log_if_wide;
+use flatlab_results::figures::marks::{Line, log_if_wide};
+use flatlab_results::page::Record;
 use flatlab_shared::measure::RESIDUAL;
 
-use super::marks::method_lines;
+use super::marks::{lone_place, lone_values, method_lines};
 use crate::scene::{Arm, Scene};
 use crate::section::Section;
 
@@ -18,7 +19,7 @@ pub const SECTION: Section = Section {
            run well below it. Some true eigenvalue lies within the residual of each estimate.",
     needs: "",
     figures: |state| state.with_scene(figures),
-    controls: None,
+    ..Section::USUAL
 };
 
 /// One line if the methods share it, and otherwise one for each.
@@ -40,14 +41,27 @@ fn edges(scene: &Scene<'_>) -> Vec<Mark> {
 }
 
 fn figures(scene: &Scene<'_>) -> Vec<Figure> {
-    let mut tops = method_lines(scene, |run| {
-        let [top, _] = run.curvature();
-        top
-    });
-    tops.extend(edges(scene));
-    let residuals = method_lines(scene, |run| {
+    let top = |run: &Record| run.curvature()[0].clone();
+    let edge = |run: &Record| run.curvature()[1].clone();
+    let residual = |run: &Record| -> Line {
         run.curve(RESIDUAL).into_iter().filter(|it| it[1].is_finite()).collect()
-    });
+    };
+    let (mut tops, residuals) = (method_lines(scene, top), method_lines(scene, residual));
+    if let Some(epoch) = lone_place(&tops) {
+        let title = |what: &str| format!("{what}, at epoch {epoch}");
+        let mut tops =
+            lone_values(scene, title("Top Hessian eigenvalue"), Axis::new("eigenvalue"), top);
+        let edges = scene.arms.iter().enumerate().filter_map(|(row, arm)| {
+            let at = arm.runs.iter().find_map(|run| edge(run).pop())?[1];
+            Some(Kind::Rings.of("edge of stability", GREY, [[at, row as f64]]))
+        });
+        if let Some(figure) = &mut tops {
+            figure.plot.marks.extend(edges);
+        }
+        let residuals = lone_values(scene, title("Its residual"), Axis::new("residual"), residual);
+        return tops.into_iter().chain(residuals).collect();
+    }
+    tops.extend(edges(scene));
     let figure = |(title, label, marks): (&str, &str, Vec<Mark>)| {
         let axes = [Axis::count("epochs trained"), log_if_wide(Axis::new(label), &marks, 1)];
         Figure::new(title.into(), axes, marks)

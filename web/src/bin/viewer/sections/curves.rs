@@ -8,8 +8,8 @@ use flatlab_results::render::Column;
 use flatlab_shared::measure::{EDGE, RESIDUAL, TOP_EIGENVALUE};
 use leptos::prelude::*;
 
-use super::marks::method_lines;
-use crate::scene::{Scene, axis};
+use super::marks::{lone_place, lone_values, method_lines};
+use crate::scene::Scene;
 use crate::section::Section;
 use crate::state::State;
 
@@ -39,6 +39,7 @@ pub const TRAINING: Section = Section {
     needs: "run folders with a finished epoch, or a table with a row for each epoch.",
     figures: |state| state.with_scene(training),
     controls: Some(paper_switch),
+    ..Section::USUAL
 };
 
 pub const DIAGNOSTICS: Section = Section {
@@ -50,7 +51,7 @@ pub const DIAGNOSTICS: Section = Section {
     figures: |state| {
         state.with_scene(|scene| FSFP.iter().filter_map(|it| figure(scene, *it)).collect())
     },
-    controls: None,
+    ..Section::USUAL
 };
 
 /// The scores, then whatever else the runs recorded, such as the loss scale.
@@ -60,22 +61,26 @@ fn training(scene: &Scene<'_>) -> Vec<Figure> {
     others.retain(|&name| !SCORES.iter().chain(&FSFP).any(|it| it.0 == name));
     others.retain(|name| ![TOP_EIGENVALUE, EDGE, RESIDUAL].contains(&name.as_str()));
     let others = others.into_iter().filter_map(|name| {
-        figure(scene, (name, &Column { name, in_percent: false }.words(), false))
+        figure(scene, (name, &Column { name, in_percent: false }.heading(), false))
     });
     SCORES.iter().filter_map(|it| figure(scene, *it)).chain(others).collect()
 }
 
 fn figure(scene: &Scene<'_>, (name, title, in_percent): (&str, &str, bool)) -> Option<Figure> {
     let mut marks = method_lines(scene, |run| run.curve(name));
+    let log = scene.runs().find_map(|run| run.log.as_ref());
+    // A table has units of its own.
+    let in_percent = log.and(scene.column(name)).map_or(in_percent, |it| it.in_percent);
+    let up = scene.axis(Column { name, in_percent });
+    if let Some(place) = lone_place(&marks) {
+        let title = format!("{title}, at {} {place}", log.map_or("epoch", |it| &it.unit));
+        return lone_values(scene, title, up, |run| run.curve(name));
+    }
     for arm in scene.arms.iter().filter(|_| scene.picks.paper) {
         let points = arm.runs[0].papers_curve(name).into_iter().flatten();
         marks.push(Kind::Rings.of(format!("{} (paper)", arm.name), arm.colour, points));
     }
-    let log = scene.runs().find_map(|run| run.log.as_ref());
-    // A table has units of its own.
-    let in_percent = log.and(scene.column(name)).map_or(in_percent, |it| it.in_percent);
     let across = Axis::count(log.map_or("epochs trained", |it| &it.unit));
-    let up = axis(Column { name, in_percent });
     let up = if in_percent { up } else { log_if_wide(up, &marks, 1) };
     Figure::new(title.into(), [across, up], marks)
 }

@@ -4,11 +4,10 @@ use flatlab_results::chart::Figure;
 use flatlab_results::comparison::Correlation;
 use flatlab_results::digits::significant;
 use flatlab_results::figures::marks::log_if_wide;
-use flatlab_results::render::Column;
 use flatlab_results::runs::GAP;
 
 use super::marks::scatter;
-use crate::scene::{Scene, axis};
+use crate::scene::Scene;
 use crate::section::Section;
 
 pub const SECTION: Section = Section {
@@ -23,7 +22,7 @@ pub const SECTION: Section = Section {
             scene.part.correlations.iter().filter_map(|it| figure(scene, it)).collect()
         })
     },
-    controls: None,
+    ..Section::USUAL
 };
 
 fn figure(scene: &Scene<'_>, it: &Correlation) -> Option<Figure> {
@@ -31,7 +30,7 @@ fn figure(scene: &Scene<'_>, it: &Correlation) -> Option<Figure> {
     let marks = scatter(scene, [measure.name, GAP]);
     let p = it.holm_p.map(|p| format!(", Holm p {}", significant(p, 2))).unwrap_or_default();
     let verdict = it.rho.map(|rho| format!(": ρ {rho:+.2} within arms{p}"));
-    let up = axis(Column { name: "generalisation gap", ..gap });
-    let axes = [log_if_wide(axis(measure), &marks, 0), up];
+    let up = scene.axis(gap);
+    let axes = [log_if_wide(scene.axis(measure), &marks, 0), up];
     Figure::new(measure.words() + &verdict.unwrap_or_default(), axes, marks)
 }

@@ -12,5 +12,6 @@ pub const SECTION: Section = Section {
            stopped behaving as a linear one, or rounding has taken over.",
     needs: "",
     figures: |state| state.report().dynamics.linear.iter().flat_map(linear::figures).collect(),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };

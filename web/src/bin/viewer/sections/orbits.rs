@@ -11,7 +11,8 @@ pub const ORBITS: Section = Section {
            across to the diagonal. The dots are where the orbit ends up.",
     needs: "",
     figures: |state| state.report().dynamics.orbits.iter().flat_map(orbit::figures).collect(),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };
 
 pub const DIAGRAMS: Section = Section {
@@ -25,5 +26,6 @@ pub const DIAGRAMS: Section = Section {
         let figures = |diagram: &_| bifurcation::figures(diagram, bifurcation::PAGE_PIXELS);
         state.report().dynamics.diagrams.iter().flat_map(figures).collect()
     },
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };

@@ -22,6 +22,10 @@ pub const SECTION: Section = Section {
     needs: "finished runs that kept their predictions, or files of logits.",
     figures: |state| figures(&state.probed.read()),
     controls: Some(controls),
+    has_figures: Some(|state| {
+        state.with_scene(|it| it.arms.iter().any(|arm| sample(arm).is_some()))
+    }),
+    ..Section::USUAL
 };
 
 fn figures(probed: &[Probed]) -> Vec<Figure> {
@@ -52,7 +56,8 @@ fn figures(probed: &[Probed]) -> Vec<Figure> {
         ),
     ];
     let chart = |(title, axis, marks): (&str, Axis, _)| {
-        Figure::in_rows(title.into(), axis.covering([0.0]), ("method", names()), marks)
+        Figure::in_rows(title.into(), axis.covering([0.0]), ("Method", names()), marks)
+            .map(|it| it.with_note("Of a sample of the test logits, from one run of each method."))
     };
     charts.into_iter().filter_map(chart).collect()
 }
@@ -72,7 +77,7 @@ fn controls(state: State) -> AnyView {
             ]
         };
         let header =
-            ["method", "flip rate", "in the calmest trial", "R_flat", "median margin", "rows"];
+            ["Method", "Flip rate", "In the calmest trial", "R_flat", "Median margin", "Rows"];
         Rows::new(header, state.probed.read().iter().map(row))
     });
     let is_cut =

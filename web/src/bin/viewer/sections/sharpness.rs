@@ -19,7 +19,7 @@ pub const DRAWS: Section = Section {
            run. Sharpness takes only the largest, so one stray draw can decide it.",
     needs: "runs measured by a study, or by flatlab sharpness.",
     figures: |state| state.with_scene(|scene| each(scene, draws)),
-    controls: None,
+    ..Section::USUAL
 };
 
 pub const RADII: Section = Section {
@@ -29,7 +29,7 @@ pub const RADII: Section = Section {
            overflowed.",
     needs: "runs measured by flatlab sharpness --sweep.",
     figures: |state| state.with_scene(|scene| each(scene, sweep)),
-    controls: None,
+    ..Section::USUAL
 };
 
 /// A measure's name, and how it was taken.
@@ -71,12 +71,12 @@ fn draws(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Opti
         }
         marks.push(Kind::Dots.of("rise", arm.colour, points).with_remarks(remarks));
     }
-    let names = scene.arms.iter().map(|it| it.name.into()).collect();
+    let names = scene.arms.iter().map(|it| it.name.clone()).collect();
     let title = format!("{} sharpness at radius {radius} ({})", measurement[0], measurement[1]);
     Figure::in_rows(
         title,
         log_if_wide(Axis::new("rise of the loss, in nats"), &marks, 0),
-        ("method", names),
+        ("Method", names),
         marks,
     )
 }

@@ -20,7 +20,7 @@ pub const SECTION: Section = Section {
     figures: |state| {
         state.with_scene(|scene| lines(scene).into_iter().chain(surfaces(scene)).collect())
     },
-    controls: None,
+    ..Section::USUAL
 };
 
 fn lines(scene: &Scene<'_>) -> Vec<Figure> {
@@ -39,7 +39,12 @@ fn lines(scene: &Scene<'_>) -> Vec<Figure> {
 
 fn surfaces(scene: &Scene<'_>) -> Vec<Figure> {
     let surface = |(run, scan): (&Record, &Scan)| Surface {
-        title: format!("{}, {} ({})", run.method, run.which(), scan.taken_on),
+        title: format!(
+            "{}, {} ({})",
+            scene.part.title(&run.method).short(),
+            run.which(),
+            scan.taken_on
+        ),
         offsets: scan.offsets.iter().map(|&it| it.into()).collect(),
         losses: scan.losses.iter().map(|&it| drawn(it)).collect(),
     };

@@ -15,7 +15,8 @@ pub const BETA: Section = Section {
            alone parts short averages too, and β includes that.",
     needs: "",
     figures: |state| with_sets(state, beta::figures),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };
 
 pub const BOUND: Section = Section {
@@ -27,7 +28,8 @@ pub const BOUND: Section = Section {
            holds there is no bound.",
     needs: "",
     figures: |state| with_sets(state, |sets| Vec::from_iter(beta::bound(sets))),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };
 
 pub const AVERAGES: Section = Section {
@@ -38,7 +40,8 @@ pub const AVERAGES: Section = Section {
            runs would change it.",
     needs: "",
     figures: |state| with_sets(state, averages::figures),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };
 
 pub const MIXING: Section = Section {
@@ -49,7 +52,8 @@ pub const MIXING: Section = Section {
            give. The theory expects β to grow with 1/(1 − λ).",
     needs: "",
     figures: |state| with_sets(state, mixing::figures),
-    controls: None,
+    is_open: true,
+    ..Section::USUAL
 };
 
 /// Draws the sets that are picked. Their colours do not depend on which those are.
