@@ -93,6 +93,28 @@ fn a_long_name_keeps_both_its_ends() {
 }
 
 #[test]
+fn long_names_keep_what_tells_them_apart_up_the_side_and_in_a_legend() {
+    let names = ["cosine", "linear"].map(|it| format!("{0}{it}{0}", "wide-resnet-".repeat(4)));
+    let lines = names.clone().map(|name| Kind::Line.of(name, BLUE, [[0.0; 2]]));
+    let rows = Plot { y: Axis::names("method", names.into()), ..unit_square(vec![]) };
+    for plot in [rows, unit_square(lines.into())] {
+        let layout = Layout::of(&plot, 312.0, 200.0);
+        let labels = Vec::from_iter(texts(&layout).into_iter().filter(|it| it.contains('…')));
+        assert!(labels[0].contains("cos") && labels[1].contains("lin"), "{labels:?}");
+    }
+}
+
+#[test]
+fn no_two_names_are_shortened_alike() {
+    let names = ["a".repeat(40), "a".repeat(41), format!("{0}b{0}", "a".repeat(20))];
+    for most in 6..45 {
+        let labels = shorten::shortened(&names.each_ref().map(String::as_str), most);
+        assert!(labels.iter().all(|it| it.chars().count() <= most), "{labels:?}");
+        assert_eq!(std::collections::BTreeSet::from_iter(&labels).len(), 3, "{labels:?}");
+    }
+}
+
+#[test]
 fn text_stays_text_wherever_it_stands() {
     let marks = [MARKUP, "other"].map(|name| Kind::Dots.of(name, BLUE, [[0.0; 2]]));
     let figure = Figure::new(MARKUP.into(), [MARKUP; 2].map(Axis::new), marks.into()).unwrap();

@@ -74,7 +74,7 @@ fn a_setting_of_one_method_parts_nothing_and_any_other_difference_is_told() {
     let found = compared(arms.map(plain).into(), None);
     let differences: Vec<String> = found.arms.iter().map(|it| it.differs_in.concat()).collect();
     assert_eq!((found.comparisons.len(), differences), (2, ["", "", "lr"].map(Into::into).into()));
-    assert!(Format::Table.text(&found).contains("adam differs from sgd in lr."));
+    assert!(Format::Table.text(&found).contains("adam differs from SGD in lr."));
 }
 
 #[test]

@@ -6,6 +6,8 @@ pub mod linear;
 pub mod marks;
 pub mod orbit;
 pub mod overview;
+#[cfg(test)]
+mod overview_tests;
 pub(crate) mod spread;
 pub mod stability;
 mod sweep_grid;

@@ -22,37 +22,6 @@ fn accuracies(methods: &[(&str, &[f64])]) -> Report {
     report(&table)
 }
 
-fn findings(report: &Report) -> Vec<String> {
-    let (comparison, focus) = (report.compare(None).unwrap(), Focus::default());
-    let parts = focus.parts(&comparison);
-    let findings = parts.values().flat_map(|part| answer::findings(part, focus.column(part)));
-    findings.map(|it| format!("{} {}", it.verdict, it.grounds)).collect()
-}
-
-#[test]
-fn the_answer_tells_a_difference_from_none_and_from_no_test() {
-    // Paired differences of (10, 11, 12) and (−1, 0, 2) points; t(2) at 97.5% is 4.303, and
-    // at 98.75%, where the second leaves the first only half the level, 6.205.
-    let found = findings(&accuracies(&[
-        ("sgd", &[0.50, 0.52, 0.54]),
-        ("sam", &[0.60, 0.63, 0.66]),
-        ("fsfp", &[0.49, 0.52, 0.56]),
-    ]));
-    let opening = "sam is higher than sgd in test accuracy. The difference is +11.00 points \
-                   (95% interval +7.42 to +14.58; Holm p 0.00549; 3 paired seeds).";
-    assert_eq!(found[0], opening);
-    assert!(found[1].starts_with("fsfp shows no detectable difference from sgd"), "{found:?}");
-    assert!(found[1].contains("-3.46 to +4.13") && found[1].contains("could have detected"));
-
-    let lower =
-        findings(&accuracies(&[("sgd", &[0.60, 0.63, 0.66]), ("sam", &[0.50, 0.52, 0.54])]));
-    assert!(lower[0].starts_with("sam is lower than sgd"), "{lower:?}");
-    let single = findings(&accuracies(&[("sgd", &[0.5]), ("sam", &[0.9])]));
-    assert!(single[0].starts_with("sam cannot be tested against sgd"), "{single:?}");
-    let alone = findings(&accuracies(&[("sam", &[0.9])]));
-    assert!(alone[0].starts_with("The test accuracy is 90.00% for sam (1 run)."), "{alone:?}");
-}
-
 #[test]
 fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_hidden() {
     // Differences of (2, 3, 4) points give t = 5.2 and p = 0.035, which Holm doubles.
@@ -62,51 +31,21 @@ fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_
         ("fsfp", &[0.49, 0.52, 0.56]),
     ]);
     let hidden = ["fsfp".to_owned()];
-    let text = html::answer(&report.compare(None).unwrap(), &Focus { metric: "", hidden: &hidden });
-    assert!(
-        text.contains("sam shows no detectable difference") && text.contains("Holm p 0.0702"),
-        "{text}"
-    );
+    let (comparison, focus) = (report.compare(None).unwrap(), Focus { metric: "", hidden: &hidden });
+    let text = html::answer(&comparison, &focus) + &html::means(&comparison, &focus);
+    assert!(text.contains("SAM shows no detectable difference") && text.contains("0.0702"), "{text}");
     // Its interval is as wide as that verdict needs: t(2) at 98.75% is 6.205.
-    assert!(text.contains("-0.58 to +6.58") && !text.contains("fsfp"), "{text}");
+    assert!(text.contains("-0.58 to +6.58") && !text.contains("FSFP"), "{text}");
 }
 
 #[test]
-fn many_methods_are_counted_and_the_largest_differences_named() {
-    let near: &[f64] = &[0.49, 0.52, 0.56];
-    let found = findings(&accuracies(&[
-        ("sgd", &[0.50, 0.52, 0.54]),
-        ("a", near),
-        ("up", &[0.60, 0.63, 0.66]),
-        ("b", near),
-        ("down", &[0.20, 0.21, 0.22]),
-        ("c", near),
-    ]));
-    assert!(found[0].contains("higher in 1 of 5 methods and lower in 1; 3 show no"), "{found:?}");
-    assert!(found[1].starts_with("down is lower") && found[2].starts_with("up is higher"));
-    assert_eq!(found.len(), 3);
-}
-
-#[test]
-fn lost_runs_and_the_best_of_several_measures_are_told_with_care() {
-    // `lucky` has ρ = 1 − 6 × 4 / 210 = 0.886, so p = 0.019 alone and 0.057 among three.
-    let mut table = String::from("method,status,gap,lucky,b,c\nsgd,diverged,,,,\n");
-    for (gap, [lucky, b, c]) in
-        [[1, 3, 4], [0, 0, 1], [2, 5, 5], [3, 1, 0], [5, 4, 3], [4, 2, 2]].iter().enumerate()
-    {
-        table += &format!("sgd,,{gap},{lucky},{b},{c}\n");
-    }
-    let found = findings(&report(&table));
-    assert!(
-        found[0]
-            .starts_with("6 of 7 runs finished (1 diverged). Only those count, which may flatter")
-    );
-    assert!(
-        found[2].starts_with("No measure detectably") && found[2].contains("lucky (Spearman +0.89"),
-        "{found:?}"
-    );
-    let alone = findings(&report(&table.replace(",b,c", ",notes,remarks")));
-    assert!(alone[2].starts_with("The generalisation gap rises with lucky."), "{alone:?}");
+fn a_note_on_how_a_file_was_read_stands_by_the_group_that_it_names() {
+    let mut report = report("group,method,score\na.csv,sgd,1\nb.csv,sgd,2");
+    report.inferred = vec!["a.csv: the first.".into(), "b.csv: the second.".into()];
+    let text = html::answer(&report.compare(None).unwrap(), &Focus::default());
+    let groups = text.split("<h3>").skip(1);
+    let notes = groups.map(|group| ["the first", "the second"].map(|it| group.contains(it)));
+    assert_eq!(Vec::from_iter(notes), [[true, false], [false, true]]);
 }
 
 #[test]
