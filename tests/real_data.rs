@@ -138,7 +138,7 @@ fn the_papers_figures_stand_only_beside_the_papers_settings() {
     assert_eq!(accuracies(plan("paper-resnet18 --lambda 0.3")), [Some(0.6269), None, Some(0.6773)]);
     let table = lab.text("compare studies/paper-resnet18");
     assert!(
-        table.lines().any(|it| it.starts_with("sgd (paper)") && it.contains("62.69 ± 0.31")),
+        table.lines().any(|it| it.starts_with("SGD (paper)") && it.contains("62.69 ± 0.31")),
         "{table}"
     );
 }

@@ -181,7 +181,7 @@ fn the_answer_is_about_the_test_accuracy_and_what_was_inferred_stands_beside_it(
     let text = page(&lab, "report.html");
     let (_, below) = text.split_once("<h2>The answer</h2>").unwrap();
     assert!(below.split_once("<h2").unwrap().0.contains("their logarithms are the logits"));
-    assert!(below.contains("from sgd in test accuracy."));
+    assert!(below.contains("from SGD in test accuracy."));
 }
 
 #[test]
@@ -221,4 +221,53 @@ fn bad_input_is_named_and_no_file_is_lost() {
         [page(&lab, "report.html"), page(&lab, "s/report.html")],
         ["<html>my own</html>"; 2]
     );
+}
+
+#[test]
+fn logits_pair_by_the_seeds_in_their_names_and_a_name_stays_as_typed() {
+    let lab = Lab::new();
+    let mut files = Vec::new();
+    for (place, method) in ["sgd", "sam"].into_iter().enumerate() {
+        for seed in 0..3 {
+            let rows = "0,1,0\n".repeat(1 + seed * place) + &"2,0,0\n".repeat(3);
+            let rows = Vec::from_iter(rows.lines().take(4)).join("\n");
+            files.push(format!("{method}_seed{seed}.csv"));
+            lab.write(&files[files.len() - 1], format!("cat,dog,label\n{rows}\n"));
+        }
+    }
+    lab.write("mine.csv", TABLE.replace("sam", "~ours/v2"));
+    lab.json(&format!("report {} mine.csv", files.join(" ")));
+    let text = page(&lab, "report.html");
+    let (_, answer) = text.split_once("<h2>The answer</h2>").unwrap();
+    let groups = Vec::from_iter(answer.split_once("</section>").unwrap().0.split("<h3>"));
+    assert!(groups[1].contains("~ours/v2 shows no detectable difference from SGD"), "{groups:?}");
+    for part in ["SAM shows no", "3 seeds per method", "paired t-test", "taken from the name"] {
+        assert!(groups[2].contains(part), "{part} is not in {}", groups[2]);
+    }
+}
+
+#[test]
+fn compare_answers_within_a_screen_and_draws_its_chart() {
+    let lab = Lab::new();
+    lab.copy_in(&fixture("../../findings/cifar100"), "all");
+    let runs = ["sgd", "fsfp", "sam"]
+        .map(|it| (0..5).map(move |seed| format!("all/runs/{it}-seed{seed}")));
+    let runs = Vec::from_iter(runs.into_iter().flatten()).join(" ");
+    let text = lab.text(&format!("compare {runs} --plot chart.svg"));
+    assert!(
+        text.lines().count() <= 30 && text.lines().all(|it| it.chars().count() <= 100),
+        "{text}"
+    );
+    assert!(text.lines().next().unwrap().contains("no detectable difference from SGD"), "{text}");
+    for part in ["CIFAR-100, 3,000 training and 10,000 test images", "SAM (ρ = 0.05)", "Test NLL"]
+    {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+    assert!(
+        !text.contains("Welch") && lab.text(&format!("compare {runs} --all")).contains("Welch")
+    );
+    assert!(page(&lab, "chart.svg").contains("3,000 training"));
+
+    lab.write("lost.csv", "method,status,test_accuracy\nsgd,diverged,\n");
+    lab.fails_cleanly(2, "compare lost.csv --plot chart.svg", &["nothing to draw"]);
 }

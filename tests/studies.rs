@@ -248,7 +248,7 @@ fn runs_that_fail_or_diverge_stop_no_other_and_show_in_every_format() {
             "{text}"
         );
     }
-    let text = lab.text("compare s");
+    let text = lab.text("compare s --all");
     let tables = text.split("\n\n").filter(|it| {
         ["Every", "Means", "Differences", "Rank"].iter().any(|title| it.starts_with(title))
     });

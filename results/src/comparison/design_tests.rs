@@ -97,7 +97,7 @@ fn cost_is_that_of_the_whole_run() {
     let found = compared(arms.map(|(arm, it)| scored(arm, "0", &[(SECONDS, it)])).into(), None);
     let costs: Vec<_> = found.arms.iter().map(|it| it.cost_relative_to_baseline).collect();
     assert_eq!(costs, [None, Some(1.7), None]);
-    assert!(Format::Table.text(&found).contains("(whole run 1.70×)"));
+    assert!(Format::Table.full_text(&found).contains("(whole run 1.70×)"));
 }
 
 #[test]

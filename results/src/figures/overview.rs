@@ -134,7 +134,7 @@ fn in_rows(
         };
         let remark = it.holm_p.map(|_| format!("Holm p {}", p_value(it.holm_p)));
         marks.push(kind.of(name, colour, [point(size)]).with_remarks(remark));
-        let figure = (all.len() <= MOST_LABELLED).then(|| [scale * size, row as f64 - 0.36]);
+        let figure = (all.len() <= MOST_LABELLED).then_some([scale * size, row as f64 - 0.36]);
         let text = column.signed(size).replace('-', "−");
         marks.push(Kind::Text.of("", colour, figure).with_remarks([text]));
     }

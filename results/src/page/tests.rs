@@ -31,9 +31,13 @@ fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_
         ("fsfp", &[0.49, 0.52, 0.56]),
     ]);
     let hidden = ["fsfp".to_owned()];
-    let (comparison, focus) = (report.compare(None).unwrap(), Focus { metric: "", hidden: &hidden });
+    let (comparison, focus) =
+        (report.compare(None).unwrap(), Focus { metric: "", hidden: &hidden });
     let text = html::answer(&comparison, &focus) + &html::means(&comparison, &focus);
-    assert!(text.contains("SAM shows no detectable difference") && text.contains("0.0702"), "{text}");
+    assert!(
+        text.contains("SAM shows no detectable difference") && text.contains("0.0702"),
+        "{text}"
+    );
     // Its interval is as wide as that verdict needs: t(2) at 98.75% is 6.205.
     assert!(text.contains("-0.58 to +6.58") && !text.contains("FSFP"), "{text}");
 }

@@ -41,7 +41,8 @@ impl PaperTable {
 
         let (mut sections, mut shown, mut baselines) = (Vec::new(), Vec::new(), Vec::new());
         for ((group, part), means) in parts.iter().zip(&means) {
-            let column = |title| part.columns.iter().copied().find(|it| it.title() == *title);
+            let column =
+                |title: &String| part.columns.iter().copied().find(|it| it.title() == *title);
             let columns = Vec::from_iter(titles.iter().map(column));
             let rows = part.arms.iter().flat_map(|arm| means.rows(arm, &columns, has_counts));
             let own = columns.iter().flatten().flat_map(|it| part.differences_in(it.name));
