@@ -15,7 +15,8 @@ fn the_demo_trains_three_methods_on_three_seeds_well_past_chance() {
         assert!(accuracies.iter().all(|&it| it > 0.5), "{table}");
         assert_eq!(found["arms"][index]["metrics"]["test_accuracy"]["values"], json!(accuracies));
         let mean = format!(" {:.2} ±", accuracies.iter().sum::<f64>() / 0.03);
-        assert!(table.lines().any(|row| row.starts_with(method) && row.contains(&mean)), "{table}");
+        let is_its = |row: &str| row.starts_with(&method.to_uppercase()) && row.contains(&mean);
+        assert!(table.lines().any(is_its), "{table}");
     }
 }
 

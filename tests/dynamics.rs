@@ -169,7 +169,8 @@ fn a_leave_one_out_study_shards_resumes_and_gives_the_beta_of_its_runs() {
     let text = String::from_utf8(output.stdout.clone()).unwrap();
     assert!(stderr_of(0, output).contains("6 of 12 runs to do"));
     assert!(
-        text.contains("untested, as runs that share a seed count as one")
+        text.contains("Runs that share a seed count as one")
+            && text.contains("leave-one-out runs per method")
             && text.contains("Statistical stability"),
         "{text}"
     );

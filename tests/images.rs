@@ -277,8 +277,8 @@ fn runs_of_another_size_structure_or_order_never_share_a_mean() {
     let train = format!("{TRAIN} --epochs 1 --data colours --no-shuffle");
     lab.json(&format!("{train} --out usual"));
     for (flag, name) in [
-        ("--activation gelu", "sgd-activation=gelu"),
-        ("--fixed-order data", "sgd-fixed-order=shuffled"),
+        ("--activation gelu", "SGD (activation = gelu)"),
+        ("--fixed-order data", "SGD (fixed order = shuffled)"),
         ("--image-size 16", "image-size"),
     ] {
         lab.json(&format!("{train} {flag} --out other"));

@@ -229,10 +229,10 @@ fn logits_pair_by_the_seeds_in_their_names_and_a_name_stays_as_typed() {
     let mut files = Vec::new();
     for (place, method) in ["sgd", "sam"].into_iter().enumerate() {
         for seed in 0..3 {
-            let rows = "0,1,0\n".repeat(1 + seed * place) + &"2,0,0\n".repeat(3);
-            let rows = Vec::from_iter(rows.lines().take(4)).join("\n");
+            let wrong = 1 + seed * place;
+            let rows = "0,1,0\n".repeat(wrong) + &"2,0,0\n".repeat(4 - wrong);
             files.push(format!("{method}_seed{seed}.csv"));
-            lab.write(&files[files.len() - 1], format!("cat,dog,label\n{rows}\n"));
+            lab.write(&files[files.len() - 1], format!("cat,dog,label\n{rows}"));
         }
     }
     lab.write("mine.csv", TABLE.replace("sam", "~ours/v2"));
@@ -240,9 +240,9 @@ fn logits_pair_by_the_seeds_in_their_names_and_a_name_stays_as_typed() {
     let text = page(&lab, "report.html");
     let (_, answer) = text.split_once("<h2>The answer</h2>").unwrap();
     let groups = Vec::from_iter(answer.split_once("</section>").unwrap().0.split("<h3>"));
-    assert!(groups[1].contains("~ours/v2 shows no detectable difference from SGD"), "{groups:?}");
+    assert!(groups[0].contains("~ours/v2 shows no detectable difference from SGD"), "{groups:?}");
     for part in ["SAM shows no", "3 seeds per method", "paired t-test", "taken from the name"] {
-        assert!(groups[2].contains(part), "{part} is not in {}", groups[2]);
+        assert!(groups[1].contains(part), "{part} is not in {}", groups[1]);
     }
 }
 

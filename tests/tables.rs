@@ -54,7 +54,7 @@ fn logs_exports_and_repeats_give_the_test_of_the_plain_table() {
 
     let inferred = "each run's result is its last row by `epoch`";
     assert!(lab.json("compare log.csv")["inferred"][0].as_str().unwrap().contains(inferred));
-    let text = lab.text("compare log.csv");
+    let text = lab.text("compare log.csv").replace('\n', " ");
     assert!(text.contains(inferred) && text.contains("from SGD in mAP@0.5"), "{text}");
     lab.json("report log.csv");
     let page = String::from_utf8(lab.read("report.html")).unwrap();

@@ -28,6 +28,13 @@ const SETTINGS: &str = "lambda rho noise trials lr momentum weight-decay batch-s
                         label-noise augment no-shuffle data train-limit test-limit model width";
 const DATA: [[&str; 2]; 3] =
     [["cifar100", "CIFAR-100"], ["cifar10", "CIFAR-10"], ["fashion", "Fashion-MNIST"]];
+/// The folders that CIFAR's archives unpack to.
+const ARCHIVES: [[&str; 2]; 4] = [
+    ["cifar-100-binary", "CIFAR-100"],
+    ["cifar-100-python", "CIFAR-100"],
+    ["cifar-10-batches-bin", "CIFAR-10"],
+    ["cifar-10-batches-py", "CIFAR-10"],
+];
 const NETWORKS: [[&str; 2]; 3] = [["resnet", "ResNet-"], ["vgg", "VGG-"], ["wrn", "WRN-"]];
 
 /// An arm's name, in its parts.
@@ -162,7 +169,7 @@ pub(crate) fn data(name: &str) -> String {
         Some([_, title]) if last == name => (*title).into(),
         // A folder must not pass for the data set of its name.
         Some(_) => format!("./{last}"),
-        None => last.into(),
+        None => ARCHIVES.iter().find(|it| it[0] == last).map_or(last, |it| it[1]).into(),
     }
 }
 

@@ -91,6 +91,8 @@ impl Pace {
         let is_over = runs.iter().all(|it| it.status < Status::Unfinished);
         let time_left = match seconds.filter(|it| it.is_finite()) {
             Some(seconds) => format!("{} left", roughly(seconds)),
+            // A run that a user's own loop logs does not say how long it will be.
+            None if running > 0 && runs.iter().all(|it| it.epochs_left == 0) => String::new(),
             None if running > 0 => "time left is known after an epoch".into(),
             None if is_over => String::new(),
             None => "nothing is training now".into(),
