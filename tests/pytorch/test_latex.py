@@ -63,6 +63,6 @@ def test_names_stay_text_and_many_rows_go_on_to_another_page(typeset, tmp_path):
     rows = [(name, seed, -seed * place) for place, name in enumerate(methods) for seed in range(3)]
     with open(tmp_path / "runs.csv", "w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("method", "seed", "a_b%"), *rows])
-    rows = [line.replace(" ", "") for line in typeset("runs.csv") if re.search(r"\d ± \d", line)]
+    rows = [line.replace(" ", "") for line in typeset("runs.csv") if re.search(r"\d ?± ?\d", line)]
     for row, name in zip(rows, ["SGD", *methods[1:]], strict=True):
         assert row.startswith(name.replace(" ", ""))
