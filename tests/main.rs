@@ -2,6 +2,10 @@
 //!
 //! Tests in `software_gpu`, `real_data` and `slurm` need more than Rust, so they are ignored unless asked
 //! for; `.ci/run` asks.
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(unused, reason = "the tests that need Linux leave their helpers behind")
+)]
 
 mod as_trained;
 mod commands;

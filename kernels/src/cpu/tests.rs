@@ -28,12 +28,16 @@ fn results(
 
 #[test]
 fn every_instruction_set_here_gives_the_same_convolution() {
-    let mut others = vec![Arch::Scalar];
-    #[cfg(target_arch = "x86_64")]
-    others.extend(pulp::x86::V3::try_new().map(Arch::V3));
+    let others = [
+        Some(Arch::Scalar),
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().map(Arch::V3),
+    ];
+    #[cfg(target_arch = "aarch64")]
+    assert!(matches!(Arch::new(), Arch::Neon(_)));
     for (shape, kernel) in SHAPES.into_iter().flat_map(|shape| KERNELS.map(|it| (shape, it))) {
         let best = results(Arch::new(), shape, kernel);
-        for &arch in &others {
+        for arch in others.into_iter().flatten() {
             assert_close(&results(arch, shape, kernel), &best, 1e-5, (arch, shape, kernel));
         }
     }
