@@ -21,13 +21,21 @@ pub mod launches;
 #[cfg(feature = "tensor")]
 pub mod layer;
 #[cfg(feature = "tensor")]
-pub mod matmul;
+pub mod linear;
+#[cfg(feature = "tensor")]
+pub mod loss;
 #[cfg(feature = "tensor")]
 mod maybe;
 #[cfg(feature = "tensor")]
 pub mod noise;
 #[cfg(feature = "tensor")]
 pub mod passes;
+#[cfg(feature = "tensor")]
+pub mod penalty;
+#[cfg(feature = "tensor")]
+pub mod running;
+#[cfg(feature = "tensor")]
+pub mod scaling;
 #[cfg(feature = "tensor")]
 #[doc(hidden)]
 pub mod test_device;

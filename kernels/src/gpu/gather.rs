@@ -1,18 +1,20 @@
 //! The GPU twin of batch gathering.
 
+use std::ops::Range;
+
 use burn::backend::TensorMetadata;
 use burn_cubecl::CubeBackend;
-use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::output;
+use super::{buffer, output, part};
 use crate::gather::{Gather, PICK_WORDS, batch_shape};
 use crate::image::CHANNELS;
 
 impl Gather for CubeBackend {
     fn gather_images(
         pixels: CubeTensor,
+        held: Range<usize>,
         picks: CubeTensor,
         table: CubeTensor,
         side: usize,
@@ -22,10 +24,12 @@ impl Gather for CubeBackend {
             &batch.client,
             count,
             dim,
-            pixels.into_tensor_arg(),
-            into_contiguous(picks).into_tensor_arg(),
-            table.into_tensor_arg(),
-            batch.clone().into_tensor_arg(),
+            part(&pixels, batch.meta.num_elements() / 4),
+            buffer(&picks),
+            buffer(&table),
+            buffer(&batch),
+            held.start,
+            held.end,
             side,
         );
         batch
@@ -34,10 +38,12 @@ impl Gather for CubeBackend {
 
 #[cube(launch)]
 fn gather_kernel(
-    pixels: &Tensor<u32>,
-    picks: &Tensor<i32>,
-    table: &Tensor<f32>,
-    batch: &mut Tensor<f32>,
+    pixels: &[u32],
+    picks: &[i32],
+    table: &[f32],
+    batch: &mut [f32],
+    first: usize,
+    end: usize,
     #[comptime] length: usize,
 ) {
     if ABSOLUTE_POS >= batch.len() {
@@ -49,11 +55,13 @@ fn gather_kernel(
     let column = i32::cast_from(ABSOLUTE_POS / CHANNELS % length);
     let x = picks[pick + 1] + select(picks[pick + 3] == 1, side - 1 - column, column);
     let y = picks[pick + 2] + i32::cast_from(ABSOLUTE_POS / CHANNELS / length % length);
+    let image = usize::cast_from(picks[pick]);
+    let is_held = image >= first && image < end;
     let mut byte = 0u32;
-    if x >= 0 && x < side && y >= 0 && y < side {
-        let image_channel = usize::cast_from(picks[pick]) * CHANNELS + channel;
+    if is_held && x >= 0 && x < side && y >= 0 && y < side {
+        let image_channel = (image - first) * CHANNELS + channel;
         let at = image_channel * length * length + usize::cast_from(y * side + x);
         byte = (pixels[at / 4] >> u32::cast_from(at % 4 * 8)) & 255;
     }
-    batch[ABSOLUTE_POS] = table[channel * 256 + usize::cast_from(byte)];
+    batch[ABSOLUTE_POS] = select(is_held, table[channel * 256 + usize::cast_from(byte)], 0.0f32);
 }

@@ -6,11 +6,17 @@
 
 mod convolution;
 mod gather;
-mod matmul;
+pub(crate) mod linear;
+pub(crate) mod loss;
 mod noise;
 mod norm;
 mod operands;
 mod passes;
+pub(crate) mod penalty;
+mod primitive;
+mod reduce;
+pub(crate) mod running;
+pub(crate) mod scaling;
 mod tiles;
 pub(crate) mod traffic;
 mod vector;
@@ -21,6 +27,7 @@ use burn_cubecl::ops::numeric::empty_device_contiguous_dtype;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::calculate_cube_count_elemwise;
 use cubecl::prelude::*;
+pub(crate) use primitive::is_on_gpu;
 
 /// The threads that share one sum.
 const WORKGROUP_SIZE: usize = 64;

@@ -14,15 +14,7 @@ impl Noise for CubeBackend {
     fn normals(like: CubeTensor, shape: Shape, key: Key, scale: f32) -> CubeTensor {
         let (draws, count, dim) = output(&like, shape);
         let [key0, key1] = key.0;
-        normals_kernel::launch(
-            &like.client,
-            count,
-            dim,
-            draws.clone().into_tensor_arg(),
-            key0,
-            key1,
-            scale,
-        );
+        normals_kernel::launch(&like.client, count, dim, buffer(&draws), key0, key1, scale);
         draws
     }
 
@@ -37,7 +29,7 @@ impl Noise for CubeBackend {
 }
 
 #[cube(launch)]
-fn normals_kernel(draws: &mut Tensor<f32>, key0: u32, key1: u32, scale: f32) {
+fn normals_kernel(draws: &mut [f32], key0: u32, key1: u32, scale: f32) {
     if ABSOLUTE_POS >= draws.len() {
         terminate!();
     }

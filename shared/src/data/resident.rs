@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use burn::tensor::{Device, Int, Tensor};
-use flatlab_kernels::gather;
+use flatlab_kernels::gather::{self, Pixels};
 use flatlab_kernels::image::{Pick, SIDE};
 use flatlab_kernels::transfer::upload;
 
@@ -29,9 +29,8 @@ pub struct DeviceImages {
 #[allow(clippy::large_enum_variant, reason = "there is only one for each split")]
 enum Inputs {
     Bytes {
-        pixels: Tensor<1, Int>,
+        pixels: Pixels,
         table: Tensor<1>,
-        stored_side: usize,
     },
     /// Points in the plane, each as an image of one pixel and two channels.
     Points(Tensor<4>),
@@ -41,9 +40,8 @@ impl DeviceImages {
     /// Moves `images` to `device`, to be normalised as batches are drawn.
     pub fn new(images: Images, normalisation: &Normalisation, device: &Device) -> Self {
         let inputs = Inputs::Bytes {
-            pixels: gather::pack_pixels(images.pixels(), device),
+            pixels: Pixels::new(images.pixels(), images.stored_side(), device),
             table: upload(&normalisation.table(), device),
-            stored_side: images.stored_side(),
         };
         Self {
             inputs,
@@ -105,11 +103,13 @@ impl DeviceImages {
     /// The normalised images for a stretch of the queue, as batch × height × width × channels.
     pub(crate) fn batch(&self, queue: &Tensor<2, Int>, range: Range<usize>) -> Tensor<4> {
         let picks = queue.clone().slice_dim(0, range);
-        match self.inputs.clone() {
-            Inputs::Bytes { pixels, table, stored_side } => {
-                gather::scaled(gather::images(pixels, picks, table, stored_side), self.side)
+        match &self.inputs {
+            Inputs::Bytes { pixels, table } => {
+                gather::scaled(pixels.images(&picks, table), self.side)
             }
-            Inputs::Points(places) => places.select(0, picks.narrow(1, 0, 1).squeeze_dim(1)),
+            Inputs::Points(places) => {
+                places.clone().select(0, picks.narrow(1, 0, 1).squeeze_dim(1))
+            }
         }
     }
 }

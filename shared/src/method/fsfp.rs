@@ -2,11 +2,11 @@
 
 use burn::tensor::{Int, Tensor};
 use flatlab_kernels::noise::{count_flips, normals};
-use flatlab_kernels::vector::norm;
+use flatlab_kernels::penalty::{Selection, add_scaled, largest_correlation};
 
 use super::definition::Method;
 use crate::random::{Purpose, Stream};
-use crate::step::{Step, one_hot};
+use crate::step::{Pass, Step};
 
 pub(super) const SETTINGS: &[&str] = &["lambda", "noise", "trials"];
 
@@ -24,6 +24,7 @@ pub(super) struct Probe {
     pub(super) noise: Tensor<3>,
     /// For each trial.
     pub(super) flips: Tensor<1>,
+    selection: Selection,
     /// For what a control leaves to chance.
     pub(super) stream: Stream,
 }
@@ -37,7 +38,8 @@ impl Probe {
         stream: Stream,
     ) -> Self {
         let flips = count_flips(logits, noise.clone());
-        Self { probabilities, epsilon, noise, flips, stream }
+        let selection = Selection::of(noise.clone(), flips.clone());
+        Self { probabilities, epsilon, noise, flips, selection, stream }
     }
 
     /// The noise of the trial at `index`.
@@ -47,7 +49,7 @@ impl Probe {
 
     /// The noise of the trial with the fewest flips.
     pub(super) fn fewest_flips(&self) -> Tensor<2> {
-        self.trial(self.flips.clone().argmin(0))
+        self.selection.noise.clone()
     }
 }
 
@@ -60,28 +62,21 @@ pub(super) struct Penalty {
 impl Penalty {
     /// The largest correlation between a class's probabilities and `sigma`, which is a constant.
     pub(super) fn of(probe: &Probe, sigma: Tensor<2>) -> Self {
-        let (probabilities, [rows, classes]) =
-            (probe.probabilities.clone(), probe.probabilities.dims());
-        let products = sigma * probabilities.clone();
-        let correlations = products.clone().mean_dim(0);
-        let worst = one_hot(correlations.clone().abs().argmax(1), classes);
-        let largest = (correlations * worst.clone()).sum_dim(1);
-
-        let per_row = (products * worst.clone()).sum_dim(1) * largest.clone().sign() / rows as f64;
-        Self { r_flat: largest.abs().reshape([1]), gradient: per_row * (worst - probabilities) }
+        let (r_flat, gradient) = largest_correlation(probe.probabilities.clone(), sigma);
+        Self { r_flat, gradient }
     }
 }
 
 /// The gradient of the cross-entropy plus λ times `penalty`.
 pub(super) fn penalised(step: &mut Step<'_>, penalty: fn(&Probe) -> Penalty) -> Tensor<1> {
-    weighted(step, penalty, |step, gradient, _| gradient * step.recipe.lambda)
+    weighted(step, penalty, |step, _, gradient| (gradient, step.recipe.lambda))
 }
 
-/// The same, where `weigh` scales the penalty's gradient, given the norm of the cross-entropy's.
+/// The same, where `weigh` turns the penalty's gradient into a term and its factor.
 pub(super) fn weighted(
     step: &mut Step<'_>,
     penalty: fn(&Probe) -> Penalty,
-    weigh: fn(&mut Step<'_>, Tensor<2>, Tensor<1>) -> Tensor<2>,
+    weigh: fn(&mut Step<'_>, &Pass, Tensor<2>) -> (Tensor<2>, f64),
 ) -> Tensor<1> {
     let mut pass = step.forward();
     let (recipe, [rows, classes]) = (step.recipe, pass.logits.dims());
@@ -90,16 +85,15 @@ pub(super) fn weighted(
     let (logits, probabilities) = (pass.logits.clone(), pass.probabilities.clone());
     let probe =
         Probe::new(logits, probabilities, noise, recipe.noise, step.stream(Purpose::Control));
-    let (penalty, loss_norm) = (penalty(&probe), norm(pass.grad_logits.clone()));
-    let extra = weigh(step, penalty.gradient, loss_norm.clone());
+    let penalty = penalty(&probe);
+    let (term, factor) = weigh(step, &pass, penalty.gradient);
+    let (sum, [loss_norm, term_norm]) = add_scaled(pass.grad_logits, term, factor);
+    pass.grad_logits = sum;
 
-    let fewest_flips = probe.flips.clone().equal(probe.flips.clone().min()).float().sum();
-    step.tally.add_mean("flip_rate", probe.flips.sum(), recipe.trials * rows);
+    step.tally.add_mean("flip_rate", probe.selection.all_flips, recipe.trials * rows);
     step.tally.add_mean("r_flat", penalty.r_flat, 1);
-    step.tally.add_mean("tie_share", fewest_flips.greater_scalar(1).float(), 1);
-    step.tally.add_ratio("gradient_ratio", norm(extra.clone()), loss_norm);
-
-    pass.grad_logits = pass.grad_logits + extra;
+    step.tally.add_mean("tie_share", probe.selection.tied, 1);
+    step.tally.add_ratio("gradient_ratio", term_norm, loss_norm);
     step.backward(pass)
 }
 

@@ -12,7 +12,7 @@ use burn::tensor::module::{
 };
 use burn::tensor::ops::MaxPoolOptions;
 use flatlab_kernels::layer::{ConvBn, NORM_EPSILON, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
-use flatlab_kernels::matmul::matmul;
+use flatlab_kernels::linear::Linear;
 use flatlab_kernels::passes::{Moments, NeedsGrad};
 
 use super::graph::{INPUT, Op};
@@ -52,7 +52,7 @@ impl ForwardPass<'_, '_> {
             Op::BatchNorm { weight, bias, channels } => {
                 self.batch_norm(node, [weight, bias], channels, input)
             }
-            Op::Linear { weight, bias } => self.linear(node, [weight, bias], input),
+            Op::Linear { weight, bias } => self.linear(node, Linear { weight, bias }, input),
             Op::Relu => self.relu(node, input),
             Op::Add => self.add(node, input, shortcut.expect("a sum has two inputs")),
             Op::MaxPool { size, padding } => self.max_pool(node, size, padding, input),
@@ -239,26 +239,19 @@ impl ForwardPass<'_, '_> {
         input.tensor.flatten::<3>(1, 2).mean_dim(1).unsqueeze_dim(1)
     }
 
-    fn linear(
-        &mut self,
-        node: usize,
-        [weight, bias]: [Range<usize>; 2],
-        input: Value,
-    ) -> Tensor<4> {
+    fn linear(&mut self, node: usize, layer: Linear, input: Value) -> Tensor<4> {
         let shape @ [batch, height, width, inputs] = input.tensor.dims();
-        let (rows, outputs) = (batch * height * width, bias.len());
+        let (rows, outputs) = (batch * height * width, layer.bias.len());
         let x = input.tensor.reshape([rows, inputs]);
-        let matrix = self.weights.clone().slice(weight.clone()).reshape([outputs, inputs]);
-        let output = matmul(x.clone(), matrix.clone().transpose())
-            + self.weights.clone().slice(bias.clone()).unsqueeze();
+        let output = layer.forward(x.clone(), self.weights);
         self.tape.record(node, move |pass, grad_output, grad_weights| {
             let grad_output = grad_output.reshape([rows, outputs]);
-            if input.node != INPUT {
-                pass.accumulate(input.node, matmul(grad_output.clone(), matrix).reshape(shape));
+            let (grad_weights, grad_input) =
+                layer.backward((x, &pass.weights), grad_output, grad_weights, input.node != INPUT);
+            if let Some(grad_input) = grad_input {
+                pass.accumulate(input.node, grad_input.reshape(shape));
             }
             grad_weights
-                .slice_assign(weight, matmul(grad_output.clone().transpose(), x).flatten(0, 1))
-                .slice_assign(bias, grad_output.sum_dim(0).flatten(0, 1))
         });
         output.reshape([batch, height, width, outputs])
     }

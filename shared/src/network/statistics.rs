@@ -1,6 +1,7 @@
 //! Batch norm's statistics on a device, and the choice between the running ones and a batch's own.
 
 use burn::tensor::{Device, Tensor};
+use flatlab_kernels::running::blend;
 use flatlab_kernels::transfer::upload;
 
 use super::model::Model;
@@ -19,16 +20,12 @@ impl Statistics {
         Self { means: upload(&model.means, device), variances: upload(&model.variances, device) }
     }
 
-    /// These running statistics after one batch.
-    pub(crate) fn moved_towards(self, batch: BatchStatistics) -> Self {
+    /// These running statistics after one batch, unless the one value of `skip` is 1.
+    pub(crate) fn moved_towards(self, batch: BatchStatistics, skip: Option<Tensor<1>>) -> Self {
         let Some(batch) = batch else { return self };
-        let blend = |running: Tensor<1>, batch: Tensor<1>| {
-            running * (1.0 - NORM_MOMENTUM) + batch * NORM_MOMENTUM
-        };
-        Self {
-            means: blend(self.means, batch.means),
-            variances: blend(self.variances, batch.variances),
-        }
+        let [running, latest] = [self, batch].map(|it| [it.means, it.variances]);
+        let [means, variances] = blend(running, latest, NORM_MOMENTUM, skip);
+        Self { means, variances }
     }
 }
 

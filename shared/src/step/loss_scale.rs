@@ -3,40 +3,36 @@
 //! Gradients are multiplied up so that f16 keeps their digits. A step that overflows is skipped and
 //! halves the scale; a long stretch without one doubles it.
 
-use burn::tensor::{Bool, Device, Tensor};
+use burn::tensor::{Device, Tensor};
+use flatlab_kernels::scaling::{Overflows, adjust, unscale};
 use flatlab_kernels::transfer::upload;
-use flatlab_kernels::vector::norm;
 
 const INITIAL_SCALE: f32 = 1024.0;
 const STEPS_TO_DOUBLE: f32 = 2000.0;
-/// Keeps the scale and its inverse well inside f32, however long overflows or calm go on.
-const SCALE_LIMIT: f32 = (1 << 24) as f32;
+/// The lower keeps the scale's inverse well inside f32. The upper is PyTorch's starting scale, and
+/// leaves room in f16 for gradients up to 1, however long the calm goes on.
+const LIMITS: [f32; 2] = [1.0 / (1 << 24) as f32, (1 << 16) as f32];
 
 #[derive(Debug)]
 pub(crate) struct LossScale {
     scale: Tensor<1>,
-    clean_steps: Tensor<1>,
-    /// Since the epoch began.
-    skipped_steps: Tensor<1>,
-    /// The sum of the norms of this step's gradients, which is finite only if each of their values is.
-    norm_sum: Tensor<1>,
+    /// The steps since the scale last changed, and those skipped since the epoch began.
+    counts: Tensor<1>,
+    /// Those of this step's passes so far.
+    overflows: Option<Overflows>,
 }
 
 impl LossScale {
     /// The scale, the steps since it last changed, and the steps skipped.
     pub(crate) const INITIAL: [f32; 3] = [INITIAL_SCALE, 0.0, 0.0];
 
-    pub(crate) fn new(state: [f32; 3], device: &Device) -> Self {
-        let [scale, clean_steps, skipped_steps] = state.map(|value| upload(&[value], device));
-        Self { norm_sum: scale.zeros_like(), scale, clean_steps, skipped_steps }
+    pub(crate) fn new([scale, counts @ ..]: [f32; 3], device: &Device) -> Self {
+        Self { scale: upload(&[scale], device), counts: upload(&counts, device), overflows: None }
     }
 
     /// The values that [`Self::new`] takes.
     pub(crate) fn state(&self) -> Tensor<1> {
-        Tensor::cat(
-            vec![self.scale.clone(), self.clean_steps.clone(), self.skipped_steps.clone()],
-            0,
-        )
+        Tensor::cat(vec![self.scale.clone(), self.counts.clone()], 0)
     }
 
     /// Runs `backward` on the scaled `grad_logits`, and unscales the gradient that it returns.
@@ -45,27 +41,22 @@ impl LossScale {
         grad_logits: Tensor<2>,
         backward: impl FnOnce(Tensor<2>) -> Tensor<1>,
     ) -> Tensor<1> {
-        let gradient = backward(grad_logits * self.scale.clone().unsqueeze()) / self.scale.clone();
-        self.norm_sum = self.norm_sum.clone() + norm(gradient.clone());
+        let scaled = backward(grad_logits * self.scale.clone().unsqueeze());
+        let (gradient, overflows) = unscale(scaled, self.scale.clone(), self.overflows.take());
+        self.overflows = Some(overflows);
         gradient
     }
 
-    /// Ends a step and adjusts the scale. True if any of the step's passes overflowed.
-    pub(crate) fn settle(&mut self) -> Tensor<1, Bool> {
-        let norm_sum = std::mem::replace(&mut self.norm_sum, self.scale.zeros_like());
-        let overflowed = norm_sum.is_finite().bool_not();
-        let clean_steps = (self.clean_steps.clone() + 1.0).mask_fill(overflowed.clone(), 0.0);
-        let grows = clean_steps.clone().greater_equal_scalar(STEPS_TO_DOUBLE);
-        let factor =
-            self.scale.ones_like().mask_fill(grows.clone(), 2.0).mask_fill(overflowed.clone(), 0.5);
-        self.scale = (self.scale.clone() * factor).clamp(SCALE_LIMIT.recip(), SCALE_LIMIT);
-        self.clean_steps = clean_steps.mask_fill(grows, 0.0);
-        self.skipped_steps = self.skipped_steps.clone() + overflowed.clone().float();
-        overflowed
+    /// Ends a step and adjusts the scale. The result is 1 if any of the step's passes overflowed.
+    pub(crate) fn settle(&mut self) -> Tensor<1> {
+        let state = [self.scale.clone(), self.counts.clone()];
+        let [scale, counts, skip] = adjust(state, self.overflows.take(), STEPS_TO_DOUBLE, LIMITS);
+        (self.scale, self.counts) = (scale, counts);
+        skip
     }
 
     pub(crate) fn start_epoch(&mut self) {
-        self.skipped_steps = self.skipped_steps.zeros_like();
+        self.counts = self.counts.clone() * upload(&[1.0, 0.0], &self.counts.device());
     }
 }
 
@@ -81,8 +72,9 @@ mod tests {
             let _ = loss_scale
                 .around(upload(&[grad_logits], &device()).unsqueeze(), |it| it.squeeze_dim(0));
         }
-        let _ = loss_scale.settle();
-        values(loss_scale.state())
+        let (skip, state) = (values(loss_scale.settle()), values(loss_scale.state()));
+        assert_eq!(skip, [state[2] - start[2]]);
+        state
     }
 
     #[test]
@@ -93,7 +85,31 @@ mod tests {
     }
 
     #[test]
+    fn the_scale_stops_at_65536_and_a_larger_stored_one_comes_down_to_it() {
+        assert_eq!(state_after([65_536.0, 1999.0, 0.0], &[1.0]), [65_536.0, 0.0, 0.0]);
+        assert_eq!(state_after([16_777_216.0, 5.0, 0.0], &[1e-6]), [65_536.0, 6.0, 0.0]);
+    }
+
+    #[test]
     fn an_overflow_in_the_first_of_two_passes_counts() {
         assert_eq!(state_after(LossScale::INITIAL, &[f32::INFINITY, 1.0]), [512.0, 0.0, 1.0]);
+    }
+
+    #[test]
+    fn a_long_gradient_comes_back_unscaled_and_one_bad_value_in_it_skips_that_step_alone() {
+        let mut loss_scale = LossScale::new(LossScale::INITIAL, &device());
+        let mut step = |gradient: &[f32]| {
+            let grad_logits = upload(gradient, &device()).unsqueeze();
+            let found = values(loss_scale.around(grad_logits, |it| it.squeeze_dim(0)));
+            (values(loss_scale.settle())[0], found == gradient)
+        };
+        let gradient: Vec<f32> = (0..300_007).map(|at| at as f32).collect();
+        for place in [0, 131_071, 300_006] {
+            let mut spoilt = gradient.clone();
+            spoilt[place] = f32::NEG_INFINITY;
+            assert_eq!((step(&spoilt).0, step(&gradient)), (1.0, (0.0, true)));
+        }
+        loss_scale.start_epoch();
+        assert_eq!(values(loss_scale.state()), [128.0, 1.0, 0.0]);
     }
 }

@@ -6,7 +6,8 @@ mod passes;
 mod state;
 pub(crate) mod tally;
 
+pub use flatlab_kernels::loss::one_hot;
 pub use hyperparameter::Hyperparameter;
-pub use passes::{Pass, Step, one_hot};
+pub use passes::{Pass, Step};
 pub use state::State;
 pub use tally::Tally;

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use burn::tensor::activation::log_softmax;
 use burn::tensor::{Bool, Int, Tensor};
+use flatlab_kernels::loss::CrossEntropy;
 
 use super::loss_scale::LossScale;
 use super::state::State;
@@ -48,6 +48,8 @@ pub struct Pass {
     pub grad_logits: Tensor<2>,
     /// The cross-entropy, summed over the batch.
     loss: Tensor<1>,
+    /// The examples that it gets right.
+    hits: Tensor<1>,
     tracked: Tracked,
 }
 
@@ -59,9 +61,8 @@ impl Step<'_> {
         let pass = self.pass(self.weights, &mut statistics);
         self.batch_statistics = statistics;
         let [rows, _] = pass.logits.dims();
-        let hits = pass.logits.clone().argmax(1).equal(self.labels.clone()).float().sum();
         self.tally.add_mean(TRAIN_LOSS, pass.loss.clone(), rows);
-        self.tally.add_mean("train_accuracy", hits, rows);
+        self.tally.add_mean("train_accuracy", pass.hits.clone(), rows);
         pass
     }
 
@@ -74,19 +75,9 @@ impl Step<'_> {
         let (norm, images) = (Norm::Batch(statistics), self.images.clone());
         let tracked = self.graph.track(weights, norm, Masking::Free, self.recipe.precision, images);
         let logits = tracked.logits();
-        let [rows, classes] = logits.dims();
-        let log_probabilities = log_softmax(logits.clone(), 1);
-        let probabilities = log_probabilities.clone().exp();
-        let targets = one_hot(self.labels.clone(), classes);
-        Pass {
-            grad_logits: (probabilities.clone() - targets.clone()) / rows as f64,
-            // A GPU's whole `sum` uses atomics, so its last bits would vary.
-            loss: (log_probabilities * targets.clone()).sum_dim(1).sum_dim(0).reshape([1]).neg(),
-            targets,
-            logits,
-            probabilities,
-            tracked,
-        }
+        let CrossEntropy { probabilities, targets, grad_logits, loss, hits } =
+            CrossEntropy::of(logits.clone(), self.labels.clone());
+        Pass { logits, probabilities, targets, grad_logits, loss, hits, tracked }
     }
 
     /// Carries the pass's `grad_logits` back to the weights: their flat gradient, in f32.
@@ -115,12 +106,4 @@ impl Step<'_> {
         };
         self.biases.get_or_init(mark).clone()
     }
-}
-
-/// Rows × 1 `indices` as rows of zeros with a single one.
-///
-/// burn's own `one_hot` checks its indices by reading them back from the device.
-pub fn one_hot(indices: Tensor<2, Int>, classes: usize) -> Tensor<2> {
-    let all = Tensor::<1, Int>::arange(0..classes as i64, &indices.device());
-    indices.equal(all.unsqueeze()).float()
 }

@@ -82,7 +82,7 @@ fn an_overflowing_step_is_skipped_and_counted() {
     let skipped = after(Trainer::resume(&recipe, before.clone(), images(12)).unwrap(), 1);
 
     let figures = skipped.figures();
-    assert_eq!((figures["skipped_steps"], figures["loss_scale"]), (1.0, 2f64.powi(23)));
+    assert_eq!((figures["skipped_steps"], figures["loss_scale"]), (1.0, 2f64.powi(16)));
     assert!(!skipped.has_diverged());
     let unchanged = |name: &String| name != LOSS_SCALE && !name.ends_with("tracked");
     for (old, new) in [(&before.model, &skipped.model), (&before.state, &skipped.state)] {

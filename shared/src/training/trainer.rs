@@ -5,16 +5,20 @@ use std::mem::replace;
 use std::ops::Range;
 
 use burn::tensor::{Bool, Int, Tensor, TensorData};
+use flatlab_kernels::running::unless_skipped;
 use flatlab_kernels::transfer::{download, upload};
 
 use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX};
 use crate::data::{DeviceImages, order};
 use crate::method::Method;
-use crate::network::{Architecture, Array, Graph, Model, StateDict, Statistics, join, split, take};
+use crate::network::{
+    Architecture, Array, BatchStatistics, Graph, Model, StateDict, Statistics, join, split, take,
+};
 use crate::optimiser::{self, Optimiser, Update};
 use crate::recipe::{Precision, Recipe};
 use crate::require;
 use crate::step::loss_scale::LossScale;
+use crate::step::tally::EpochSums;
 use crate::step::{State, Step, Tally};
 use crate::{Error, Result};
 
@@ -44,7 +48,7 @@ pub struct Trainer {
     optimiser_state: State,
     statistics: Statistics,
     loss_scale: Option<LossScale>,
-    tally: Tally,
+    sums: EpochSums,
 }
 
 impl Trainer {
@@ -111,7 +115,7 @@ impl Trainer {
             weights,
             statistics: Statistics::of(model, &device),
             loss_scale: mixed.then(|| LossScale::new(LossScale::INITIAL, &device)),
-            tally: Tally::default(),
+            sums: EpochSums::default(),
         })
     }
 
@@ -141,13 +145,10 @@ impl Trainer {
             let stored = take(&mut state, LOSS_SCALE, &[LossScale::INITIAL.len()])?;
             *loss_scale = LossScale::new(std::array::from_fn(|index| stored[index]), &device);
         }
-        for (name, array) in &state {
-            if let (Some(name), &[above, below]) =
-                (name.strip_prefix(TALLY_PREFIX), &array.values[..])
-            {
-                trainer.tally.add_ratio(name, upload(&[above], &device), upload(&[below], &device));
-            }
-        }
+        let sums = state.into_iter().filter_map(|(name, array)| {
+            Some((name.strip_prefix(TALLY_PREFIX)?.into(), array.values.try_into().ok()?))
+        });
+        trainer.sums = EpochSums::new(sums.collect(), &device);
         Ok(trainer)
     }
 
@@ -192,16 +193,16 @@ impl Trainer {
             batch_statistics: Default::default(),
         };
         let gradient = (self.method.gradient)(&mut step);
-        let statistics = self.statistics.clone().moved_towards(step.batch_statistics);
+        let statistics = step.batch_statistics;
         self.update(gradient, statistics, earlier_state, self.recipe.lr_at(epoch));
-        self.tally.absorb(figures, self.loss_scale.is_some());
+        self.sums.absorb(figures, self.loss_scale.is_some(), &self.images.device());
         self.steps += 1;
         self.batches_tracked = self.batches_tracked.saturating_add(1);
     }
 
     fn start_epoch(&mut self) {
         self.queue = None;
-        self.tally = Tally::default();
+        self.sums = EpochSums::default();
         if let Some(loss_scale) = &mut self.loss_scale {
             loss_scale.start_epoch();
         }
@@ -219,19 +220,15 @@ impl Trainer {
         (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range))
     }
 
-    /// Commits a step, unless a mask on the device says that it overflowed.
+    /// Commits a step, unless a flag on the device says that it overflowed.
     fn update(
         &mut self,
         gradient: Tensor<1>,
-        statistics: Statistics,
+        statistics: BatchStatistics,
         earlier_state: Option<State>,
         lr: f64,
     ) {
-        let overflowed = self.loss_scale.as_mut().map(LossScale::settle);
-        let unless_overflowed = |new: Tensor<1>, old: &Tensor<1>| match &overflowed {
-            Some(mask) => new.mask_where(mask.clone().expand(old.dims()), old.clone()),
-            None => new,
-        };
+        let skip = self.loss_scale.as_mut().map(LossScale::settle);
         self.weights = (self.optimiser.update)(Update {
             // Taken out, so that the update finds no other owner and need not copy them.
             weights: replace(&mut self.weights, gradient.clone()),
@@ -239,16 +236,13 @@ impl Trainer {
             recipe: &self.recipe,
             lr,
             state: &mut self.optimiser_state,
-            skip: overflowed.clone().map(|mask| mask.float()),
+            skip: skip.clone(),
         });
         for (name, earlier) in earlier_state.into_iter().flat_map(|state| state.buffers) {
-            let kept = unless_overflowed(self.method_state.take(name), &earlier);
+            let kept = unless_skipped(self.method_state.take(name), earlier, skip.clone());
             self.method_state.put(name, kept);
         }
-        self.statistics = Statistics {
-            means: unless_overflowed(statistics.means, &self.statistics.means),
-            variances: unless_overflowed(statistics.variances, &self.statistics.variances),
-        };
+        self.statistics = self.statistics.clone().moved_towards(statistics, skip);
     }
 
     /// Reads the network back from the device.
@@ -271,13 +265,12 @@ impl Trainer {
             let values = download(buffer.clone()).await?;
             state.extend(split(&self.graph.parameters, &format!(".{name}"), &values));
         }
-        let sums = self.tally.sums.iter();
-        let sums = sums
-            .map(|(name, sums)| (format!("{TALLY_PREFIX}{name}"), Tensor::cat(sums.to_vec(), 0)));
-        let loss_scale = self.loss_scale.as_ref().map(|it| (LOSS_SCALE.into(), it.state()));
-        for (name, tensor) in sums.chain(loss_scale) {
-            let values = download(tensor).await?;
-            state.insert(name, Array { shape: vec![values.len()], values });
+        let vector = |values: Vec<f32>| Array { shape: vec![values.len()], values };
+        for (name, sums) in self.sums.read().await? {
+            state.insert(format!("{TALLY_PREFIX}{name}"), vector(sums.into()));
+        }
+        if let Some(loss_scale) = &self.loss_scale {
+            state.insert(LOSS_SCALE.into(), vector(download(loss_scale.state()).await?));
         }
         let structure = self.architecture.departures();
         Ok(Snapshot { steps: self.steps, model: model.to_state_dict(), structure, state })

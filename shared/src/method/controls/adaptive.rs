@@ -7,7 +7,7 @@ use flatlab_kernels::vector::norm;
 use super::ratio::ratio;
 use crate::method::definition::Method;
 use crate::method::fsfp::{penalty, weighted};
-use crate::step::Step;
+use crate::step::{Pass, Step};
 
 pub(in crate::method) const ADAPTIVE: Method =
     Method::new("fsfp-adaptive", &["noise", "trials"], |step| weighted(step, penalty, weigh));
@@ -18,9 +18,9 @@ const SHARE: f64 = 0.05;
 const WARM_UP_PARTS: u64 = 50;
 
 /// Both norms are known before the backward pass, so each step's λ meets the share exactly.
-fn weigh(step: &mut Step<'_>, gradient: Tensor<2>, loss_norm: Tensor<1>) -> Tensor<2> {
+fn weigh(step: &mut Step<'_>, pass: &Pass, gradient: Tensor<2>) -> (Tensor<2>, f64) {
     let share = if step.number * WARM_UP_PARTS < step.total { 0.0 } else { SHARE };
-    let lambda = ratio(loss_norm * share, norm(gradient.clone()));
+    let lambda = ratio(norm(pass.grad_logits.clone()) * share, norm(gradient.clone()));
     step.tally.add_mean("lambda", lambda.clone(), 1);
-    gradient * lambda.unsqueeze()
+    (gradient * lambda.unsqueeze(), 1.0)
 }
