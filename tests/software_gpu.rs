@@ -19,6 +19,8 @@ fn the_gpu_path() {
     skips_and_counts_steps_that_overflow(&lab);
     measures_as_the_cpu_does(&lab);
     runs_a_study(&lab);
+    profiles_each_kernel_and_counts_the_same_without_running(&lab);
+    refuses_a_step_that_cannot_fit(&lab);
 }
 
 fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
@@ -26,11 +28,12 @@ fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
     let output = check.stderr(std::process::Stdio::inherit()).output().unwrap();
     println!("{}", String::from_utf8_lossy(&output.stdout));
     let report = json_of(output);
-    // The logits, then weights and statistics for twelve methods in f32 and one in mixed.
-    assert_eq!(report["parity"].as_array().unwrap().len(), 27);
+    // The logits, four parts of the layers in both precisions, twelve methods, and two mixed cases.
+    assert_eq!(report["parity"].as_array().unwrap().len(), 23);
     assert_eq!((&report["passed"], &report["precision"]), (&true.into(), &"mixed".into()));
     let launches = |index: usize| number(&report["results"][index]["launches_per_step"]);
-    assert!(launches(0) < launches(1) && launches(1) < launches(2));
+    assert_eq!(launches(1) - launches(0), 7.0, "what FSFP adds to SGD");
+    assert!(launches(1) < launches(2));
 }
 
 fn keeps_its_memory_flat_and_saves_what_the_cpu_scores_alike(lab: &Lab) {
@@ -92,6 +95,31 @@ fn runs_a_study(lab: &Lab) {
     assert!(number(&lab.json(&format!("{line} --dry-run"))["device_memory_bytes"]) > 0.0);
     assert!(lab.json(&line)["runs"][0]["metrics"]["absolute_sharpness"].is_number());
     assert!(lab.config("study/runs/sgd-seed0")["device"].as_str().unwrap().starts_with("software"));
+}
+
+fn profiles_each_kernel_and_counts_the_same_without_running(lab: &Lab) {
+    let line = "bench --device software --model resnet8 --width 4 --batch-size 16 --method fsfp";
+    let [timed, counted] =
+        ["--profile --steps 1", "--count"].map(|it| lab.json(&format!("{line} {it}")));
+    let launches = number(&timed["results"][0]["launches_per_step"]);
+    let [timed, counted] = [&timed, &counted].map(|report| &report["profiles"][0]);
+    let kernels = timed["kernels"].as_array().unwrap();
+    let total = |key: &str| kernels.iter().map(|kernel| number(&kernel[key])).sum::<f64>();
+    assert_abs_diff_eq!(total("share"), 1.0, epsilon = 1e-9);
+    assert_eq!([total("launches"), number(&counted["launches"])], [launches; 2]);
+    assert!(timed["clock"] == "device" && number(&timed["host_seconds"]) > 0.0);
+    assert!(counted["device_seconds"].is_null() && counted["bytes"] == timed["bytes"]);
+    // Of 16 rows of 100 classes, the logits come in, and probabilities, targets and gradients go out.
+    // Each row also has a label, a loss and a hit.
+    let loss = kernels.iter().find(|kernel| kernel["name"] == "cross_entropy_rows").unwrap();
+    assert_eq!(loss["bytes"], 4 * 16 * (4 * 100 + 3));
+}
+
+fn refuses_a_step_that_cannot_fit(lab: &Lab) {
+    let line = "train --device software --data fashion --model resnet50 --width 256 --out large";
+    let output = lab.command(&format!("{line} --image-size 224 --batch-size 1000")).output();
+    assert!(stderr_of(2, output.unwrap()).contains("Lower --batch-size"));
+    assert!(!lab.path("large").exists());
 }
 
 #[test]

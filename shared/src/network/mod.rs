@@ -24,6 +24,8 @@ mod init;
 #[cfg(feature = "tensor")]
 mod layers;
 #[cfg(feature = "tensor")]
+mod layerwise;
+#[cfg(feature = "tensor")]
 mod layout;
 #[cfg(feature = "tensor")]
 mod masks;
@@ -50,6 +52,7 @@ pub use {
     families::{Family, MLP},
     init::Init,
     layers::{Features, Layers, Parameter, Shape},
+    layerwise::{LayerResults, Side, layer_by_layer},
     layout::Slot,
     misfit::{LayerMisfit, StoredStatistics},
     model::Model,

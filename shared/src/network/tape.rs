@@ -75,15 +75,26 @@ impl Tape {
         moments: Moments,
         grad_output: Tensor<4>,
     ) -> Tensor<1> {
-        let functions = self.0.expect("the pass was recorded");
-        let &(last, _) = functions.last().expect("a network has a layer");
+        let last = self.0.iter().flatten().next_back().expect("a layer was recorded").0;
+        let mut grad_outputs = vec![None; last];
+        grad_outputs.push(Some(grad_output));
+        self.unwind(weights, moments, grad_outputs).0
+    }
+
+    /// The same, given what is known of each node's gradient. Those of the nodes that are not on the
+    /// tape come back with the recorded nodes' shares added.
+    pub(super) fn unwind(
+        self,
+        weights: Tensor<1>,
+        moments: Moments,
+        grad_outputs: Vec<Option<Tensor<4>>>,
+    ) -> (Tensor<1>, Vec<Option<Tensor<4>>>) {
         let mut grad_weights = Tensor::zeros(weights.dims(), &weights.device());
-        let mut pass = BackwardPass { weights, moments, grad_outputs: vec![None; last + 1] };
-        pass.accumulate(last, grad_output);
-        for (node, backward) in functions.into_iter().rev() {
+        let mut pass = BackwardPass { weights, moments, grad_outputs };
+        for (node, backward) in self.0.into_iter().flatten().rev() {
             let grad_output = pass.take(node).expect("every node reaches the logits");
             grad_weights = backward(&mut pass, grad_output, grad_weights);
         }
-        grad_weights
+        (grad_weights, pass.grad_outputs)
     }
 }

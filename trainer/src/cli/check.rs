@@ -42,11 +42,11 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let found = check(data, network, *batch_size, device, pytorch)?;
     let rows = found.parity.iter().map(|it| {
         let [error, tolerance] = [it.relative_error, it.tolerance].map(|it| format!("{it:.1e}"));
-        vec![it.what.clone(), verdict(it.passed).into(), error, tolerance]
+        vec![it.what.clone(), verdict(it.passed).into(), it.worst.clone(), error, tolerance]
     });
     let text = [
         format!("{} on {}; {}", found.plan, found.device, found.device.details),
-        table(&["against the CPU", "", "relative error", "tolerance"], 2, rows),
+        table(&["against the CPU", "", "worst in", "relative error", "tolerance"], 3, rows),
         timing_table(&found.timings),
         found.peer.as_ref().map_or_else(
             |reason| format!("PyTorch was not timed: {reason}"),
