@@ -11,6 +11,8 @@ pub mod simd;
 #[cfg(feature = "tensor")]
 pub mod capacity;
 #[cfg(feature = "tensor")]
+pub mod conv_kernel;
+#[cfg(feature = "tensor")]
 mod cpu;
 #[cfg(feature = "tensor")]
 pub mod device;
@@ -33,6 +35,8 @@ pub mod passes;
 #[cfg(feature = "tensor")]
 pub mod penalty;
 #[cfg(feature = "tensor")]
+mod reference;
+#[cfg(feature = "tensor")]
 pub mod running;
 #[cfg(feature = "tensor")]
 pub mod scaling;
@@ -41,6 +45,8 @@ pub mod scaling;
 pub mod test_device;
 #[cfg(feature = "tensor")]
 pub mod transfer;
+#[cfg(feature = "tensor")]
+pub mod trial;
 #[cfg(feature = "tensor")]
 pub mod vector;
 

@@ -1,27 +1,53 @@
 //! A [`ConvBn`]'s forward and backward passes. The plain version, in burn's own convolution, batch
-//! norm and autodiff, is in `twin_tests.rs`.
+//! norm and autodiff, is in `reference.rs`.
 //!
 //! A layer reads its parameters where they lie in the flat weights, and writes its statistics and
 //! gradients straight into flat buffers, so nothing is cut up or joined.
+
+use std::sync::Arc;
 
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Backend, Dispatch, ExtensionType, backend_extension};
 use burn::tensor::Tensor;
 
 use super::layer::ConvBn;
+use crate::conv_kernel::ConvKernel;
 use crate::maybe::Maybe;
 
-/// What a layer works on. The last three are the whole network's.
+/// Each layer's packed kernel starts at a multiple of this.
+pub(crate) const PACKED_BLOCK: usize = 2048;
+
+/// A layer, with what a GPU needs to run it.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "the CPU reads only the layer"))]
+pub(crate) struct Placed {
+    pub(crate) layer: ConvBn,
+    /// Where its kernel starts among the packed ones.
+    pub(crate) packed: usize,
+    pub(crate) kernel: ConvKernel,
+}
+
+impl Placed {
+    pub(crate) fn packed_end(&self) -> usize {
+        self.packed + self.layer.geometry.kernel_length().next_multiple_of(PACKED_BLOCK)
+    }
+}
+
+/// What a layer works on. All but the input are the whole network's.
 #[derive(ExtensionType)]
 pub(crate) struct Operands<B: Backend> {
     pub(crate) input: FloatTensor<B>,
     pub(crate) weights: FloatTensor<B>,
+    #[cfg_attr(not(feature = "gpu"), allow(dead_code, reason = "the CPU packs nothing"))]
+    pub(crate) packed: FloatTensor<B>,
     pub(crate) means: FloatTensor<B>,
     pub(crate) variances: FloatTensor<B>,
 }
 
 #[derive(ExtensionType)]
 pub(crate) struct Results<B: Backend> {
+    /// As the backward pass will read it.
+    pub(crate) input: FloatTensor<B>,
     pub(crate) convolved: FloatTensor<B>,
     pub(crate) output: FloatTensor<B>,
     pub(crate) means: FloatTensor<B>,
@@ -50,16 +76,19 @@ pub struct NeedsGrad {
 
 #[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
 pub(crate) trait Passes: Backend {
+    /// The kernels of the `layers`, laid out as this backend's convolutions read them.
+    fn pack(weights: FloatTensor<Self>, layers: &[Placed]) -> FloatTensor<Self>;
+
     fn infer(
         #[extension_type] operands: Operands<Self>,
         #[extension_type] shortcut: Maybe<Self>,
-        layer: ConvBn,
+        placed: Placed,
     ) -> FloatTensor<Self>;
 
     fn forward(
         #[extension_type] operands: Operands<Self>,
         #[extension_type] shortcut: Maybe<Self>,
-        layer: ConvBn,
+        placed: Placed,
     ) -> Results<Self>;
 
     fn backward(
@@ -67,7 +96,7 @@ pub(crate) trait Passes: Backend {
         convolved: FloatTensor<Self>,
         output: FloatTensor<Self>,
         #[extension_type] gradients: Gradients<Self>,
-        layer: ConvBn,
+        placed: Placed,
         needs_grad: NeedsGrad,
     ) -> Gradients<Self>;
 }
@@ -75,10 +104,59 @@ pub(crate) trait Passes: Backend {
 /// Every channel's mean, and its unbiased variance.
 pub type Moments = [Tensor<1>; 2];
 
-fn operands(input: Tensor<4>, weights: &Tensor<1>, moments: Moments) -> Operands<Dispatch> {
+/// A network's flat weights, ready for its layers.
+///
+/// Under `half` a GPU keeps feature maps and their gradients in f16. A layer takes either type there,
+/// and returns f16.
+#[derive(Clone)]
+pub struct Weights {
+    flat: Tensor<1>,
+    packed: Tensor<1>,
+    layers: Arc<[Placed]>,
+}
+
+impl Weights {
+    /// For those `layers`, in f16 if `half`, and for the device's [selected](ConvKernel::selected)
+    /// kernel. A GPU packs their kernels, in one launch.
+    pub fn new(flat: Tensor<1>, layers: impl IntoIterator<Item = ConvBn>, half: bool) -> Self {
+        let kernel = ConvKernel::selected(&flat.device(), half);
+        Self::for_kernel(kernel, flat, layers.into_iter().map(|layer| ConvBn { half, ..layer }))
+    }
+
+    /// For `layers` of one precision, and any `kernel`.
+    pub(crate) fn for_kernel(
+        kernel: ConvKernel,
+        flat: Tensor<1>,
+        layers: impl IntoIterator<Item = ConvBn>,
+    ) -> Self {
+        let mut placed: Vec<Placed> = Vec::new();
+        for layer in layers {
+            let packed = placed.last().map_or(0, Placed::packed_end);
+            placed.push(Placed { layer, packed, kernel });
+        }
+        let packed = match placed[..] {
+            [] => flat.clone(),
+            _ => Tensor::from_dispatch(Dispatch::pack(flat.clone().into_dispatch(), &placed)),
+        };
+        Self { flat, packed, layers: placed.into() }
+    }
+
+    /// All parameters, as one vector.
+    pub fn flat(&self) -> &Tensor<1> {
+        &self.flat
+    }
+
+    fn place(&self, layer: ConvBn) -> Placed {
+        let is_same = |other: &ConvBn| (other.kernel, other.half) == (layer.kernel, layer.half);
+        let found = self.layers.iter().find(|placed| is_same(&placed.layer));
+        Placed { layer, ..*found.expect("the weights were readied for this layer") }
+    }
+}
+
+fn operands(input: Tensor<4>, weights: &Weights, moments: Moments) -> Operands<Dispatch> {
     let [means, variances] = moments.map(Tensor::into_dispatch);
-    let (input, weights) = (input.into_dispatch(), weights.clone().into_dispatch());
-    Operands { input, weights, means, variances }
+    let [weights, packed] = [&weights.flat, &weights.packed].map(|it| it.clone().into_dispatch());
+    Operands { input: input.into_dispatch(), weights, packed, means, variances }
 }
 
 impl ConvBn {
@@ -87,11 +165,11 @@ impl ConvBn {
         self,
         input: Tensor<4>,
         shortcut: Option<Tensor<4>>,
-        weights: &Tensor<1>,
+        weights: &Weights,
         moments: Moments,
     ) -> Tensor<4> {
         let operands = operands(input, weights, moments);
-        Tensor::from_dispatch(Dispatch::infer(operands, Maybe::of(shortcut), self))
+        Tensor::from_dispatch(Dispatch::infer(operands, Maybe::of(shortcut), weights.place(self)))
     }
 
     /// The output, first. In training, the batch's own are written into `moments`, of which there
@@ -100,13 +178,13 @@ impl ConvBn {
         self,
         input: Tensor<4>,
         shortcut: Option<Tensor<4>>,
-        weights: &Tensor<1>,
+        weights: &Weights,
         moments: Moments,
     ) -> (Tensor<4>, Saved, Moments) {
-        let operands = operands(input.clone(), weights, moments);
-        let results = Dispatch::forward(operands, Maybe::of(shortcut), self);
-        let [convolved, output]: [Tensor<4>; 2] =
-            [results.convolved, results.output].map(Tensor::from_dispatch);
+        let operands = operands(input, weights, moments);
+        let results = Dispatch::forward(operands, Maybe::of(shortcut), weights.place(self));
+        let [input, convolved, output]: [Tensor<4>; 3] =
+            [results.input, results.convolved, results.output].map(Tensor::from_dispatch);
         let moments = [results.means, results.variances].map(Tensor::from_dispatch);
         let relu_output = if self.relu { &output } else { &convolved }.clone();
         (output, Saved { layer: self, input, convolved, relu_output }, moments)
@@ -129,7 +207,7 @@ impl Saved {
     /// shortcut; the input's includes `accumulated`.
     pub fn backward(
         self,
-        (weights, moments): (&Tensor<1>, &Moments),
+        (weights, moments): (&Weights, &Moments),
         (grad_output, accumulated): (Tensor<4>, Option<Tensor<4>>),
         grad_weights: Tensor<1>,
         needs_grad: NeedsGrad,
@@ -144,7 +222,7 @@ impl Saved {
             self.convolved.into_dispatch(),
             self.relu_output.into_dispatch(),
             gradients,
-            self.layer,
+            weights.place(self.layer),
             needs_grad,
         );
         let shortcut = needs_grad.shortcut.then(|| Tensor::from_dispatch(gradients.output));

@@ -8,17 +8,25 @@ use super::conv_bn::SliceConvBn;
 use super::convolution::GradInput;
 use super::norm::ReluMask;
 use super::{Contiguous, tensor, values_mut};
-use crate::layer::ConvBn;
 use crate::maybe::Maybe;
-use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Results};
+use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Placed, Results};
 
 fn contiguous(tensor: Maybe<Flex>) -> Option<Contiguous> {
     tensor.into_option().as_ref().map(Contiguous::of)
 }
 
 impl Passes for Flex {
-    fn infer(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> FlexTensor {
-        let Operands { input, weights, means, variances } = &operands;
+    /// Each layer packs its own, as its way of convolving needs.
+    fn pack(weights: FlexTensor, _: &[Placed]) -> FlexTensor {
+        weights
+    }
+
+    fn infer(
+        operands: Operands<Self>,
+        shortcut: Maybe<Self>,
+        Placed { layer, .. }: Placed,
+    ) -> FlexTensor {
+        let Operands { input, weights, means, variances, .. } = &operands;
         let [input, weights, means, variances] =
             [input, weights, means, variances].map(Contiguous::of);
         let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
@@ -26,9 +34,13 @@ impl Passes for Flex {
         tensor(output, layer.geometry.output_shape(input.dims::<4>()[0]))
     }
 
-    fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, layer: ConvBn) -> Results<Self> {
-        let Operands { input, weights, mut means, mut variances } = operands;
-        let [input, weights] = [&input, &weights].map(Contiguous::of);
+    fn forward(
+        operands: Operands<Self>,
+        shortcut: Maybe<Self>,
+        Placed { layer, .. }: Placed,
+    ) -> Results<Self> {
+        let Operands { input: given, weights, mut means, mut variances, .. } = operands;
+        let [input, weights] = [&given, &weights].map(Contiguous::of);
         let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
         let convolved = if layer.training {
             pass.convolve_and_measure([&mut means, &mut variances].map(values_mut))
@@ -39,6 +51,7 @@ impl Passes for Flex {
         let output = pass.normalise(&norm, &convolved, contiguous(shortcut).as_deref());
         let shape = layer.geometry.output_shape(input.dims::<4>()[0]);
         Results {
+            input: given,
             convolved: tensor(convolved, shape),
             output: tensor(output, shape),
             means,
@@ -51,10 +64,10 @@ impl Passes for Flex {
         convolved: FlexTensor,
         output: FlexTensor,
         mut gradients: Gradients<Self>,
-        layer: ConvBn,
+        Placed { layer, .. }: Placed,
         needs_grad: NeedsGrad,
     ) -> Gradients<Self> {
-        let Operands { input, weights, means, variances } = &operands;
+        let Operands { input, weights, means, variances, .. } = &operands;
         let [input, weights, means, variances] =
             [input, weights, means, variances].map(Contiguous::of);
         let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);

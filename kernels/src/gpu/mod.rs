@@ -1,23 +1,23 @@
-//! The GPU twins. Every buffer is f32, and no sum uses atomics, so a step is repeatable.
+//! The GPU twins. Every sum is f32, and none uses atomics, so a step is repeatable.
 //!
 //! A launch that fails marks its outputs, and the mark passes on to whatever reads them, until a
 //! download reports it. A kernel that only writes a buffer clears its mark, so those that fill a part
 //! of the flat gradient add to it instead.
 
+mod bands;
 mod convolution;
 mod gather;
 pub(crate) mod linear;
 pub(crate) mod loss;
 mod noise;
 mod norm;
-mod operands;
 mod passes;
 pub(crate) mod penalty;
 mod primitive;
 mod reduce;
+mod rounding;
 pub(crate) mod running;
 pub(crate) mod scaling;
-mod tiles;
 pub(crate) mod traffic;
 mod vector;
 
@@ -82,16 +82,4 @@ fn workgroup_sum(value: f32) -> f32 {
         total += sums[other];
     }
     total
-}
-
-/// The workgroup's sum of every `stride`th of the `values`, from `first` on.
-#[cube]
-fn strided_sum(values: &[f32], first: usize, stride: usize) -> f32 {
-    let mut sum = 0.0f32;
-    for at in
-        range_stepped(first + UNIT_POS as usize * stride, values.len(), WORKGROUP_SIZE * stride)
-    {
-        sum += values[at];
-    }
-    workgroup_sum(sum)
 }

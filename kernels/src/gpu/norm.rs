@@ -1,31 +1,31 @@
-//! The GPU twin of batch norm with the shortcut and ReLU.
+//! The GPU twin of batch norm with the shortcut and ReLU. Its arithmetic is f32, whatever the maps are.
 //!
-//! A sum over pixels takes two launches. In the first, a thread keeps to one channel and adds up
-//! every so many pixels, so that neighbours read neighbouring values. In the second, a workgroup
-//! adds up one channel's threads.
+//! Flags are arguments and not constants, so one compiled kernel serves every layer.
 
 use burn::backend::TensorMetadata;
 use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{THREADS, WORKGROUP_SIZE, buffer, empty, grid, output, part, strided_sum, workgroups};
+use super::bands::{BAND_THREADS, BandSums, Bands, Column, band_pixels, column_sum, publish, walk};
+use super::rounding::{elem_type, empty_of, stored};
+use super::{WORKGROUP_SIZE, buffer, part, workgroup_sum, workgroups};
 use crate::layer::{ConvBn, NORM_EPSILON};
 use crate::passes::Operands;
 
-/// A thread adds up at least this many pixels.
-const MIN_PIXELS: usize = 16;
-
-/// Where a layer's channels lie in the flat buffers, and how to normalise them.
+/// Where a layer's channels lie in the flat buffers, and what is done with them.
 #[derive(CubeLaunch, CubeType)]
 struct NormArgs {
-    channels: usize,
     weight: usize,
     bias: usize,
     statistics: usize,
     variance_factor: f32,
     /// 1 over the number of pixels; or 0 for running moments, which do not depend on the input.
     inverse_count: f32,
+    /// 1 if a ReLU follows the norm, and the shortcut if there is one.
+    relu: u32,
+    /// 1 if there is one.
+    shortcut: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -36,263 +36,347 @@ pub(super) struct Norm<'a> {
 }
 
 impl Norm<'_> {
-    fn pixels(&self) -> usize {
-        self.convolved.shape().num_elements() / self.layer.geometry.outputs
+    fn args(&self, relu: bool, shortcut: bool) -> NormArgsLaunch {
+        let ConvBn { weight, bias, channel, training, .. } = self.layer;
+        let pixels = Bands::of(self.convolved).pixels;
+        let factor = self.layer.variance_factor(pixels) as f32;
+        let inverse = if training { (pixels as f32).recip() } else { 0.0 };
+        NormArgsLaunch::new(weight, bias, channel, factor, inverse, relu.into(), shortcut.into())
     }
 
-    /// A buffer of which a launch touches a value for each channel.
-    fn own(&self, flat: &CubeTensor) -> BufferArg {
-        part(flat, self.layer.geometry.outputs)
+    /// The flat weights, means and variances.
+    fn parameters(&self) -> [BufferArg; 3] {
+        let (Operands { weights, means, variances, .. }, channels) =
+            (self.operands, self.layer.geometry.outputs);
+        [part(weights, 2 * channels), part(means, channels), part(variances, channels)]
     }
 
-    fn args(&self) -> NormArgsLaunch {
-        let ConvBn { geometry, weight, bias, channel, training, .. } = self.layer;
-        let factor = self.layer.variance_factor(self.pixels()) as f32;
-        let inverse_count = if training { (self.pixels() as f32).recip() } else { 0.0 };
-        NormArgsLaunch::new(geometry.outputs, weight, bias, channel, factor, inverse_count)
+    fn like_convolved(&self) -> CubeTensor {
+        empty_of(self.convolved.dtype, self.convolved, self.convolved.shape())
     }
 
-    /// Room for two sums from each thread of a first launch, and its grid.
-    fn partial_sums(&self) -> ([CubeTensor; 2], CubeCount, CubeDim) {
-        let channels = self.layer.geometry.outputs;
-        let threads = channels * self.pixels().div_ceil(MIN_PIXELS).min(THREADS.div_ceil(channels));
-        let (count, dim) = grid(self.convolved, threads);
-        ([(); 2].map(|()| empty(self.convolved, [threads])), count, dim)
-    }
-
-    /// Writes the batch's moments into the operands'.
-    pub(super) fn measure(&self) {
-        let (Self { operands, convolved, .. }, args) = (*self, self.args());
-        let ([sums, squares], count, dim) = self.partial_sums();
-        let [x, a, b] = [convolved, &sums, &squares].map(buffer);
-        sum_moments::launch(&convolved.client, count, dim, x, a, b, args);
-        let (count, dim) = workgroups(convolved, self.layer.geometry.outputs, WORKGROUP_SIZE);
-        let [a, b] = [&sums, &squares].map(buffer);
-        let [x, means, variances] =
-            [convolved, &operands.means, &operands.variances].map(|it| self.own(it));
+    /// Writes the batch's moments into the operands', given each band's.
+    pub(super) fn measure(&self, moments: &BandSums) {
+        let Bands { pixels, channels, .. } = Bands::of(self.convolved);
+        let (count, dim) = workgroups(self.convolved, channels, WORKGROUP_SIZE);
         finish_moments::launch(
-            &convolved.client,
+            &self.convolved.client,
             count,
             dim,
-            x,
-            a,
-            b,
-            means,
-            variances,
-            self.args(),
+            buffer(&moments.values),
+            part(&self.operands.means, channels),
+            part(&self.operands.variances, channels),
+            channels,
+            pixels,
+            moments.height,
+            self.layer.channel,
         );
     }
 
     pub(super) fn apply(&self, shortcut: Option<&CubeTensor>) -> CubeTensor {
-        let Operands { weights, means, variances, .. } = self.operands;
-        let (result, count, dim) = output(self.convolved, self.convolved.shape());
+        let (bands, result) = (Bands::of(self.convolved), self.like_convolved());
+        let ((count, dim), [weights, means, variances]) = (bands.grid(&result), self.parameters());
         normalise::launch(
             &result.client,
             count,
             dim,
+            bands.vector_size(),
             buffer(self.convolved),
-            self.own(weights),
-            self.own(means),
-            self.own(variances),
             buffer(shortcut.unwrap_or(self.convolved)),
+            weights,
+            means,
+            variances,
             buffer(&result),
-            self.args(),
-            shortcut.is_some(),
-            self.layer.relu,
+            bands.launch(),
+            self.args(self.layer.relu, shortcut.is_some()),
+            elem_type(result.dtype),
         );
         result
     }
 
-    /// Fills the norm's parts of the flat `gradient`. Returns the gradients before the norm and before ReLU.
+    /// Fills the norm's parts of the flat `gradient`. Returns the gradients before the norm, and of
+    /// the shortcut if there was one.
+    ///
+    /// Only after a shortcut does ReLU's mask come from the `output`. Otherwise it is computed again,
+    /// which spares a read and a write of the whole map.
     pub(super) fn backward(
         &self,
-        relu_output: &CubeTensor,
+        output: &CubeTensor,
         grad_output: CubeTensor,
         gradient: &CubeTensor,
+        has_shortcut: bool,
     ) -> [CubeTensor; 2] {
-        let Operands { weights, means, variances, .. } = self.operands;
-        let (client, relu) = (&self.convolved.client, self.layer.relu);
-        let ([sums, products], count, dim) = self.partial_sums();
-        let masked = empty(&grad_output, grad_output.shape());
+        let (convolved, bands) = (self.convolved, Bands::of(self.convolved));
+        let (client, channels) = (&convolved.client, bands.channels);
+        let masks_first = self.layer.relu && has_shortcut;
+        let masked = if masks_first {
+            self.like_convolved()
+        } else {
+            empty_of(convolved.dtype, convolved, [bands.vector_size()])
+        };
+        let sums = BandSums::new(convolved, bands.height);
+        let ((count, dim), [weights, means, variances]) =
+            (bands.grid(convolved), self.parameters());
         sum_gradients::launch(
             client,
             count,
             dim,
+            bands.vector_size(),
             buffer(&grad_output),
-            buffer(relu_output),
-            buffer(self.convolved),
-            self.own(means),
+            buffer(convolved),
+            buffer(if masks_first { output } else { convolved }),
+            weights,
+            means,
+            variances,
             buffer(&masked),
-            buffer(&sums),
-            buffer(&products),
-            self.args(),
-            relu,
+            buffer(&sums.values),
+            bands.launch(),
+            self.args(self.layer.relu, masks_first),
+            elem_type(convolved.dtype),
         );
-        let (count, dim) = workgroups(&grad_output, self.layer.geometry.outputs, WORKGROUP_SIZE);
-        let [a, b, variance_buffer, target] =
-            [buffer(&sums), buffer(&products), self.own(variances), self.own(gradient)];
-        finish_gradients::launch(client, count, dim, a, b, variance_buffer, target, self.args());
-        let (result, count, dim) = output(&grad_output, grad_output.shape());
+        let (count, dim) = workgroups(convolved, channels, WORKGROUP_SIZE);
+        finish_gradients::launch(
+            client,
+            count,
+            dim,
+            buffer(&sums.values),
+            part(gradient, 4 * channels),
+            channels,
+            bands.pixels.div_ceil(bands.height),
+            self.layer.weight,
+            self.layer.bias,
+        );
+        let (grad, result) =
+            (if masks_first { masked } else { grad_output }, self.like_convolved());
+        let ((count, dim), [weights, means, variances]) =
+            (bands.grid(convolved), self.parameters());
         norm_backward::launch(
             client,
             count,
             dim,
-            buffer(&masked),
-            buffer(self.convolved),
-            self.own(weights),
-            self.own(means),
-            self.own(variances),
-            self.own(gradient),
+            bands.vector_size(),
+            buffer(&grad),
+            buffer(convolved),
+            weights,
+            means,
+            variances,
+            part(gradient, 2 * channels),
             buffer(&result),
-            self.args(),
+            bands.launch(),
+            self.args(self.layer.relu && !masks_first, false),
+            elem_type(convolved.dtype),
         );
-        [result, masked]
+        [result, grad]
     }
 }
 
-/// 1 / √(variance + ε).
+/// A column's channels among those that lie from `start` on. Past the end, the last ones.
 #[cube]
-fn inverse_std(variances: &[f32], channel: usize, args: &NormArgs) -> f32 {
-    let variance = variances[args.statistics + channel] * args.variance_factor;
-    1.0f32 / (variance + comptime![NORM_EPSILON as f32]).sqrt()
+fn own<N: Size>(values: &[f32], start: usize, column: &Column) -> Vector<f32, N> {
+    let size = N::value().comptime();
+    let first = start + column.channel.min(column.bands.channels - size);
+    let mut vector = Vector::<f32, N>::empty();
+    #[unroll]
+    for lane in 0..size {
+        vector.insert(lane, values[first + lane]);
+    }
+    vector
 }
 
-/// Values are measured from the first pixel, so the squares stay small even if the mean is large.
-#[cube(launch)]
-fn sum_moments(input: &[f32], sums: &mut [f32], squares: &mut [f32], args: &NormArgs) {
-    if ABSOLUTE_POS >= sums.len() {
-        terminate!();
+/// What batch norm does to a thread's channels.
+#[derive(CubeType)]
+struct Affine<N: Size> {
+    mean: Vector<f32, N>,
+    /// 1 / √(variance + ε).
+    inverse_std: Vector<f32, N>,
+    /// That, times the weight.
+    scale: Vector<f32, N>,
+    bias: Vector<f32, N>,
+}
+
+#[cube]
+impl<N: Size> Affine<N> {
+    fn new(
+        weights: &[f32],
+        means: &[f32],
+        variances: &[f32],
+        args: &NormArgs,
+        column: &Column,
+    ) -> Self {
+        let variance =
+            own::<N>(variances, args.statistics, column) * Vector::new(args.variance_factor);
+        let deviation = (variance + Vector::new(comptime![NORM_EPSILON as f32])).sqrt();
+        let inverse_std = Vector::<f32, N>::new(1.0f32) / deviation;
+        Affine::<N> {
+            mean: own::<N>(means, args.statistics, column),
+            inverse_std,
+            scale: own::<N>(weights, args.weight, column) * inverse_std,
+            bias: own::<N>(weights, args.bias, column),
+        }
     }
-    let centre = input[ABSOLUTE_POS % args.channels];
-    let mut sum = 0.0f32;
-    let mut square = 0.0f32;
-    for at in range_stepped(ABSOLUTE_POS, input.len(), sums.len()) {
-        let offset = input[at] - centre;
-        sum += offset;
-        square += offset * offset;
+
+    fn apply(&self, input: Vector<f32, N>) -> Vector<f32, N> {
+        (input - self.mean) * self.scale + self.bias
     }
-    sums[ABSOLUTE_POS] = sum;
-    squares[ABSOLUTE_POS] = square;
+}
+
+/// The gradient before a ReLU that was given `value`, or put it out.
+#[cube]
+fn through_relu<N: Size>(grad: Vector<f32, N>, value: Vector<f32, N>) -> Vector<f32, N> {
+    let zero = Vector::<f32, N>::new(0.0f32);
+    select_many(value.greater_than(&zero), grad, zero)
 }
 
 #[cube(launch)]
 fn finish_moments(
-    input: &[f32],
-    sums: &[f32],
-    squares: &[f32],
+    moments: &[f32],
     means: &mut [f32],
     variances: &mut [f32],
-    args: &NormArgs,
+    channels: usize,
+    pixels: usize,
+    height: usize,
+    start: usize,
 ) {
-    if CUBE_POS >= args.channels {
+    if CUBE_POS >= channels {
         terminate!();
     }
-    let offset = strided_sum(sums, CUBE_POS, args.channels) * args.inverse_count;
-    let square = strided_sum(squares, CUBE_POS, args.channels) * args.inverse_count;
-    if UNIT_POS == 0 {
-        means[args.statistics + CUBE_POS] = input[CUBE_POS] + offset;
-        variances[args.statistics + CUBE_POS] =
-            (square - offset * offset).abs() / args.variance_factor;
+    let (bands, own) = (pixels.div_ceil(height), UNIT_POS as usize);
+    let mut sum = 0.0f32;
+    for band in range_stepped(own, bands, WORKGROUP_SIZE) {
+        sum += moments[CUBE_POS * bands + band] * band_pixels(band, height, pixels);
+    }
+    let mean = workgroup_sum(sum) / f32::cast_from(pixels);
+    let mut squares = 0.0f32;
+    for band in range_stepped(own, bands, WORKGROUP_SIZE) {
+        let shift = moments[CUBE_POS * bands + band] - mean;
+        let within = moments[(channels + CUBE_POS) * bands + band];
+        squares += within + shift * shift * band_pixels(band, height, pixels);
+    }
+    let total = workgroup_sum(squares);
+    if own == 0 {
+        means[start + CUBE_POS] = mean;
+        // `abs` undoes a rounding below zero and, unlike `max`, lets NaN through.
+        variances[start + CUBE_POS] = total.abs() / f32::cast_from(pixels - 1);
     }
 }
 
 #[cube(launch)]
-fn normalise(
-    input: &[f32],
+fn normalise<F: Float, N: Size>(
+    input: &[Vector<F, N>],
+    shortcut: &[Vector<F, N>],
     weights: &[f32],
     means: &[f32],
     variances: &[f32],
-    shortcut: &[f32],
-    result: &mut [f32],
+    result: &mut [Vector<F, N>],
+    bands: &Bands,
     args: &NormArgs,
-    #[comptime] adds: bool,
-    #[comptime] relu: bool,
+    #[define(F)] _maps: ElemType,
 ) {
-    if ABSOLUTE_POS >= input.len() {
-        terminate!();
+    let (column, start, end, step) = walk::<N>(bands);
+    let affine = Affine::<N>::new(weights, means, variances, args, &column);
+    let zero = Vector::<f32, N>::new(0.0f32);
+    for at in range_stepped(start, end, step) {
+        let convolved = input[at];
+        let mut added = zero;
+        if args.shortcut == 1 {
+            added = Vector::cast_from(shortcut[at]);
+        }
+        let mut value = affine.apply(Vector::cast_from(convolved)) + added;
+        if args.relu == 1 {
+            // Not `max`, which would hide a NaN.
+            value = select_many(value.less_than(&zero), zero, value);
+        }
+        result[at] = stored::<F, N>(value);
     }
-    let channel = ABSOLUTE_POS % args.channels;
-    let scale = weights[args.weight + channel] * inverse_std(variances, channel, args);
-    let offset = input[ABSOLUTE_POS] - means[args.statistics + channel];
-    let mut value = offset * scale + weights[args.bias + channel];
-    if adds {
-        value += shortcut[ABSOLUTE_POS];
-    }
-    if relu {
-        // Not `max`, which would hide a NaN.
-        value = select(value < 0.0f32, 0.0f32, value);
-    }
-    result[ABSOLUTE_POS] = value;
 }
 
 #[cube(launch)]
-fn sum_gradients(
-    grad_output: &[f32],
-    relu_output: &[f32],
-    input: &[f32],
+fn sum_gradients<F: Float, N: Size>(
+    grad_output: &[Vector<F, N>],
+    input: &[Vector<F, N>],
+    output: &[Vector<F, N>],
+    weights: &[f32],
     means: &[f32],
-    masked: &mut [f32],
+    variances: &[f32],
+    masked: &mut [Vector<F, N>],
     sums: &mut [f32],
-    products: &mut [f32],
+    bands: &Bands,
     args: &NormArgs,
-    #[comptime] relu: bool,
+    #[define(F)] _maps: ElemType,
 ) {
-    if ABSOLUTE_POS >= sums.len() {
-        terminate!();
-    }
-    let mean = means[args.statistics + ABSOLUTE_POS % args.channels];
-    let mut sum = 0.0f32;
-    let mut product = 0.0f32;
-    for at in range_stepped(ABSOLUTE_POS, input.len(), sums.len()) {
-        let mut grad = grad_output[at];
-        if relu {
-            grad = select(relu_output[at] > 0.0f32, grad, 0.0f32);
+    let (column, start, end, step) = walk::<N>(bands);
+    let affine = Affine::<N>::new(weights, means, variances, args, &column);
+    let mut sum = Vector::<f32, N>::new(0.0f32);
+    let mut product = Vector::<f32, N>::new(0.0f32);
+    for at in range_stepped(start, end, step) {
+        let convolved = Vector::<f32, N>::cast_from(input[at]);
+        let mut grad = Vector::<f32, N>::cast_from(grad_output[at]);
+        if args.shortcut == 1 {
+            grad = through_relu::<N>(grad, Vector::cast_from(output[at]));
+            // Exact: each value was an `F`, or is zero.
+            masked[at] = Vector::cast_from(grad);
+        } else if args.relu == 1 {
+            grad = through_relu::<N>(grad, affine.apply(convolved));
         }
-        masked[at] = grad;
         sum += grad;
-        product += grad * (input[at] - mean);
+        product += grad * (convolved - affine.mean);
     }
-    sums[ABSOLUTE_POS] = sum;
-    products[ABSOLUTE_POS] = product;
+    let mut scratch = Shared::<[Vector<f32, N>]>::new_slice(BAND_THREADS);
+    let grad_bias = column_sum::<N>(sum, &mut scratch, &column);
+    let grad_weight = column_sum::<N>(product, &mut scratch, &column) * affine.inverse_std;
+    publish::<N>(grad_bias, grad_weight, sums, &column);
 }
 
 #[cube(launch)]
 fn finish_gradients(
     sums: &[f32],
-    products: &[f32],
-    variances: &[f32],
     gradient: &mut [f32],
-    args: &NormArgs,
+    channels: usize,
+    bands: usize,
+    weight: usize,
+    bias: usize,
 ) {
-    if CUBE_POS >= args.channels {
+    if CUBE_POS >= channels {
         terminate!();
     }
-    let sum = strided_sum(sums, CUBE_POS, args.channels);
-    let product = strided_sum(products, CUBE_POS, args.channels);
+    let mut biases = 0.0f32;
+    let mut weights = 0.0f32;
+    for band in range_stepped(UNIT_POS as usize, bands, WORKGROUP_SIZE) {
+        biases += sums[CUBE_POS * bands + band];
+        weights += sums[(channels + CUBE_POS) * bands + band];
+    }
+    let (grad_bias, grad_weight) = (workgroup_sum(biases), workgroup_sum(weights));
     if UNIT_POS == 0 {
-        gradient[args.bias + CUBE_POS] += sum;
-        gradient[args.weight + CUBE_POS] += product * inverse_std(variances, CUBE_POS, args);
+        gradient[bias + CUBE_POS] += grad_bias;
+        gradient[weight + CUBE_POS] += grad_weight;
     }
 }
 
 #[cube(launch)]
-fn norm_backward(
-    grad_output: &[f32],
-    input: &[f32],
+fn norm_backward<F: Float, N: Size>(
+    grad_output: &[Vector<F, N>],
+    input: &[Vector<F, N>],
     weights: &[f32],
     means: &[f32],
     variances: &[f32],
     gradient: &[f32],
-    result: &mut [f32],
+    result: &mut [Vector<F, N>],
+    bands: &Bands,
     args: &NormArgs,
+    #[define(F)] _maps: ElemType,
 ) {
-    if ABSOLUTE_POS >= input.len() {
-        terminate!();
+    let (column, start, end, step) = walk::<N>(bands);
+    let affine = Affine::<N>::new(weights, means, variances, args, &column);
+    let inverse_count = Vector::<f32, N>::new(args.inverse_count);
+    let mean_grad = own::<N>(gradient, args.bias, &column) * inverse_count;
+    let slope = own::<N>(gradient, args.weight, &column) * inverse_count * affine.inverse_std;
+    for at in range_stepped(start, end, step) {
+        let convolved = Vector::<f32, N>::cast_from(input[at]);
+        let mut grad = Vector::<f32, N>::cast_from(grad_output[at]);
+        if args.relu == 1 {
+            grad = through_relu::<N>(grad, affine.apply(convolved));
+        }
+        let correction = mean_grad + (convolved - affine.mean) * slope;
+        result[at] = stored::<F, N>(affine.scale * (grad - correction));
     }
-    let channel = ABSOLUTE_POS % args.channels;
-    let inverse_std = inverse_std(variances, channel, args);
-    let normalised = (input[ABSOLUTE_POS] - means[args.statistics + channel]) * inverse_std;
-    let correction = gradient[args.bias + channel] + normalised * gradient[args.weight + channel];
-    let grad = grad_output[ABSOLUTE_POS] - correction * args.inverse_count;
-    result[ABSOLUTE_POS] = weights[args.weight + channel] * inverse_std * grad;
 }

@@ -122,6 +122,8 @@ pub struct Environment {
     pub commit: String,
     /// What it trained on.
     pub device: String,
+    /// The convolution kernel that it trained with. The first release did not say.
+    pub kernel: Option<String>,
     /// The host's threads at work.
     pub threads: usize,
 }
@@ -143,6 +145,7 @@ const FREE_KEYS: &[&str] = &[
     "version",
     "commit",
     "device",
+    "kernel",
     "threads",
     "resumed",
     "class-names",
@@ -269,10 +272,14 @@ impl Config {
         [&self.environment].into_iter().chain(later).map(origin).collect()
     }
 
+    /// Where it last trained.
+    pub fn latest_environment(&self) -> &Environment {
+        self.resumed.last().map_or(&self.environment, |it| &it.environment)
+    }
+
     /// This run as it carries on at `epoch`, under the equal settings of `now`.
     pub fn resumed(mut self, now: Self, epoch: usize) -> Self {
-        let latest = self.resumed.last().map_or(&self.environment, |it| &it.environment);
-        if *latest != now.environment {
+        if *self.latest_environment() != now.environment {
             self.resumed.push(Resumption { epoch, environment: now.environment });
         }
         Self { data: now.data, init: now.init, ..self }

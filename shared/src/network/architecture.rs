@@ -112,6 +112,11 @@ impl Architecture {
         self.graph_at(side).largest_activation
     }
 
+    /// Its convolutions, for images of that `side`.
+    pub fn convolutions(&self, side: usize) -> Vec<flatlab_kernels::layer::ConvBn> {
+        self.graph_at(side).convolutions().collect()
+    }
+
     /// For its tensors, which are the same at every size of image.
     pub(crate) fn graph(&self) -> Graph {
         self.graph_at(SIDE)

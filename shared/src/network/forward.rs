@@ -1,7 +1,8 @@
 //! Runs a graph on tensors, as a function of the flat weights.
 
 use burn::tensor::Tensor;
-use flatlab_kernels::passes::Moments;
+use flatlab_kernels::passes::{Moments, Weights};
+use flatlab_kernels::transfer::widen;
 
 use super::graph::Graph;
 use super::masks::Masking;
@@ -51,7 +52,8 @@ impl Graph {
             }
         });
         let (training, half) = (matches!(norm, Norm::Batch(_)), precision == Precision::Mixed);
-        let mut pass = ForwardPass { weights, moments, training, half, masking, tape };
+        let weights = Weights::new(weights.clone(), self.convolutions(), half);
+        let mut pass = ForwardPass { weights: &weights, moments, training, half, masking, tape };
         let (mut outputs, mut readers) = (vec![Some(images)], self.readers());
         for (index, node) in self.nodes.iter().enumerate().skip(1) {
             // The last reader takes a tensor with it, so that its memory is freed.
@@ -71,7 +73,7 @@ impl Graph {
             let [means, variances] = moments.clone();
             *seen = (!self.norms.is_empty()).then_some(Statistics { means, variances });
         }
-        Tracked { logits, tape: pass.tape, weights: weights.clone(), moments }
+        Tracked { logits: widen(logits), tape: pass.tape, weights, moments }
     }
 }
 
@@ -79,7 +81,7 @@ impl Graph {
 pub(crate) struct Tracked {
     logits: Tensor<2>,
     tape: Tape,
-    weights: Tensor<1>,
+    weights: Weights,
     moments: Moments,
 }
 

@@ -86,6 +86,14 @@ impl Graph {
         Slot::end_of(&self.norms)
     }
 
+    /// The layers that have tuned kernels, in the order in which they run.
+    pub(super) fn convolutions(&self) -> impl Iterator<Item = ConvBn> {
+        self.nodes.iter().filter_map(|node| match node.op {
+            Op::ConvBn(layer) => Some(layer),
+            _ => None,
+        })
+    }
+
     /// For each node, how many times others read it.
     pub(crate) fn readers(&self) -> Vec<usize> {
         let mut readers = vec![0; self.nodes.len()];

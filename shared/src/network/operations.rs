@@ -13,7 +13,8 @@ use burn::tensor::module::{
 use burn::tensor::ops::MaxPoolOptions;
 use flatlab_kernels::layer::{ConvBn, NORM_EPSILON, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 use flatlab_kernels::linear::Linear;
-use flatlab_kernels::passes::{Moments, NeedsGrad};
+use flatlab_kernels::passes::{Moments, NeedsGrad, Weights};
+use flatlab_kernels::transfer::widen;
 
 use super::graph::{INPUT, Op};
 use super::masks::Masking;
@@ -26,12 +27,12 @@ pub(super) struct Value {
 }
 
 pub(super) struct ForwardPass<'a, 'm> {
-    pub(super) weights: &'a Tensor<1>,
+    pub(super) weights: &'a Weights,
     /// Absent only while a layer has them.
     pub(super) moments: Option<Moments>,
     /// Whether each batch norm takes its batch's moments, and writes them there.
     pub(super) training: bool,
-    /// Whether convolutions round their factors to f16.
+    /// Whether convolutions round their factors to f16. On a GPU, their outputs are then f16 too.
     pub(super) half: bool,
     pub(super) masking: Masking<'m>,
     pub(super) tape: Tape,
@@ -46,6 +47,12 @@ impl ForwardPass<'_, '_> {
         input: Value,
         shortcut: Option<Value>,
     ) -> Tensor<4> {
+        // Only a convolution reads f16.
+        let readable = |value: Value| match op {
+            Op::ConvBn(_) => value,
+            _ => Value { tensor: widen(value.tensor), ..value },
+        };
+        let (input, shortcut) = (readable(input), shortcut.map(readable));
         match op.clone() {
             Op::Input => input.tensor,
             Op::ConvBn(layer) => self.conv_bn(node, layer, input, shortcut),
@@ -75,7 +82,8 @@ impl ForwardPass<'_, '_> {
         input: Value,
         function: impl FnOnce(Tensor<4>, Vec<Tensor<1>>) -> Tensor<4>,
     ) -> Tensor<4> {
-        let parameters = places.iter().map(|place| self.weights.clone().slice(place.clone()));
+        let parameters =
+            places.iter().map(|place| self.weights.flat().clone().slice(place.clone()));
         if !self.tape.is_recording() {
             return function(input.tensor, parameters.collect());
         }
@@ -150,7 +158,7 @@ impl ForwardPass<'_, '_> {
             let (output, saved, moments) =
                 layer.forward(input.tensor, shortcut, self.weights, moments);
             self.moments = Some(moments);
-            self.tape.record(node, move |pass, grad_output, grad_weights| {
+            self.tape.record_any_type(node, move |pass, grad_output, grad_weights| {
                 let gradients = (grad_output, pass.take(input.node));
                 let state = (&pass.weights, &pass.moments);
                 let (grad_weights, grad_inputs) =
@@ -191,7 +199,7 @@ impl ForwardPass<'_, '_> {
             }
             Masking::Frozen(masks) => {
                 let mask = masks.relus[&node].clone();
-                let output = input.tensor * mask.clone();
+                let output = widen(input.tensor) * mask.clone();
                 self.tape.record_unary(node, input.node, |grad_output| grad_output * mask);
                 output
             }
@@ -243,11 +251,11 @@ impl ForwardPass<'_, '_> {
         let shape @ [batch, height, width, inputs] = input.tensor.dims();
         let (rows, outputs) = (batch * height * width, layer.bias.len());
         let x = input.tensor.reshape([rows, inputs]);
-        let output = layer.forward(x.clone(), self.weights);
+        let output = layer.forward(x.clone(), self.weights.flat());
         self.tape.record(node, move |pass, grad_output, grad_weights| {
             let grad_output = grad_output.reshape([rows, outputs]);
             let (grad_weights, grad_input) =
-                layer.backward((x, &pass.weights), grad_output, grad_weights, input.node != INPUT);
+                layer.backward((x, pass.weights.flat()), grad_output, grad_weights, input.node != INPUT);
             if let Some(grad_input) = grad_input {
                 pass.accumulate(input.node, grad_input.reshape(shape));
             }

@@ -4,13 +4,14 @@
 //! afterwards, and would add the gradients of a branch and its shortcut in a kernel of their own.
 
 use burn::tensor::Tensor;
-use flatlab_kernels::passes::Moments;
+use flatlab_kernels::passes::{Moments, Weights};
+use flatlab_kernels::transfer::widen;
 
 use super::graph::INPUT;
 
 /// What backward functions read, and the gradients that they pass to each other.
 pub(super) struct BackwardPass {
-    pub(super) weights: Tensor<1>,
+    pub(super) weights: Weights,
     pub(super) moments: Moments,
     /// For each node, the gradient of its output so far.
     grad_outputs: Vec<Option<Tensor<4>>>,
@@ -23,8 +24,8 @@ impl BackwardPass {
 
     pub(super) fn accumulate(&mut self, node: usize, gradient: Tensor<4>) {
         if node != INPUT {
-            let earlier = self.take(node);
-            self.grad_outputs[node] = Some(earlier.into_iter().fold(gradient, Tensor::add));
+            let add = |new, earlier| widen(new) + widen(earlier);
+            self.grad_outputs[node] = Some(self.take(node).into_iter().fold(gradient, add));
         }
     }
 }
@@ -45,7 +46,19 @@ impl Tape {
         self.0.is_some()
     }
 
+    /// `backward` is given its gradient in f32.
     pub(super) fn record(
+        &mut self,
+        node: usize,
+        backward: impl FnOnce(&mut BackwardPass, Tensor<4>, Tensor<1>) -> Tensor<1> + 'static,
+    ) {
+        self.record_any_type(node, |pass, grad_output, grad_weights| {
+            backward(pass, widen(grad_output), grad_weights)
+        });
+    }
+
+    /// The same, for a function that also takes the f16 in which a GPU's convolutions leave it.
+    pub(super) fn record_any_type(
         &mut self,
         node: usize,
         backward: impl FnOnce(&mut BackwardPass, Tensor<4>, Tensor<1>) -> Tensor<1> + 'static,
@@ -71,7 +84,7 @@ impl Tape {
     /// The flat gradient of the weights, given that of the last node's output.
     pub(super) fn backward(
         self,
-        weights: Tensor<1>,
+        weights: Weights,
         moments: Moments,
         grad_output: Tensor<4>,
     ) -> Tensor<1> {
@@ -85,11 +98,11 @@ impl Tape {
     /// tape come back with the recorded nodes' shares added.
     pub(super) fn unwind(
         self,
-        weights: Tensor<1>,
+        weights: Weights,
         moments: Moments,
         grad_outputs: Vec<Option<Tensor<4>>>,
     ) -> (Tensor<1>, Vec<Option<Tensor<4>>>) {
-        let mut grad_weights = Tensor::zeros(weights.dims(), &weights.device());
+        let mut grad_weights = Tensor::zeros(weights.flat().dims(), &weights.flat().device());
         let mut pass = BackwardPass { weights, moments, grad_outputs };
         for (node, backward) in self.0.into_iter().flatten().rev() {
             let grad_output = pass.take(node).expect("every node reaches the logits");

@@ -76,6 +76,7 @@ pub(crate) fn synthetic_images(count: usize, classes: usize, seed: u64) -> Resul
 impl Plan {
     /// Times the very step that `train` takes. Methods take turns, so that drift hits all alike.
     pub fn time(&self, compute: &Compute) -> Result<Vec<Timing>> {
+        self.ready_kernel(compute)?;
         let mut trainers = self.trainers(compute)?;
         // A GPU is timed over several steps at once, to keep its queue as full as in training.
         let burst = if compute.listing.kind == Kind::Gpu { self.steps.min(10) } else { 1 };
@@ -136,6 +137,11 @@ impl Plan {
         let Self { architecture, side, batch_size, precision, .. } = *self;
         let data_bytes = (self.images() * IMAGE_BYTES) as u64;
         compute.check_fits(&Workload { architecture, side, batch_size, precision, data_bytes })
+    }
+
+    /// Chooses and checks the convolution kernel, as `train` would, and returns its name.
+    pub fn ready_kernel(&self, compute: &Compute) -> Result<String> {
+        compute.kernels.ready(&self.architecture, self.side, self.batch_size, self.precision, None)
     }
 
     /// Whole batches, and at least two, so that some step begins no epoch.

@@ -92,6 +92,7 @@ impl Plan {
     /// Each method's launches and bytes. The kernels are compiled but not run, so a software
     /// adapter can count a step of any size.
     pub fn count(&self, compute: &Compute) -> Result<Vec<Profile>> {
+        compute.kernels.assume(self.precision)?;
         self.each_method("counting launches", compute, |method, trainer| {
             // The first step also sets up its epoch.
             let [_, launches] = [(); 2].map(|()| watch(Watch::DryRun, || trainer.step()).1);
@@ -102,6 +103,7 @@ impl Plan {
 
     /// The same with times, from the step whose kernels took the median time.
     pub fn profile(&self, compute: &Compute) -> Result<Vec<Profile>> {
+        self.ready_kernel(compute)?;
         self.each_method("timing each kernel", compute, |method, trainer| {
             let mut host_seconds = f64::INFINITY;
             // The first step compiles, and the second settles the memory.

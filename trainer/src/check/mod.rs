@@ -8,13 +8,12 @@ use std::path::Path;
 use anyhow::Result;
 use flatlab_kernels::device::{Kind, Listing};
 use flatlab_shared::data::SIDE;
-use flatlab_shared::recipe::Precision;
 pub use parity::Agreement;
 pub use short_run::ShortRun;
 
 use crate::bench::{Plan, Timing};
 use crate::data::DataSettings;
-use crate::device::{Choice, DeviceSettings};
+use crate::device::{Choice, DeviceSettings, KernelSettings};
 use crate::run::{NetworkSettings, RunSettings};
 
 /// FSFP's place among the plan's methods.
@@ -26,6 +25,8 @@ const TRAINING_SECONDS: f64 = 120.0;
 pub struct Check {
     /// What was checked.
     pub device: Listing,
+    /// With which convolution kernel.
+    pub kernel: String,
     /// At what size.
     pub plan: Plan,
     /// Its results against the CPU's.
@@ -51,10 +52,12 @@ pub fn check(
     network: &NetworkSettings,
     batch_size: usize,
     device: &DeviceSettings,
+    kernel: &KernelSettings,
     python: &Path,
 ) -> Result<Check> {
     let choice = if device.device == Choice::Auto { Choice::Gpu(None) } else { device.device };
-    let compute = DeviceSettings { device: choice, ..device.clone() }.open()?;
+    let compute =
+        DeviceSettings { device: choice, ..device.clone() }.open()?.with_kernel(kernel)?;
     let counts = data.load()?.train.class_counts();
     let plan = Plan {
         architecture: network.architecture(counts.len())?,
@@ -62,10 +65,11 @@ pub fn check(
         methods: vec!["sgd".parse()?, "fsfp".parse()?, "sam".parse()?],
         batch_size,
         steps: if compute.listing.kind == Kind::Gpu { 30 } else { 2 },
-        precision: if compute.has_f16() { Precision::Mixed } else { Precision::F32 },
+        precision: compute.fastest_precision(),
         seed: device.seed,
     };
     plan.check(&compute)?;
+    let kernel = plan.ready_kernel(&compute)?;
     let parity = parity::compare(&plan, &compute)?;
     let mut timings = plan.time(&compute)?;
     let peer = plan.time_pytorch(python, &compute, &mut timings).map_err(|it| format!("{it:#}"));
@@ -81,5 +85,5 @@ pub fn check(
     let (data, network) = (data.clone(), network.clone());
     let settings = RunSettings { data, network, ..RunSettings::of(plan.methods[FSFP]) };
     let run = ShortRun::train(settings, images, &plan, &compute)?;
-    Ok(Check { device: compute.listing, plan, parity, timings, peer, run })
+    Ok(Check { device: compute.listing, kernel, plan, parity, timings, peer, run })
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use flatlab::bench::Plan;
-use flatlab::device::DeviceSettings;
+use flatlab::device::{DeviceSettings, KernelSettings};
 use flatlab::run::NetworkSettings;
 use flatlab_kernels::device::Kind;
 use flatlab_shared::data::SIDE;
@@ -53,11 +53,13 @@ pub struct Flags {
     network: FlagsOf<NetworkSettings>,
     #[command(flatten)]
     device: FlagsOf<DeviceSettings>,
+    #[command(flatten)]
+    kernel: FlagsOf<KernelSettings>,
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
     let architecture = flags.network.architecture(CLASSES)?;
-    let compute = flags.device.open()?;
+    let compute = flags.device.open()?.with_kernel(&flags.kernel)?;
     let usual_steps = if compute.listing.kind == Kind::Gpu { 100 } else { 5 };
     let plan = Plan {
         architecture,
@@ -81,7 +83,11 @@ pub fn run(flags: &Flags) -> Result<Output> {
         .map(|python| plan.time_pytorch(python, &compute, &mut timings))
         .transpose()?;
 
+    let kernel = compute.kernels.name(plan.precision);
     let mut text = format!("{plan} on {}\n", compute.listing);
+    if compute.listing.kind != Kind::Cpu {
+        text += &format!("with the kernel {kernel}\n");
+    }
     if let Some(peer) = &peer {
         text += &format!("beside {peer}\n");
     }
@@ -90,6 +96,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     }
     let json = json!({
         "device": compute.listing,
+        "kernel": kernel,
         "model": architecture.family.name(),
         "width": architecture.width,
         "batch_size": plan.batch_size,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flatlab::check::{ShortRun, check};
 use flatlab::data::DataSettings;
-use flatlab::device::DeviceSettings;
+use flatlab::device::{DeviceSettings, KernelSettings};
 use flatlab::run::NetworkSettings;
 use flatlab_results::digits::percent;
 use flatlab_results::render::terminal::table;
@@ -35,17 +35,22 @@ pub struct Flags {
     network: FlagsOf<NetworkSettings>,
     #[command(flatten)]
     device: FlagsOf<DeviceSettings>,
+    #[command(flatten)]
+    kernel: FlagsOf<KernelSettings>,
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
-    let Flags { pytorch, batch_size, data, network, device } = flags;
-    let found = check(data, network, *batch_size, device, pytorch)?;
+    let Flags { pytorch, batch_size, data, network, device, kernel } = flags;
+    let found = check(data, network, *batch_size, device, kernel, pytorch)?;
     let rows = found.parity.iter().map(|it| {
         let [error, tolerance] = [it.relative_error, it.tolerance].map(|it| format!("{it:.1e}"));
         vec![it.what.clone(), verdict(it.passed).into(), it.worst.clone(), error, tolerance]
     });
     let text = [
-        format!("{} on {}; {}", found.plan, found.device, found.device.details),
+        format!(
+            "{} on {}; {}; kernel {}",
+            found.plan, found.device, found.device.details, found.kernel
+        ),
         table(&["against the CPU", "", "worst in", "relative error", "tolerance"], 3, rows),
         timing_table(&found.timings),
         found.peer.as_ref().map_or_else(
@@ -58,6 +63,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     let json = json!({
         "passed": found.passed(),
         "device": found.device,
+        "kernel": found.kernel,
         "precision": found.plan.precision,
         "parity": found.parity,
         "pytorch": found.peer.as_ref().ok(),

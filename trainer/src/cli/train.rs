@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flatlab::device::DeviceSettings;
+use flatlab::device::{DeviceSettings, KernelSettings};
 use flatlab::reading::Reading;
 use flatlab::run::{self, RunSettings};
 
@@ -25,13 +25,16 @@ pub struct Flags {
     train: FlagsOf<RunSettings>,
     #[command(flatten)]
     device: FlagsOf<DeviceSettings>,
+    #[command(flatten)]
+    kernel: FlagsOf<KernelSettings>,
 }
 
 pub fn run(flags: &Flags) -> Result<Output> {
     let (method, seed) = (flags.train.method.method.name(), flags.device.seed);
     let out =
         flags.out.clone().unwrap_or_else(|| Path::new("runs").join(format!("{method}-seed{seed}")));
-    let last = run::train(&flags.train, seed, &flags.device.open()?, &out)?;
+    let compute = flags.device.open()?.with_kernel(&flags.kernel)?;
+    let last = run::train(&flags.train, seed, &compute, &out)?;
     let text = format!("last epoch: {last}\nsaved in {}", out.display());
     Ok(Output::new(serde_json::to_value(last)?, text).with_reading(Reading::of_run(&out).as_ref()))
 }

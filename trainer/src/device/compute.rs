@@ -7,6 +7,8 @@ use flatlab_results::refusal::refuse;
 use flatlab_shared::recipe::Precision;
 
 use super::host;
+use super::kernel_choice::KernelSettings;
+use super::kernels::Kernels;
 
 /// Real GPUs, best first, then a software adapter if there is one, then the CPU.
 pub fn list() -> Vec<Listing> {
@@ -28,12 +30,24 @@ pub struct Compute {
     pub device: Device,
     /// Which device that is.
     pub listing: Listing,
+    /// How it convolves.
+    pub kernels: Kernels,
 }
 
 impl Compute {
     /// The host's own cores.
     pub fn cpu() -> Self {
-        Self { device: device::cpu(), listing: host::listing() }
+        Self::new(device::cpu(), host::listing())
+    }
+
+    fn new(device: Device, listing: Listing) -> Self {
+        Self { kernels: Kernels::of(&device, &listing), device, listing }
+    }
+
+    /// The same, training with the kernel that `settings` ask for. One that it lacks is refused.
+    pub fn with_kernel(mut self, settings: &KernelSettings) -> Result<Self> {
+        self.kernels.want(settings.kernel.clone())?;
+        Ok(self)
     }
 
     /// The GPU or software adapter with that `id`.
@@ -50,7 +64,23 @@ impl Compute {
     pub(super) fn start(listing: Listing) -> Result<Self> {
         let device =
             device::open(&listing.id).with_context(|| format!("{listing} does not start"))?;
-        Ok(Self { device, listing })
+        let compute = Self::new(device, listing);
+        // Whatever it trains in, it evaluates and measures in f32.
+        compute.kernels.check_sample(Precision::F32)?;
+        Ok(compute)
+    }
+
+    /// Starts a [listed](list) device, and checks the kernel with which it would train.
+    pub fn inspect(listing: &Listing) -> Result<Self> {
+        let compute =
+            if listing.kind == Kind::Cpu { Self::cpu() } else { Self::start(listing.clone())? };
+        compute.kernels.check_sample(compute.fastest_precision())?;
+        Ok(compute)
+    }
+
+    /// Mixed, if it has f16.
+    pub fn fastest_precision(&self) -> Precision {
+        if self.has_f16() { Precision::Mixed } else { Precision::F32 }
     }
 
     /// Whether it can train in mixed precision.

@@ -109,6 +109,7 @@ impl<'a> Contest<'a> {
 fn speed(compute: &Compute, architecture: Architecture) -> Result<f64> {
     let mut recipe = "sgd".parse::<Method>()?.recipe(architecture.classes);
     (recipe.batch_size, recipe.precision) = (BATCH_SIZE, compute.precision(None)?);
+    compute.kernels.check_sample(recipe.precision)?;
     let count = BATCH_SIZE * (UNTIMED_STEPS + TIMED_STEPS);
     let pixels = (0..count * IMAGE_BYTES).map(|index| (index % 251) as u8).collect();
     let labels = (0..count).map(|index| (index % architecture.classes) as u32).collect();

@@ -36,10 +36,11 @@ pub fn train(
     let (mut config, model, dataset) = resolve(settings, seed, compute)?;
     let recipe = &mut config.recipe;
     let earlier_precision = earlier.as_ref().map(|earlier| earlier.recipe.precision);
+    let batch_size = recipe.batch_size.min(dataset.train.labels().len());
     compute.check_fits(&Workload {
         architecture: model.architecture(),
         side: dataset.train.side(),
-        batch_size: recipe.batch_size.min(dataset.train.labels().len()),
+        batch_size,
         precision: compute.precision(settings.precision().or(earlier_precision))?,
         data_bytes: (dataset.train.pixels().len() + dataset.test.pixels().len()) as u64,
     })?;
@@ -83,6 +84,13 @@ pub fn train(
         );
     }
     drop(model);
+    if finished < config.recipe.epochs {
+        let kept = stored.as_ref().and_then(|stored| stored.latest_environment().kernel.as_deref());
+        let (side, precision) = (config.side(), config.recipe.precision);
+        let kernel =
+            compute.kernels.ready(&trainer.architecture(), side, batch_size, precision, kept);
+        config.environment.kernel = Some(kernel?);
+    }
     folder.restore()?;
     folder.write_config(&match stored {
         Some(stored) if finished == config.recipe.epochs => {
@@ -204,12 +212,13 @@ fn announce(
     Ok(())
 }
 
-/// This build, on that device.
+/// This build, on that device, before it has chosen a kernel.
 fn environment(compute: &Compute) -> Environment {
     Environment {
         version: env!("CARGO_PKG_VERSION").into(),
         commit: env!("FLATLAB_COMMIT").into(),
         device: compute.listing.to_string(),
+        kernel: None,
         threads: rayon::current_num_threads(),
     }
 }

@@ -53,6 +53,14 @@ impl Pace {
             .map(|it| DeviceImages::new(it, &config.normalisation, &compute.device));
         let loading = start.elapsed().as_secs_f64();
 
+        let (side, batch_size) = (run.outline.side(), run.outline.batch_size());
+        compute.kernels.ready(
+            &model.architecture(),
+            side,
+            batch_size,
+            config.recipe.precision,
+            None,
+        )?;
         let mut trainer = Trainer::new(&config.recipe, &model, train)?;
         // A GPU is timed over several steps at once, to keep its queue as full as in training.
         let burst = if compute.listing.kind == Kind::Gpu { 10 } else { 1 };

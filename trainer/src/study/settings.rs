@@ -7,7 +7,7 @@ use flatlab_shared::method::Method;
 use flatlab_shared::setting::{Declared, Limit, Overrides};
 use flatlab_shared::settings;
 
-use crate::device::DeviceSettings;
+use crate::device::{DeviceSettings, KernelSettings};
 use crate::run::RunSettings;
 
 settings! {
@@ -33,6 +33,8 @@ settings! {
         measuring: Measuring;
         /// Where the runs train.
         device: DeviceSettings;
+        /// With which kernel.
+        kernel: KernelSettings;
     }
 }
 

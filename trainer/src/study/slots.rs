@@ -18,7 +18,8 @@ pub(super) struct Slot {
 
 /// Opens the study's device, refuses a run that it cannot hold, and shares it out among `jobs`.
 pub(super) fn prepare(plan: &Plan, runs: &[&Planned], jobs: usize) -> Result<(Compute, Vec<Slot>)> {
-    let (compute, mut needed) = (plan.settings.device.open()?, 0);
+    let compute = plan.settings.device.open()?.with_kernel(&plan.settings.kernel)?;
+    let mut needed = 0;
     for run in runs {
         let workload = run.outline.workload(compute.precision(run.settings.precision())?);
         compute.check_fits(&workload)?;

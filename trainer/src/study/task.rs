@@ -13,7 +13,7 @@ use flatlab_shared::settings;
 use super::plan::{Plan, Planned};
 use super::settings::Measuring;
 use crate::data::DataSettings;
-use crate::device::{Compute, DeviceSettings};
+use crate::device::{Compute, DeviceSettings, KernelChoice, KernelSettings};
 use crate::interrupt::Interrupted;
 use crate::measuring::{ModelSettings, Subject};
 use crate::run::{self, RunSettings, Source};
@@ -42,6 +42,8 @@ settings! {
         train: RunSettings;
         /// Where.
         device: DeviceSettings;
+        /// With which kernel.
+        kernel: KernelSettings;
     }
 }
 
@@ -54,7 +56,11 @@ pub(super) fn arguments(plan: &Plan, run: &Planned) -> Result<Vec<String>> {
         format!("--family={}", run.family),
         format!("--seed={}", run.seed),
     ];
-    Ok([own.into(), plan.settings.measuring.record(), run.settings.arguments()].concat())
+    let kernel = match &plan.settings.kernel.kernel {
+        KernelChoice::Auto => Vec::new(),
+        chosen => vec![format!("--kernel={chosen}")],
+    };
+    Ok([own.into(), kernel, plan.settings.measuring.record(), run.settings.arguments()].concat())
 }
 
 /// Trains and measures, and records in `arm.json` how that ended.
@@ -97,7 +103,7 @@ fn is_trained(run: &Path) -> bool {
 }
 
 fn train_and_measure(task: &Task) -> Result<Vec<Variant>> {
-    let compute = task.device.open()?;
+    let compute = task.device.open()?.with_kernel(&task.kernel)?;
     let relay = |part: &dyn Fn(f64) -> std::ops::Range<f64>| {
         task.watched.map(|it| progress::relay(part(it)))
     };
