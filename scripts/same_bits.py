@@ -1,7 +1,7 @@
 """Shows that two builds of flatlab compute the very same numbers on the CPU.
 
 Each trains every method and several networks briefly, and measures them. NEW also finishes a run
-in which OLD was stopped. Times and the commit are all that may differ.
+in which OLD was stopped. Only times, the commit and the kernel's name may differ.
 """
 
 import argparse
@@ -54,7 +54,7 @@ TIMED = [
     "bench --model resnet18 --batch-size 16 --steps 1",
     "sharpness fsfp --again --measure normalized,adaptive,hessian --samples 5 --iterations 10",
 ]
-MAY_DIFFER = {"seconds", "commit", "resumed"}
+MAY_DIFFER = {"seconds", "commit", "kernel", "resumed"}
 
 
 def command(binary: Path, line: str) -> list[str]:

@@ -19,6 +19,7 @@ fn the_gpu_path() {
     skips_and_counts_steps_that_overflow(&lab);
     measures_as_the_cpu_does(&lab);
     runs_a_study(&lab);
+    keeps_a_runs_kernel_unless_told_otherwise(&lab);
     profiles_each_kernel_and_counts_the_same_without_running(&lab);
     refuses_a_step_that_cannot_fit(&lab);
 }
@@ -31,6 +32,7 @@ fn agrees_with_the_cpu_and_learns_in_mixed_precision(lab: &Lab) {
     // The logits, four parts of the layers in both precisions, twelve methods, and two mixed cases.
     assert_eq!(report["parity"].as_array().unwrap().len(), 23);
     assert_eq!((&report["passed"], &report["precision"]), (&true.into(), &"mixed".into()));
+    assert_eq!(report["kernel"], "mma8x8x8-64x32");
     let launches = |index: usize| number(&report["results"][index]["launches_per_step"]);
     assert_eq!(launches(1) - launches(0), 7.0, "what FSFP adds to SGD");
     assert!(launches(1) < launches(2));
@@ -90,11 +92,37 @@ fn measures_as_the_cpu_does(lab: &Lab) {
 
 fn runs_a_study(lab: &Lab) {
     let line = format!(
-        "study demo {SIZE} --train-limit 48 --epochs 1 --method sgd --seed 0 --samples 1 --out study"
+        "study demo {SIZE} --train-limit 48 --epochs 1 --method sgd --seed 0 --samples 1 --kernel fma-64x64 --out study"
     );
     assert!(number(&lab.json(&format!("{line} --dry-run"))["device_memory_bytes"]) > 0.0);
     assert!(lab.json(&line)["runs"][0]["metrics"]["absolute_sharpness"].is_number());
     assert!(lab.config("study/runs/sgd-seed0")["device"].as_str().unwrap().starts_with("software"));
+    assert_eq!(lab.config("study/runs/sgd-seed0")["kernel"].as_str(), Some("fma-64x64"));
+}
+
+fn keeps_a_runs_kernel_unless_told_otherwise(lab: &Lab) {
+    let line = format!("train {SIZE} --train-limit 48 --epochs 1 --method sgd --out kept");
+    // A run that was stopped before its first checkpoint has only its settings.
+    let resume = |from: &str, flags: &str| {
+        let config = lab.read(&format!("{from}/config.toml"));
+        let _ = std::fs::remove_dir_all(lab.path("kept"));
+        std::fs::create_dir(lab.path("kept")).unwrap();
+        std::fs::write(lab.path("kept/config.toml"), config).unwrap();
+        stderr_of(0, lab.command(&format!("{line} {flags}")).output().unwrap())
+    };
+    assert_eq!(lab.config("sam")["kernel"].as_str(), Some("fma-128x64"));
+    let said = resume("study/runs/sgd-seed0", "");
+    assert!(said.contains("kernel: fma-64x64\n"), "{said}");
+    let said = resume("kept", "--kernel fma-128x64");
+    assert!(said.contains("kernel: fma-128x64, where this run had fma-64x64"), "{said}");
+    let config = lab.config("kept");
+    let latest = config["resumed"].as_array().unwrap().last().unwrap();
+    assert_eq!([&config["kernel"], &latest["kernel"]].map(|it| it.as_str().unwrap()), ["fma-64x64", "fma-128x64"]);
+
+    let said = resume("kept", "--kernel retime");
+    assert_eq!(said.lines().filter(|line| line.contains(" fma-") && line.ends_with(" ms")).count(), 2, "{said}");
+    let said = stderr_of(2, lab.command(&format!("{line} --kernel best")).output().unwrap());
+    assert!(said.contains("has no kernel `best`") && said.contains("fma-64x64"), "{said}");
 }
 
 fn profiles_each_kernel_and_counts_the_same_without_running(lab: &Lab) {
@@ -126,9 +154,11 @@ fn refuses_a_step_that_cannot_fit(lab: &Lab) {
 #[ignore = "needs a software Vulkan adapter"]
 fn auto_never_picks_the_software_adapter() {
     let lab = Lab::with_data();
-    assert!(
-        lab.json("devices")["devices"].as_array().unwrap().iter().any(|it| it["id"] == "software")
-    );
+    let listed = lab.json("devices");
+    let software = listed["devices"].as_array().unwrap().iter().find(|it| it["id"] == "software");
+    let software = software.unwrap();
+    assert_eq!(software["kernel"], "mma8x8x8-64x32");
+    assert!(software["kernels"].as_array().unwrap().contains(&"mma16x16x16-128x64".into()));
     let output = lab.command(&format!("{} --epochs 1", TINY.replace("cpu", "auto"))).output();
     assert!(!stderr_of(0, output.unwrap()).contains("device: software"));
 }

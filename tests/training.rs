@@ -179,6 +179,7 @@ fn a_nonsensical_setting_is_refused_by_name_before_anything_is_written() {
         ("--schedule linear", "choose from cosine"),
         ("--device tpu", "gpu:N"),
         ("--device gpu:99", "gpu"),
+        ("--kernel fma-64x64", "is for a GPU"),
         ("--threads 0", "threads must be from 1"),
         ("--train-limit 41", "40 images"),
         ("--test-limit 0", "--test-limit 0"),

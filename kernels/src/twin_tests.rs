@@ -34,11 +34,14 @@ fn case([batch, height, width, inputs]: [usize; 4], [size, stride, outputs]: [us
     Case::new(batch, Geometry { height, width, inputs, outputs, size, stride })
 }
 
+fn is_wgsl() -> bool {
+    std::env::var("FLATLAB_TEST_DEVICE").is_ok_and(|name| name.ends_with("wgsl"))
+}
+
 /// Through WGSL there are no matrix units, though the adapter lists them.
 fn offered(half: bool) -> Vec<ConvKernel> {
-    let is_wgsl = std::env::var("FLATLAB_TEST_DEVICE").is_ok_and(|name| name.ends_with("wgsl"));
     let mut kernels = ConvKernel::offered(&device(), half);
-    kernels.retain(|kernel| kernel.fragment.is_none() || !is_wgsl);
+    kernels.retain(|kernel| kernel.fragment.is_none() || !is_wgsl());
     kernels
 }
 
@@ -61,6 +64,19 @@ fn sizes() -> impl Iterator<Item = Case> {
         device() == Device::flex() || kernel == [3, 5, 2, 0, 4, 1][shape]
     };
     all.filter(is_chosen).map(|(shape, kernel)| case(SHAPES[shape], KERNELS[kernel]))
+}
+
+/// Otherwise the tests below could pass without having run what they are meant to.
+#[test]
+fn the_software_adapter_has_nvidias_fragment_except_through_wgsl() {
+    if !std::env::var("FLATLAB_TEST_DEVICE").is_ok_and(|name| name.starts_with("software")) {
+        return;
+    }
+    let mut kernels = ConvKernel::offered(&device(), true).into_iter();
+    let kernel = kernels.find(|kernel| kernel.fragment == Some([16; 3])).unwrap();
+    let mut case = case(SHAPES[2], KERNELS[2]);
+    case.layer.half = true;
+    assert_eq!(case.twin(kernel, &device()).is_err(), is_wgsl());
 }
 
 #[test]

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use burn::tensor::{Device, Tensor};
+use flatlab_kernels::passes::Weights;
 use flatlab_kernels::transfer::{download, upload};
 
 use super::graph::{Graph, INPUT, Op};
@@ -70,7 +71,10 @@ pub async fn layer_by_layer(
 ) -> Result<()> {
     let (sides, count) = ([reference, subject], images.labels().len());
     let graph = reference.model.architecture.graph_at(images.side());
-    let weights = sides.map(|side| upload(&side.model.weights, side.device));
+    let weights = sides.map(|side| {
+        let flat = upload(&side.model.weights, side.device);
+        Weights::new(flat, graph.convolutions(), side.precision == Precision::Mixed)
+    });
     let batch = images.batch(&images.queue(&order::in_order(count)), 0..count);
     let (mut maps, mut readers) = (vec![Some(Map::of(batch).await?)], graph.readers());
     for (index, node) in graph.nodes.iter().enumerate().skip(1) {

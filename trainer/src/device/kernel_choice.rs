@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::str::FromStr;
 
-use flatlab_shared::setting::Value;
+use flatlab_shared::setting::{Declared, Value};
 use flatlab_shared::{setting_values, settings};
 
 settings! {

@@ -65,7 +65,7 @@ fn transposed(at: usize, rows: usize, columns: usize) -> usize {
 
 /// A workgroup fills one block, which lies within one layer.
 #[cube(launch)]
-#[expect(clippy::needless_range_loop, reason = "a kernel can unroll only a range")]
+#[allow(clippy::needless_range_loop, reason = "a kernel can unroll only a range")]
 fn pack_kernels<F: Float>(
     weights: &[f32],
     packed: &mut [Vector<F, Const<1>>],
