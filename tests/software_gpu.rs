@@ -117,10 +117,17 @@ fn keeps_a_runs_kernel_unless_told_otherwise(lab: &Lab) {
     assert!(said.contains("kernel: fma-128x64, where this run had fma-64x64"), "{said}");
     let config = lab.config("kept");
     let latest = config["resumed"].as_array().unwrap().last().unwrap();
-    assert_eq!([&config["kernel"], &latest["kernel"]].map(|it| it.as_str().unwrap()), ["fma-64x64", "fma-128x64"]);
+    assert_eq!(
+        [&config["kernel"], &latest["kernel"]].map(|it| it.as_str().unwrap()),
+        ["fma-64x64", "fma-128x64"]
+    );
 
     let said = resume("kept", "--kernel retime");
-    assert_eq!(said.lines().filter(|line| line.contains(" fma-") && line.ends_with(" ms")).count(), 2, "{said}");
+    assert_eq!(
+        said.lines().filter(|line| line.contains(" fma-") && line.ends_with(" ms")).count(),
+        2,
+        "{said}"
+    );
     let said = stderr_of(2, lab.command(&format!("{line} --kernel best")).output().unwrap());
     assert!(said.contains("has no kernel `best`") && said.contains("fma-64x64"), "{said}");
 }

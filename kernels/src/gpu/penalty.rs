@@ -4,8 +4,9 @@ use burn::tensor::Tensor as BurnTensor;
 use cubecl::prelude::*;
 
 use super::primitive::{raw, wrapped};
+use super::reduce::strided_sum;
 use super::reduce::{Extreme, place_of, totals};
-use super::{WORKGROUP_SIZE, buffer, empty, part, strided_sum, workgroup_sum, workgroups};
+use super::{WORKGROUP_SIZE, buffer, empty, part, workgroup_sum, workgroups};
 
 /// The trial's noise; then the flips in all, and whether it tied.
 pub(crate) fn select_trial(

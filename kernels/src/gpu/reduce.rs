@@ -3,7 +3,7 @@
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::{WORKGROUP_SIZE, buffer, empty, strided_sum, workgroups};
+use super::{WORKGROUP_SIZE, buffer, empty, workgroup_sum, workgroups};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Extreme {
@@ -80,4 +80,16 @@ fn sum_pairs(pairs: &[f32], first: &mut [f32], second: &mut [f32], #[comptime] r
         first[0] = if roots { left.sqrt() } else { left };
         second[0] = if roots { right.sqrt() } else { right };
     }
+}
+
+/// The workgroup's sum of every `stride`th of the `values`, from `first` on.
+#[cube]
+pub(super) fn strided_sum(values: &[f32], first: usize, stride: usize) -> f32 {
+    let mut sum = 0.0f32;
+    for at in
+        range_stepped(first + UNIT_POS as usize * stride, values.len(), WORKGROUP_SIZE * stride)
+    {
+        sum += values[at];
+    }
+    workgroup_sum(sum)
 }

@@ -5,7 +5,8 @@ use cubecl::prelude::*;
 
 use super::primitive::{raw, wrapped};
 use super::reduce::is_spoilt;
-use super::{THREADS, WORKGROUP_SIZE, buffer, empty, strided_sum, workgroup_sum, workgroups};
+use super::reduce::strided_sum;
+use super::{THREADS, WORKGROUP_SIZE, buffer, empty, workgroup_sum, workgroups};
 
 /// The gradient, and for each workgroup the overflows that it has met.
 pub(crate) fn unscale(

@@ -254,8 +254,12 @@ impl ForwardPass<'_, '_> {
         let output = layer.forward(x.clone(), self.weights.flat());
         self.tape.record(node, move |pass, grad_output, grad_weights| {
             let grad_output = grad_output.reshape([rows, outputs]);
-            let (grad_weights, grad_input) =
-                layer.backward((x, pass.weights.flat()), grad_output, grad_weights, input.node != INPUT);
+            let (grad_weights, grad_input) = layer.backward(
+                (x, pass.weights.flat()),
+                grad_output,
+                grad_weights,
+                input.node != INPUT,
+            );
             if let Some(grad_input) = grad_input {
                 pass.accumulate(input.node, grad_input.reshape(shape));
             }
