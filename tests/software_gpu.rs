@@ -172,14 +172,14 @@ fn auto_never_picks_the_software_adapter() {
 
 #[test]
 #[ignore = "needs a software Vulkan adapter"]
-fn a_resnet18_step_of_fsfp_takes_at_most_400_launches_by_our_count_and_the_runtimes() {
+fn a_resnet18_step_of_fsfp_takes_at_most_220_launches_by_our_count_and_the_runtimes() {
     let lab = Lab::new();
     let size = "--model resnet18 --width 4 --batch-size 2 --precision mixed";
     let mut bench =
         lab.command(&format!("bench --device software {size} --method fsfp --steps 1 --json"));
     bench.env("CUBECL_DEBUG_LOG", "log").env("CUBECL_DEBUG_OPTION", "profile-medium");
     let counted = number(&json_of(bench.output().unwrap())["results"][0]["launches_per_step"]);
-    assert!(counted <= 400.0, "{counted}");
+    assert!(counted <= 220.0, "{counted}");
     // The runtime sums up at each wait for the device, as `| Total | time | kernels | 100 % |`.
     let log = String::from_utf8(lab.read("log")).unwrap();
     let total = log.lines().rfind(|line| line.starts_with("| Total")).unwrap();
