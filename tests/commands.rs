@@ -5,19 +5,24 @@ use serde_json::{Value, json};
 use crate::harness::{Lab, number, stderr_of};
 
 #[test]
-fn the_demo_trains_three_methods_on_three_seeds_well_past_chance() {
+fn the_demo_trains_three_methods_on_five_seeds_well_past_chance() {
     let lab = Lab::new();
     let found = lab.json("demo --device cpu --out demo");
     let table = lab.text("demo --device cpu --out demo");
     for (index, method) in ["sgd", "fsfp", "sam"].into_iter().enumerate() {
         let last = |seed| lab.metrics(&format!("demo/runs/{method}-seed{seed}")).pop().unwrap();
-        let accuracies = [0, 1, 2].map(|seed| number(&last(seed)["test_accuracy"]));
+        let accuracies = [0, 1, 2, 3, 4].map(|seed| number(&last(seed)["test_accuracy"]));
         assert!(accuracies.iter().all(|&it| it > 0.5), "{table}");
         assert_eq!(found["arms"][index]["metrics"]["test_accuracy"]["values"], json!(accuracies));
-        let mean = format!(" {:.2} ±", accuracies.iter().sum::<f64>() / 0.03);
+        let mean = format!(" {:.2} ±", accuracies.iter().sum::<f64>() / 0.05);
         let is_its = |row: &str| row.starts_with(&method.to_uppercase()) && row.contains(&mean);
         assert!(table.lines().any(is_its), "{table}");
     }
+    let tests = found["comparisons"].as_array().unwrap().iter();
+    let widths = tests
+        .filter(|it| it["metric"] == "test_accuracy")
+        .map(|it| number(&it["interval"][1]) - number(&it["interval"][0]));
+    assert_eq!(widths.filter(|&width| width <= 0.06).count(), 2, "{table}");
 }
 
 #[test]

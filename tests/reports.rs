@@ -268,6 +268,6 @@ fn compare_answers_within_a_screen_and_draws_its_chart() {
     );
     assert!(page(&lab, "chart.svg").contains("3,000 training"));
 
-    lab.write("lost.csv", "method,status,test_accuracy\nsgd,diverged,\n");
+    lab.write("lost.csv", "method,status,test_accuracy\nsgd,diverged,0.1\n");
     lab.fails_cleanly(2, "compare lost.csv --plot chart.svg", &["nothing to draw"]);
 }

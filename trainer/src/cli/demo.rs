@@ -19,7 +19,7 @@ const CAVEAT: &str = "These are short runs of a small network on a few images: t
                       method is best. Next: flatlab study laptop";
 
 #[derive(clap::Args)]
-#[command(after_help = "Its three seeds start at --seed. To change more: flatlab study demo --help
+#[command(after_help = "Its five seeds start at --seed. To change more: flatlab study demo --help
 
 Example:
   flatlab demo --out demo")]
@@ -38,7 +38,7 @@ pub fn run(flags: &Flags) -> Result<Output> {
     };
     flags.device.check()?;
     let DeviceSettings { device, threads, seed } = *flags.device;
-    let seeds = format!("{seed},{},{}", seed + 1, seed + 2);
+    let seeds = [0, 1, 2, 3, 4].map(|step| (seed + step).to_string()).join(",");
     let overrides = StudyOverrides::default()
         .with([("out", out.into()), ("seeds", seeds), ("device", device.to_string())])?
         .with(threads.map(|it| ("threads", it.to_string())))?;

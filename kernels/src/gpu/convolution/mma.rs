@@ -116,8 +116,9 @@ pub(super) fn convolve_mma<L: Numeric, R: Numeric, F: Float, NL: Size, NR: Size,
     let (down, across) =
         (comptime![tiling.subgroups(fragment)[0]], comptime![tiling.subgroups(fragment)[1]]);
     let (tall, wide) = (comptime![rows / m / down], comptime![columns / n / across]);
-    // cubecl declares the SPIR-V capability that `PLANE_POS` needs only along with a subgroup operation.
-    let subgroup = plane_broadcast(PLANE_POS, 0u32) as usize;
+    // cubecl writes `PLANE_POS` and `PLANE_DIM` in a form that SPIR-V's validator refuses. Drivers fill
+    // subgroups with consecutive threads, and one that did not would fail the check at start-up.
+    let subgroup = (plane_min(UNIT_POS) / plane_sum(1u32)) as usize;
     let (own_row, own_column) = (subgroup / across, subgroup % across * wide * n);
     let mut sums = Sequence::<Matrix<f32>>::new();
     #[unroll]
