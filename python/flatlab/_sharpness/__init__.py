@@ -123,7 +123,7 @@ def sharpness(
             own = {key: getattr(settings, key) for key in MEASURES[name].settings} | departures
         return outcomes[name, settings] | {"examples": landscape.examples, "settings": own}
 
-    found = {
+    found: dict[str, Any] = {
         "split": split,
         "examples": landscape.examples,
         "base_loss": landscape.base_loss,

@@ -36,7 +36,7 @@ class Assessment(NamedTuple):
     loss: float
     # What its mean loss is multiplied by, and what it adds to the divisor of the total.
     weight: float
-    count: float
+    divisor: float
     predictions: Predictions | None
 
 

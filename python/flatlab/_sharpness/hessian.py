@@ -105,7 +105,7 @@ def _require_second_derivatives(loss: Tensor) -> None:
         seen.add(node)
         waiting += [before for before, _ in node.next_functions]
         if isinstance(node, BackwardCFunction) and not isinstance(node, Convolution._backward_cls):
-            node.register_hook(_refusing_opaque(type(node).__name__))  # type: ignore[attr-defined]
+            node.register_hook(_refusing_opaque(type(node).__name__))
 
 
 def _refusing_opaque(name: str) -> Callable[[Any, Any], None]:

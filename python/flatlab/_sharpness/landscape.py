@@ -59,13 +59,13 @@ class Landscape:
             found = self._criterion.assess(outputs, targets, examples)
             self.examples += examples
             self.advance(1)
-            if found.count == 0:
+            if found.divisor == 0:
                 continue
             if not math.isfinite(found.loss):
                 raise ValueError(f"the model's loss on batch {index} is {found.loss}")
             observe(found.predictions)
             weights[index] = found.weight
-            total, divisor = total + found.weight * found.loss, divisor + found.count
+            total, divisor = total + found.weight * found.loss, divisor + found.divisor
         if not weights:
             raise ValueError("every target is one that the loss ignores")
         self.shares = {index: weight / divisor for index, weight in weights.items()}

@@ -97,10 +97,11 @@ def _convolution(
 ) -> Tensor:
     is_plain = layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
     if not is_plain or input.ndim != weight.ndim or torch.is_autocast_enabled(input.device.type):
-        return type(layer)._conv_forward(layer, input, weight, bias)
+        plain: Tensor = type(layer)._conv_forward(layer, input, weight, bias)
+        return plain
     spacing = layer.stride, layer.padding, layer.dilation
     call = Call((*spacing, False, layer.output_padding, layer.groups), weight.is_leaf, purpose)
-    output: Tensor = Convolution.apply(input, weight, call)
+    output: Tensor = Convolution.apply(input, weight, call)  # type: ignore[no-untyped-call]
     return output if bias is None else output + _by_channel(bias, output)
 
 
@@ -123,7 +124,7 @@ class Convolution(Function):
             return None, None, None
         arguments = grad_y, *ctx.saved_tensors, *ctx.needs_input_grad[:2]
         if call.purpose.is_first_of_two:
-            return *ConvolutionBackward.apply(*arguments, call), None
+            return *ConvolutionBackward.apply(*arguments, call), None  # type: ignore[no-untyped-call]
         return *call.gradients(*arguments), None
 
 

@@ -109,6 +109,9 @@ impl Part<'_> {
             _ if methods.len() < all.len() => "variants".into(),
             _ => "methods".into(),
         };
+        if some.len() == all.len() {
+            return format!("All {} {what}", all.len());
+        }
         format!("{} of {} {what}", some.len(), all.len())
     }
 

@@ -76,6 +76,8 @@ impl Part<'_> {
             Some(format!("{} {name}", each(&|run| images(run, split), "numbers of")?))
         });
         let splits = Vec::from_iter(splits).join(" and ");
+        let side = each(&|run| run.settings.get("image-size").cloned(), "sizes of");
+        let side = side.map(|it| format!(" at {it} pixels")).unwrap_or_default();
         let width = each(&|run| setting(run, "width").map(String::from), "kinds");
         let with_width = |network| match &width {
             Some(width) => format!("{network} (width {width})"),
@@ -86,7 +88,7 @@ impl Part<'_> {
         let noise = noise.filter(|it| it.parse() != Ok(0.0));
         let facts = [
             ("Data", each(&data, "data sets")),
-            ("Images", (!splits.is_empty()).then(|| format!("{splits} images"))),
+            ("Images", (!splits.is_empty()).then(|| format!("{splits} images{side}"))),
             ("Labels", noise.map(|it| format!("label noise {it}"))),
             ("Network", each(&network, "networks").map(with_width)),
             ("Training", range(epochs, "epoch")),
