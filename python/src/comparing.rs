@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use flatlab_results::comparison::Comparison;
+use flatlab_results::figures::overview;
 use flatlab_results::gather::{GivenTable, compare_given};
 use flatlab_results::output::{check_distinct, check_output};
+use flatlab_results::page::html;
 use flatlab_results::publish::{self, Observer, PAGE_FILE};
 use flatlab_results::readers::Hints;
 use flatlab_results::render::Format;
@@ -54,11 +56,8 @@ type Forms = BTreeMap<&'static str, String>;
 
 /// What a notebook shows.
 fn drawn(comparison: &Comparison) -> Forms {
-    [
-        ("html", flatlab_results::page::html::answer(comparison, &Default::default())),
-        ("svg", String::new()),
-    ]
-    .into()
+    [("html", html::summary(comparison)), ("svg", overview::svg(comparison).unwrap_or_default())]
+        .into()
 }
 
 /// The comparison in every format.
