@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-LESSONS = ["flips", "boundary", "rescale", "fsfp", "steps", "race", "evidence"]
+LESSONS = ["flips", "boundary", "surface", "rescale", "fsfp", "steps", "race", "evidence"]
 
 
 @contextmanager

@@ -105,6 +105,16 @@ pub fn Seed(
     }
 }
 
+/// A button that may have nothing to do for now. A truly disabled one would drop the keyboard's focus.
+pub fn button(name: &'static str, is_spent: Signal<bool>, press: Callback<()>) -> impl IntoView {
+    let click = move |_| {
+        if !is_spent.get() {
+            press.run(());
+        }
+    };
+    view! { <button aria-disabled=move || is_spent.get().to_string() on:click=click>{name}</button> }
+}
+
 /// Says what went wrong, while there is something to say.
 #[component]
 pub fn Notice(

@@ -25,10 +25,36 @@ pub trait Settings:
 
 /// The address's route and query.
 pub fn address() -> (String, String) {
-    let fragment = window().location().hash().unwrap_or_default();
-    let fragment = fragment.trim_start_matches(['#', '/']);
-    let (route, query) = fragment.split_once('?').unwrap_or((fragment, ""));
-    (route.trim_end_matches('/').to_lowercase(), query.into())
+    let mut fragment = window().location().hash().unwrap_or_default().replace("&amp;", "&");
+    // Some mail systems escape a whole link once more.
+    if !fragment.contains('?') {
+        for (escape, sign) in [("%2F", "/"), ("%3F", "?"), ("%3D", "="), ("%26", "&")] {
+            fragment = fragment.replace(escape, sign);
+        }
+    }
+    let mut parts = fragment.trim_start_matches(['#', '/']).split(['?', '&']);
+    let route = parts.next().unwrap_or_default().trim_end_matches('/').to_lowercase();
+    (route, Vec::from_iter(parts.filter(|it| !is_tracking(it))).join("&"))
+}
+
+/// Whether a mail system or a social site added this `pair`, as `utm_source=mail` or `fbclid=…`. No
+/// setting has an underscore in its name.
+fn is_tracking(pair: &str) -> bool {
+    let name = pair.split('=').next().unwrap_or_default();
+    name.contains('_')
+        || ["clid", "braid", "shid", "Tracking"].iter().any(|it| name.ends_with(it))
+        || ["ref", "si", "source", "trk"].contains(&name)
+}
+
+/// Calls `react` now, and at each later navigation, if the address gives that `setting`.
+pub fn when_named(setting: &'static str, react: impl Fn() + 'static) {
+    let check = move || {
+        if address().1.split('&').any(|it| it.split('=').next() == Some(setting)) {
+            react();
+        }
+    };
+    check();
+    on_navigation(check);
 }
 
 /// Calls `react` whenever the visitor changes the address, until the caller leaves the page.

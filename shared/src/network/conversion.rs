@@ -43,8 +43,15 @@ impl Model {
     pub fn among(tensors: StateDict) -> Result<(Self, StateDict)> {
         let claimant = NETWORKS.iter().rfind(|network| network.claims(&tensors));
         let network = *claimant.unwrap_or(&NETWORKS[0]);
-        let mut tensors = network.rename(tensors)?;
-        let architecture = recognise(network, &tensors)?;
+        let tensors = network.rename(tensors)?;
+        Self::read_as(recognise(network, &tensors)?, tensors)
+    }
+
+    /// The same, where the `architecture` is known.
+    pub(crate) fn read_as(
+        architecture: Architecture,
+        mut tensors: StateDict,
+    ) -> Result<(Self, StateDict)> {
         let graph = architecture.graph();
         // Checkpoints from before PyTorch 0.4.1 have no counts.
         let mut batches_tracked = 0;

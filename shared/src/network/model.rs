@@ -48,6 +48,15 @@ impl Model {
     pub fn weights(&self) -> &[f32] {
         &self.weights
     }
+
+    /// The same network, with each weight moved by `distance` times its part of `direction`.
+    pub fn moved(mut self, distance: f32, direction: &[f32]) -> Self {
+        self.weights
+            .iter_mut()
+            .zip(direction)
+            .for_each(|(weight, part)| *weight += distance * part);
+        self
+    }
 }
 
 #[cfg(test)]

@@ -132,9 +132,24 @@ impl Trainer {
         snapshot: Snapshot,
         images: DeviceImages,
     ) -> Result<Self> {
-        let Snapshot { steps, model, structure, mut state } = snapshot;
-        let (device, model) = (images.device(), Model::from_state_dict(model)?.with(structure)?);
-        let mut trainer = Self::with(method, optimiser, recipe, &model, images)?;
+        let Snapshot { steps, model, structure, state } = snapshot;
+        let model = Model::from_state_dict(model)?.with(structure)?;
+        Self::with(method, optimiser, recipe, &model, images)?.restored(steps, state)
+    }
+
+    /// As [`resume`](Self::resume), for an `architecture` that its tensors do not tell, such as an MLP.
+    pub fn resume_as(
+        architecture: Architecture,
+        recipe: &Recipe,
+        snapshot: Snapshot,
+        images: DeviceImages,
+    ) -> Result<Self> {
+        let (model, _) = Model::read_as(architecture, snapshot.model)?;
+        Self::new(recipe, &model, images)?.restored(snapshot.steps, snapshot.state)
+    }
+
+    fn restored(self, steps: u64, mut state: StateDict) -> Result<Self> {
+        let (device, mut trainer) = (self.weights.device(), self);
         trainer.steps = steps;
         let buffers = [&mut trainer.optimiser_state, &mut trainer.method_state];
         for (name, buffer) in buffers.into_iter().flat_map(|state| &mut state.buffers) {

@@ -63,7 +63,7 @@ impl Session {
         let stream = Stream::new(seed, Purpose::ProbeNoise, step.into());
         let noise = Noise::Drawn { stream, scale: noise, trials };
         let probe = Probe::of(&logits, classes, noise);
-        let gradient = probe.gradient(&logits, noise);
+        let push = Vec::from_iter(probe.gradient(&logits, noise).iter().map(|it| -lambda * it));
         let flipped = |sigma: &[f64]| {
             let rows = logits.chunks(classes).zip(sigma.chunks(classes));
             rows.map(|(row, sigma)| is_flipped(row, sigma, argmax(row))).collect()
@@ -73,7 +73,7 @@ impl Session {
         let errors = probabilities.iter().zip(&batch).flat_map(|(row, point)| {
             (0..).zip(row).map(|(class, p)| (p - f64::from(class == point.class)) / ROWS as f64)
         });
-        let [penalty, cross_entropy] = [gradient.clone(), errors.collect()]
+        let [penalty, cross_entropy] = [push.clone(), errors.collect()]
             .map(|values| values.iter().map(|it| it * it).sum::<f64>().sqrt());
         Ok(Picture {
             step,
@@ -90,8 +90,8 @@ impl Session {
             r_flat: probe.r_flat(),
             flips: probe.flips,
             correlations: probe.signed,
-            gradient: table(&gradient),
-            gradient_ratio: lambda * penalty / cross_entropy,
+            push: table(&push),
+            gradient_ratio: penalty / cross_entropy,
         })
     }
 }

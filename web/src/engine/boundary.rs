@@ -24,10 +24,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) async fn new(scene: &Scene, device: &Device) -> Result<Self> {
         let points = scene.points();
-        require!(
-            points.iter().any(|it| it.class != points[0].class),
-            "Draw points of two colours or more, and training will start."
-        );
+        require!(scene.has_two_classes(), "training needs points of two classes");
         let classes = points.iter().map(|it| it.class as usize + 1).max().unwrap_or(0);
         let points = mlp::on_device(&points, classes, device);
         let recipe = Recipe { lr: scene.lr, ..mlp::recipe(EPOCHS, scene.seed) };

@@ -3,7 +3,7 @@
 use flatlab_results::readers::{Hints, read_logits};
 use flatlab_shared::metrics::calibration;
 use flatlab_shared::probe::{self, Sweep};
-use flatlab_shared::{Result, require};
+use flatlab_shared::{Error, Result, require};
 
 use crate::lessons::logits::{Picture, Scene};
 
@@ -11,7 +11,12 @@ const MAX_VALUES: u64 = 16_000_000;
 const MAX_ROWS: usize = 1_000_000;
 const FRAGILE_ROWS: usize = 8;
 
-pub(super) fn probe(scene: &Scene, bytes: &[u8], noise: f64) -> Result<Picture> {
+pub(super) fn probe(
+    scene: &Scene,
+    bytes: &[u8],
+    labels: Option<&Vec<u8>>,
+    noise: f64,
+) -> Result<Picture> {
     let list = |names: &str| {
         names.split(',').filter(|it| !it.trim().is_empty()).map(String::from).collect()
     };
@@ -24,10 +29,15 @@ pub(super) fn probe(scene: &Scene, bytes: &[u8], noise: f64) -> Result<Picture> 
         values: list(&scene.columns),
         ignore: list(&scene.ignore),
         label: scene.label.clone(),
+        has_labels: labels.is_some(),
         most_values: Some(MAX_VALUES),
         ..Hints::default()
     };
-    let file = read_logits(bytes, &hints)?;
+    let mut file = read_logits(bytes, &hints)?;
+    if let Some(labels) = labels {
+        let named = |cause| Error::Invalid(format!("in the file of labels, {cause}"));
+        file.read_labels(labels, &hints).map_err(named)?;
+    }
     let (logits, rows) = (&file.logits, file.logits.row_count());
     require!(rows <= MAX_ROWS, "it has {rows} rows; here the limit is {MAX_ROWS}");
     let settings = probe::Settings { noise, seed: scene.seed.into(), ..Default::default() };

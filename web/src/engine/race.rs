@@ -1,4 +1,4 @@
-//! Trains the `race` lesson's runs in turn, and measures each as it goes.
+//! Trains the `race` lesson's runs a leg at a time, and measures each as it goes.
 
 use burn::tensor::Device;
 use flatlab_kernels::image::{IMAGE_BYTES, SIDE};
@@ -14,11 +14,11 @@ use flatlab_shared::recipe::Recipe;
 use flatlab_shared::training::Trainer;
 use flatlab_shared::{Error, Result};
 
-use super::mlp;
 use super::training::{checked_model, sharpness, train};
+use super::{checkpoint, mlp};
 use crate::lessons::points::Shape;
 use crate::lessons::race::{
-    BATCH_SIZE, EpochMetrics, Fragile, METHODS, Picture, Run, Scene, WIDTH,
+    Arrival, BATCH_SIZE, EpochMetrics, Fragile, Leg, METHODS, Picture, Run, Scene, Standing, WIDTH,
 };
 
 const SHARPNESS_DRAWS: usize = 10;
@@ -129,13 +129,13 @@ fn fragile(images: &Images, logits: &Numbers<'_>, survey: &Survey) -> Vec<Fragil
     survey.most_fragile(FRAGILE_IMAGES).into_iter().map(image).collect()
 }
 
-pub(super) struct Session {
-    task: Box<Task>,
-    trainers: Vec<Trainer>,
-    picture: Picture,
+/// What the runs of one race share.
+pub(super) struct Course {
+    task: Task,
+    start: Picture,
 }
 
-impl Session {
+impl Course {
     pub(super) fn new(scene: &Scene, pngs: &[Vec<u8>], device: &Device) -> Result<Self> {
         let Scene { shape, lr, lambda, rho, label_noise, seed, seeds } = *scene;
         let task = match shape {
@@ -144,44 +144,43 @@ impl Session {
         };
         let first =
             Recipe { lr, lambda, rho, label_noise, seed: seed.into(), ..task.recipe.clone() };
-        let (mut trainers, mut runs) = (Vec::new(), Vec::new());
-        for seed in first.seed..first.seed + u64::from(seeds) {
-            let model = Model::initial(task.architecture, seed);
-            for method in METHODS.map(String::from) {
-                let recipe = Recipe { method: method.clone(), seed, ..first.clone() };
-                trainers.push(Trainer::new(&recipe, &model, task.train.clone())?);
-                runs.push(Run { method, seed, ..Run::default() });
-            }
-        }
+        let of_seed = |seed| METHODS.map(|it| Run { method: it.into(), seed, ..Run::default() });
+        let runs = (first.seed..first.seed + u64::from(seeds)).flat_map(of_seed).collect();
         let labels = order::noisy_labels(&first, task.train.labels(), task.train.classes());
         let mut points = shape.map(|it| it.points(labels.len(), seed, 0)).unwrap_or_default();
         points.iter_mut().zip(labels).for_each(|(point, label)| point.class = label);
-        let picture = Picture { epochs: first.epochs as u32, runs, points };
-        Ok(Self { task: Task { recipe: first, ..task }.into(), trainers, picture })
+        let start = Picture { epochs: first.epochs as u32, runs, points };
+        Ok(Self { task: Task { recipe: first, ..task }, start })
     }
 
-    /// Trains every run for a stride or, since a ResNet's takes seconds, only the run that is furthest behind.
-    pub(super) async fn advance(&mut self) -> Result<()> {
-        let Picture { epochs, runs, .. } = &mut self.picture;
-        let running = runs.iter_mut().zip(&mut self.trainers).enumerate();
-        let mut running: Vec<_> =
-            running.filter(|(_, (run, _))| !run.has_diverged && run.epoch() < *epochs).collect();
-        if self.task.images.is_some() {
-            running.sort_by_key(|(_, (run, _))| run.epoch());
-            running.truncate(1);
-        }
-        for (place, (run, trainer)) in running {
-            train(trainer, self.task.stride);
-            match self.task.measure(trainer, run, place < METHODS.len()).await {
+    /// Trains and measures one run for that many `strides`.
+    pub(super) async fn run(&self, leg: &Leg, strides: u32) -> Result<Arrival> {
+        let (task, epochs) = (&self.task, self.start.epochs);
+        let mut run = leg.from.as_ref().map_or(&self.start.runs[leg.place], |it| &it.run).clone();
+        let recipe = Recipe { method: run.method.clone(), seed: run.seed, ..task.recipe.clone() };
+        let (architecture, images) = (task.architecture, task.train.clone());
+        let mut trainer = match &leg.from {
+            Some(from) => {
+                let snapshot = checkpoint::decode(&from.checkpoint)?;
+                Trainer::resume_as(architecture, &recipe, snapshot, images)?
+            }
+            None => Trainer::new(&recipe, &Model::initial(architecture, run.seed), images)?,
+        };
+        for _ in 0..strides {
+            if run.is_over(epochs) {
+                break;
+            }
+            train(&mut trainer, task.stride);
+            match task.measure(&trainer, &mut run, leg.place < METHODS.len()).await {
                 // The settings have been checked, so all that can be refused is numbers that blew up.
                 Err(Error::Invalid(_)) => run.has_diverged = true,
                 measured => measured?,
             }
         }
-        Ok(())
-    }
-
-    pub(super) fn picture(&self) -> Picture {
-        self.picture.clone()
+        let checkpoint = match run.is_over(epochs) {
+            true => Vec::new(),
+            false => checkpoint::encode(trainer.snapshot().await?)?,
+        };
+        Ok(Arrival { standing: Standing { run, checkpoint }, start: self.start.clone() })
     }
 }

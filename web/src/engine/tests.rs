@@ -1,14 +1,23 @@
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use flatlab_kernels::test_device::device;
 use flatlab_shared::evaluation::Evaluation;
+use flatlab_shared::probe::algorithm::{Noise, Probe};
+use flatlab_shared::random::{Purpose, Stream};
 use pollster::block_on;
 
 use super::*;
 use crate::lessons::points::Shape;
+use crate::lessons::race::{Arrival, Leg, Standing};
+use crate::lessons::surface::Minimum;
 use crate::lessons::{self, boundary};
 
+const FASHION: [&[u8]; 2] = [
+    include_bytes!("../../../trainer/assets/fashion/train.png"),
+    include_bytes!("../../../trainer/assets/fashion/test.png"),
+];
+
 fn answer(engine: &mut Engine, scene: &Scene, frame: u32, scale: f64) -> Result<Picture> {
-    block_on(engine.answer(&Request { scene: scene.clone(), frame, scale }, &[]))
+    block_on(engine.answer(&Request { frame, ..Request::of(scene.clone(), scale) }, &[]))
 }
 
 fn fresh(scene: Scene, frame: u32, scale: f64) -> Result<Picture> {
@@ -19,11 +28,23 @@ fn boundary(shape: Shape, lr: f64) -> Scene {
     Scene::Boundary(boundary::Scene { shape: Some(shape), drawn: vec![], lr, seed: 0 })
 }
 
+/// A fresh engine's answer, as from a worker that has not met this race.
+fn leg(race: &Race, place: usize, from: Option<Standing>, strides: u32) -> Arrival {
+    let scene = Scene::Race(Leg { race: race.clone(), place, from });
+    let request = Request { frame: strides, ..Request::of(scene, 0.0) };
+    let reply = block_on(Engine::on_cpu().answer(&request, &FASHION.map(Vec::from)));
+    let Ok(Picture::Race(arrival)) = reply else { panic!("{reply:?}") };
+    arrival
+}
+
+fn moons(lr: f64, lambda: f64, rho: f64) -> Race {
+    Race { shape: Some(Shape::Moons), lr, lambda, rho, label_noise: 0.1, seed: 4, seeds: 2 }
+}
+
 fn race(lr: f64, lambda: f64, rho: f64) -> lessons::race::Picture {
-    let (shape, label_noise) = (Some(Shape::Moons), 0.1);
-    let scene = lessons::race::Scene { shape, lr, lambda, rho, label_noise, seed: 4, seeds: 2 };
-    let Ok(Picture::Race(picture)) = fresh(Scene::Race(scene), 3, 0.0) else { panic!() };
-    picture
+    let scene = moons(lr, lambda, rho);
+    let runs = (0..6).map(|place| leg(&scene, place, None, 3).standing.run).collect();
+    lessons::race::Picture { runs, ..leg(&scene, 0, None, 0).start }
 }
 
 #[test]
@@ -109,4 +130,48 @@ fn a_learning_rate_that_diverges_is_reported() {
     assert!(refusal.to_string().contains("Lower the learning rate"));
     let picture = race(100.0, 0.5, 0.05);
     assert!(picture.is_over() && picture.runs.iter().all(|run| run.has_diverged));
+}
+
+#[test]
+fn a_run_that_changes_workers_at_every_stride_has_the_bits_of_an_unbroken_one() {
+    let on_points = moons(0.1, 0.5, 0.05);
+    let on_images = Race { shape: None, ..on_points.clone() };
+    for (race, place) in [(&on_points, 0), (&on_points, 4), (&on_points, 2), (&on_images, 1)] {
+        let first = leg(race, place, None, 1).standing;
+        let second = leg(race, place, Some(first), 1).standing;
+        assert!(second.run.history.len() == 2 && second == leg(race, place, None, 2).standing);
+    }
+}
+
+fn minima(rho: f64, point: [f64; 2]) -> Vec<Minimum> {
+    let scene = Scene::Surface(lessons::surface::Scene { shape: Shape::Moons, rho, seed: 0 });
+    let request = Request { point, ..Request::of(scene, 0.0) };
+    let reply = block_on(Engine::on_cpu().answer(&request, &[]));
+    let Ok(Picture::Surface(picture)) = reply else { panic!("{reply:?}") };
+    picture.minima
+}
+
+#[test]
+fn the_network_at_a_point_has_the_loss_that_the_surface_has_there() {
+    let (moved, middle) = (minima(0.05, [0.5, -0.25]), minima(0.05, [0.0; 2]));
+    for (moved, middle) in moved.iter().zip(&middle) {
+        assert_relative_eq!(moved.loss, moved.losses[5 * 21 + 20].into(), max_relative = 1e-4);
+        assert_relative_eq!(middle.loss, middle.losses[220].into(), max_relative = 1e-4);
+        assert!(moved.loss > middle.loss && moved.decision_map != middle.decision_map);
+    }
+    let plain = minima(0.0, [0.0; 2]);
+    assert!(plain[0] == plain[1] && plain[0] == middle[0] && middle[0] != middle[1]);
+}
+
+#[test]
+fn a_small_step_along_the_push_lowers_r_flat() {
+    let scene = lessons::batch::Scene { noise: 0.3, lambda: 0.5, trained: 12, seed: 1 };
+    let shown = block_on(batch::Session::new(&scene, &device()).unwrap().picture()).unwrap();
+    let stream = Stream::new(1, Purpose::ProbeNoise, 12);
+    let (logits, push) = (shown.logits.concat(), shown.push.concat());
+    let pushed = Vec::from_iter(logits.iter().zip(&push).map(|(logit, push)| logit + push));
+    let after = Probe::of(&pushed, 6, Noise::Drawn { stream, scale: 0.3, trials: 20 }).r_flat();
+    // To first order it falls by |push|² / λ.
+    let fall = push.iter().map(|it| it * it).sum::<f64>() / 0.5;
+    assert_relative_eq!(shown.r_flat - after, fall, max_relative = 0.02);
 }

@@ -41,8 +41,8 @@ pub struct Picture {
     pub worst_class: usize,
     /// That size.
     pub r_flat: f64,
-    /// ∂R_flat/∂logits.
-    pub gradient: Vec<Vec<f64>>,
-    /// The norm of λ times that, over the norm of the cross-entropy's gradient.
+    /// −λ ∂R_flat/∂logits: where this is positive, the penalty raises the logit.
+    pub push: Vec<Vec<f64>>,
+    /// The norm of that, over the norm of the cross-entropy's gradient.
     pub gradient_ratio: f64,
 }

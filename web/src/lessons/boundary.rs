@@ -26,6 +26,11 @@ impl Scene {
         let given = self.shape.map(|it| it.points(240, self.seed, 0)).unwrap_or_default();
         [given, self.drawn.clone()].concat()
     }
+
+    /// Whether there is anything to learn.
+    pub fn has_two_classes(&self) -> bool {
+        self.shape.is_some() || self.drawn.iter().any(|it| it.class != self.drawn[0].class)
+    }
 }
 
 /// The network after some epochs.

@@ -6,12 +6,14 @@
 
 pub mod batch;
 pub mod boundary;
+pub mod dropped;
 pub mod logits;
 pub mod points;
 pub mod published;
 pub mod race;
 pub mod rescale;
 pub mod result_page;
+pub mod surface;
 pub mod trials;
 
 use serde::{Deserialize, Serialize};
@@ -23,9 +25,19 @@ pub struct Request {
     pub scene: Scene,
     /// How far training has got, counted from 0 in the scene's own strides.
     pub frame: u32,
-    /// The one setting that changes the picture and not the training: the noise scale ε, or a
+    /// A setting that changes the picture and not the training: the noise scale ε, or a
     /// rescaling's α.
     pub scale: f64,
+    /// Another such: a place on a loss surface.
+    #[serde(default)]
+    pub point: [f64; 2],
+}
+
+impl Request {
+    /// The first frame of `scene`.
+    pub fn of(scene: Scene, scale: f64) -> Self {
+        Self { scene, frame: 0, scale, point: [0.0; 2] }
+    }
 }
 
 /// Each lesson's settings.
@@ -36,7 +48,8 @@ pub enum Scene {
     Boundary(boundary::Scene),
     Rescale(rescale::Scene),
     Batch(batch::Scene),
-    Race(race::Scene),
+    Surface(surface::Scene),
+    Race(race::Leg),
     Logits(logits::Scene),
     ResultPage(result_page::Scene),
 }
@@ -49,7 +62,8 @@ pub enum Picture {
     Boundary(boundary::Picture),
     Rescale(rescale::Picture),
     Batch(batch::Picture),
-    Race(race::Picture),
+    Surface(surface::Picture),
+    Race(race::Arrival),
     Logits(logits::Picture),
     ResultPage(String),
 }
@@ -60,8 +74,7 @@ impl Picture {
         match self {
             Self::Boundary(it) => it.epoch >= boundary::EPOCHS,
             Self::Batch(it) => it.step + 1 >= batch::STEPS,
-            Self::Race(it) => it.is_over(),
-            Self::Rescale(_) | Self::Logits(_) | Self::ResultPage(_) => true,
+            _ => true,
         }
     }
 }

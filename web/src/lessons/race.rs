@@ -32,6 +32,37 @@ pub struct Scene {
     pub seeds: u32,
 }
 
+/// One run's next stretch of training: as many strides as the request's frame. It holds all that the
+/// run needs, so any worker can take it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leg {
+    /// The race.
+    pub race: Scene,
+    /// The run's place among [`Picture::runs`].
+    pub place: usize,
+    /// Where it stands, unless it has yet to start.
+    #[serde(default)]
+    pub from: Option<Standing>,
+}
+
+/// How far a run has got.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// What it has shown.
+    pub run: Run,
+    /// Its trainer's state, which only the engine reads. A run that is over has none.
+    pub checkpoint: Vec<u8>,
+}
+
+/// The end of a [`Leg`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    /// Where the run now stands.
+    pub standing: Standing,
+    /// The race before any training.
+    pub start: Picture,
+}
+
 /// One run's figures after an epoch. All but the training loss are of the test split.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "these are named as in a run folder")]
@@ -97,12 +128,17 @@ impl Run {
     pub fn epoch(&self) -> u32 {
         self.history.last().map_or(0, |it| it.epoch)
     }
+
+    /// Whether it has diverged, or trained for all those `epochs`.
+    pub fn is_over(&self, epochs: u32) -> bool {
+        self.has_diverged || self.epoch() >= epochs
+    }
 }
 
 impl Picture {
     /// Whether every run has finished or diverged.
     pub fn is_over(&self) -> bool {
-        self.runs.iter().all(|run| run.has_diverged || run.epoch() >= self.epochs)
+        self.runs.iter().all(|run| run.is_over(self.epochs))
     }
 
     /// Each run's last epoch, as a study would report it.

@@ -26,7 +26,7 @@ pub(super) const SURFACE: Measure = Measure {
 };
 
 /// Normal draws, in which each filter has the norm of the model's. Biases and batch norm stay put.
-pub(in crate::measure) fn direction(objective: &dyn Objective, seed: u64, number: u64) -> Vec<f32> {
+pub fn direction(objective: &dyn Objective, seed: u64, number: u64) -> Vec<f32> {
     let weights = objective.weights();
     let mut direction = Stream::new(seed, Purpose::SliceDirection, number).normals(weights.len());
     for slot in objective.layout() {

@@ -8,6 +8,11 @@ use web_sys::{Event, MessageEvent, Worker};
 /// A picture, or a message for the visitor.
 pub type Reply = Result<Picture, String>;
 
+/// What the visitor is told of a worker that has failed.
+pub fn stopped(cause: String) -> Reply {
+    Err(format!("The computation stopped: {cause}."))
+}
+
 /// A worker, which stops when this is dropped.
 pub struct Connection {
     worker: Worker,

@@ -1,11 +1,13 @@
 //! The lessons' site: its frame, and which page the address names.
 
 mod connection;
+mod contours;
 mod decision_plot;
 mod front;
 mod lesson;
 mod lessons;
 mod parts;
+mod place;
 mod player;
 mod training;
 
@@ -29,12 +31,10 @@ fn site() -> impl IntoView {
     let route = Memo::new(move |_| latest.get());
     Effect::watch(
         move || route.track(),
-        move |(), _, _| {
-            main.get_untracked().inspect(|it| _ = it.focus());
-            window().scroll_to_with_x_and_y(0.0, 0.0);
-        },
+        move |(), _, _| main.get_untracked().inspect(place::go_to_kept),
         false,
     );
+    window_event_listener(leptos::ev::click, |event| _ = place::keep(&event));
     let entry = move |(to, name): (&'static str, &'static str)| {
         let current = move || (route.read() == to.to_owned()).then_some("page");
         view! { <a href=format!("#/{to}") aria-current=current>{name}</a> }

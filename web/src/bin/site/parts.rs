@@ -7,6 +7,7 @@ use leptos::prelude::*;
 
 pub const NOISES: Stops = &[0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0];
 pub const RATES: Stops = &[0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0, 3.0, 10.0, 100.0];
+pub const RHOS: Stops = &[0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0];
 pub const LAMBDAS: Stops = &[0.0, 0.1, 0.3, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0];
 
 /// Says why the link was not followed.

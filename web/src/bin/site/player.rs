@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use flatlab_web::controls::button;
 use leptos::prelude::*;
 
 /// Whether a picture is playing. It starts so, unless the visitor has asked for less motion.
@@ -13,8 +14,9 @@ pub fn autoplay() -> RwSignal<bool> {
 #[component]
 pub fn Player(
     playing: RwSignal<bool>,
-    /// Milliseconds from one step of play to the next.
-    pace: u64,
+    /// Milliseconds from one step of play to the next. Without it, the lesson follows `playing` itself.
+    #[prop(optional)]
+    pace: Option<u64>,
     /// While it holds, play waits.
     #[prop(into, optional)]
     is_busy: Signal<bool>,
@@ -29,7 +31,9 @@ pub fn Player(
             step.run(());
         }
     };
-    if let Ok(timer) = set_interval_with_handle(tick, Duration::from_millis(pace)) {
+    if let Some(Ok(timer)) =
+        pace.map(|it| set_interval_with_handle(tick, Duration::from_millis(it)))
+    {
         on_cleanup(move || timer.clear());
     }
     let toggle = move |_| {
@@ -38,7 +42,7 @@ pub fn Player(
             reset.run(());
         }
     };
-    let step_once = move |_| {
+    let step_once = move |()| {
         playing.set(false);
         step.run(());
     };
@@ -50,7 +54,7 @@ pub fn Player(
     view! {
         <div class="player" aria-busy=move || is_busy.get().to_string()>
             <button class="primary" on:click=toggle>{name}</button>
-            <button disabled=is_over on:click=step_once>"Step"</button>
+            {button("Step", is_over, Callback::new(step_once))}
             <button on:click=move |_| reset.run(())>"Reset"</button>
         </div>
     }

@@ -4,11 +4,10 @@
 //! skips pictures rather than falling behind.
 
 use flatlab_web::lessons::{Picture, Request, Scene};
-use js_sys::Date;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 
-use crate::connection::{Connection, Reply};
+use crate::connection::{Connection, Reply, stopped};
 use crate::player::{Player, autoplay};
 
 /// One lesson's training.
@@ -21,22 +20,20 @@ pub struct Training {
     picture: RwSignal<Option<Picture>>,
     /// Why there is no new picture.
     pub problem: RwSignal<Option<String>>,
-    /// How long pictures have lately taken.
-    pub seconds_a_frame: RwSignal<f64>,
 }
 
 impl Training {
-    /// Follows `scene` and its [`Request::scale`]. The worker is not loaded until there is one. `files` gives
-    /// what `start-worker.js` should read for it.
+    /// Follows `first`, the request for a scene's first frame. The worker is not loaded until there is
+    /// one. `files` gives what `start-worker.js` should read for it.
     pub fn of(
-        scene: impl Fn() -> Option<(Scene, f64)> + Send + Sync + 'static,
+        first: impl Fn() -> Option<Request> + Send + Sync + 'static,
         files: impl Fn() -> Vec<JsValue> + 'static,
     ) -> Self {
         let position = RwSignal::new(None::<(Scene, u32)>);
         let wanted = Memo::new(move |_| {
-            let (scene, scale) = scene()?;
-            let frame = position.get().filter(|it| it.0 == scene).map_or(0, |it| it.1);
-            Some(Request { scene, frame, scale })
+            let first = first()?;
+            let frame = position.get().filter(|it| it.0 == first.scene).map_or(0, |it| it.1);
+            Some(Request { frame, ..first })
         });
         let training = Self {
             wanted,
@@ -44,15 +41,13 @@ impl Training {
             answered: RwSignal::new(None),
             picture: RwSignal::new(None),
             problem: RwSignal::new(None),
-            seconds_a_frame: RwSignal::new(0.0),
         };
         let (sent, connection) = (RwSignal::new(None), StoredValue::new_local(None));
         let has_failed = StoredValue::new(false);
         let receive = move |reply: Result<Reply, String>| {
             has_failed.set_value(reply.is_err());
-            let failure = |cause| Err(format!("The computation stopped: {cause}."));
-            if let Some((request, when)) = sent.try_update(Option::take).flatten() {
-                training.receive(request, when, reply.unwrap_or_else(failure));
+            if let Some(request) = sent.try_update(Option::take).flatten() {
+                training.receive(request, reply.unwrap_or_else(stopped));
             }
         };
         Effect::new(move |_| {
@@ -63,7 +58,7 @@ impl Training {
             if has_failed.get_value() || connection.read_value().is_none() {
                 connection.set_value(Connection::open(receive));
             }
-            sent.set(Some((request.clone(), Date::now())));
+            sent.set(Some(request.clone()));
             let posted =
                 connection.with_value(|it| Connection::send(it, &request, untrack(&files)));
             posted.map_err(|cause| receive(Err(cause))).ok()
@@ -71,15 +66,12 @@ impl Training {
         training
     }
 
-    fn receive(self, request: Request, sent_at: f64, reply: Reply) {
+    fn receive(self, request: Request, reply: Reply) {
         let wanted = self.wanted.get_untracked();
         if wanted.is_none_or(|it| it.scene != request.scene || it.frame < request.frame) {
             // The worker has moved on from whatever it answered before.
             return self.answered.set(None);
         }
-        let seconds = (Date::now() - sent_at) / 1000.0;
-        self.seconds_a_frame
-            .update(|it| *it += (seconds - *it) / f64::from(request.frame.clamp(1, 9)));
         self.problem.set(reply.as_ref().err().cloned());
         if reply.is_ok() || request.frame == 0 {
             self.picture.set(reply.ok());
@@ -92,7 +84,10 @@ impl Training {
         self,
         pick: fn(&Picture) -> Option<&P>,
     ) -> Memo<Option<P>> {
-        Memo::new(move |_| self.picture.read().as_ref().and_then(pick).cloned())
+        Memo::new(move |_| {
+            let is_wanted = self.wanted.read().is_some();
+            self.picture.read().as_ref().filter(|_| is_wanted).and_then(pick).cloned()
+        })
     }
 
     /// Whether the picture is behind the settings.
@@ -100,17 +95,11 @@ impl Training {
         self.wanted.with(|it| it.is_some() && *it != *self.answered.read())
     }
 
-    /// Whether the picture may be of earlier settings, and not only of an earlier frame.
-    pub fn is_of_another_scene(self) -> bool {
-        let scene = |request: &Option<Request>| request.as_ref().map(|it| it.scene.clone());
-        self.wanted.with(scene) != self.answered.with(scene)
-    }
-
     /// Whether training has ended, well or badly.
     pub fn is_over(self) -> bool {
         let has_ended = self.problem.read().is_some()
             || self.picture.read().as_ref().is_some_and(Picture::is_last);
-        has_ended && !self.is_busy()
+        has_ended && self.wanted.read().is_some() && !self.is_busy()
     }
 
     pub fn advance(self) {

@@ -7,12 +7,14 @@ mod fsfp;
 mod race;
 mod rescale;
 mod steps;
+mod surface;
 
 use crate::lesson::Lesson;
 
 pub const LESSONS: &[Lesson] = &[
     flips::LESSON,
     boundary::LESSON,
+    surface::LESSON,
     rescale::LESSON,
     fsfp::LESSON,
     steps::LESSON,

@@ -6,15 +6,16 @@ use flatlab_results::digits::{figure, significant};
 use flatlab_web::bind;
 use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
-use flatlab_web::lessons::Scene;
 use flatlab_web::lessons::points::{Shape, interpolate};
 use flatlab_web::lessons::rescale::{self, Measures, Picture};
-use flatlab_web::link::{self, Binding, Link, address};
+use flatlab_web::lessons::{Request, Scene};
+use flatlab_web::link::{self, Binding, Link};
 use flatlab_web::raster::Raster;
 use flatlab_web::table::AsTable;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::contours;
 use crate::decision_plot::{self, DecisionPlot, SHAPES};
 use crate::lesson::Lesson;
 use crate::parts::{LinkNotice, Takeaway, figures};
@@ -32,8 +33,6 @@ pub const LESSON: Lesson = Lesson {
 
 const ALPHAS: Stops =
     &[0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 20.0, 50.0];
-/// The surface changes shade where the loss has risen by each of these.
-const CONTOURS: [f64; 7] = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,13 +54,6 @@ impl link::Settings for Settings {
     }
 }
 
-fn shade(band: usize) -> Colour {
-    let share = band as f32 / CONTOURS.len() as f32;
-    Colour([0xf4, 0xf9, 0xe4])
-        .towards(Colour([0x2a, 0x9d, 0xa8]), (2.0 * share).min(1.0))
-        .towards(Colour([0x1a, 0x1f, 0x5c]), (2.0 * share - 1.0).max(0.0))
-}
-
 fn surface(picture: &Picture) -> Pixels {
     const SIDE: usize = 240;
     let (nodes, base) = (picture.offsets.len(), picture.surface[picture.surface.len() / 2]);
@@ -71,7 +63,7 @@ fn surface(picture: &Picture) -> Pixels {
     Pixels::new([SIDE; 2], |column, row| {
         let shares = [column, SIDE - 1 - row].map(|it| (it as f32 + 0.5) / SIDE as f32);
         let root = interpolate(nodes, shares, |node| roots[node]);
-        (shade(CONTOURS.partition_point(|&it| it < f64::from(root * root))), 1.0)
+        (contours::shade_of(root * root), 1.0)
     })
 }
 
@@ -114,7 +106,10 @@ fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
     // Play moves α in steps of its own, so that it does not fill the history. A pause records it.
     let (playing, played) = (autoplay(), RwSignal::new(None::<f64>));
-    playing.update(|it| *it &= address().1.is_empty());
+    link::when_named("alpha", move || {
+        played.set(None);
+        playing.set(false);
+    });
     let alpha = Signal::derive(move || played.get().unwrap_or(settings.read().alpha));
     let is_rising = StoredValue::new(true);
     let set = Callback::new(move |alpha: f64| {
@@ -130,7 +125,8 @@ fn view() -> AnyView {
     };
 
     let scene = move || settings.with(|it| rescale::Scene { shape: it.points, seed: it.seed });
-    let training = Training::of(move || Some((Scene::Rescale(scene()), alpha.get())), Vec::new);
+    let training =
+        Training::of(move || Some(Request::of(Scene::Rescale(scene()), alpha.get())), Vec::new);
     let picture = training.picture(kind!(Rescale));
     let decision_map = Signal::derive(move || Some(picture.read().as_ref()?.decision_map.clone()));
     let values = move || {
@@ -138,9 +134,6 @@ fn view() -> AnyView {
         let [absolute, normalized, r_flat] =
             [it.absolute, it.normalized, it.r_flat].map(|it| significant(it, 3));
         Some([absolute, normalized, r_flat, significant(it.largest_logit_change, 1)])
-    };
-    let swatch = |(band, rise): (usize, &f64)| {
-        view! { <span style=format!("--shade:{}", shade(band + 1))>{rise.to_string()}</span> }
     };
     view! {
         <LinkNotice problem />
@@ -159,7 +152,7 @@ fn view() -> AnyView {
                         <span class="across">"First layer →"</span>
                         <span class="up">"Second layer →"</span>
                     </div>
-                    <p class="key soft">"Rise (nats)"{CONTOURS.iter().enumerate().map(swatch).collect_view()}</p>
+                    {contours::key()}
                     <AsTable
                         title="The loss around its weights"
                         rows=Signal::derive(move || picture.get().map(surface_rows).unwrap_or_default())

@@ -7,9 +7,9 @@ use flatlab_results::colour::BLUE;
 use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::chart::Chart;
-use flatlab_web::controls::{Choice, Notice, Seed, Slider, within};
+use flatlab_web::controls::{Choice, Notice, Seed, Slider, button, within};
 use flatlab_web::lessons::points::Shape;
-use flatlab_web::lessons::{Scene, boundary};
+use flatlab_web::lessons::{Request, Scene, boundary};
 use flatlab_web::link::{self, Link};
 use flatlab_web::table::AsTable;
 use leptos::prelude::*;
@@ -89,8 +89,17 @@ impl Settings {
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
     let scene = Memo::new(move |_| settings.read().scene());
-    let training =
-        Training::of(move || Some((Scene::Boundary(scene.get()), settings.read().noise)), Vec::new);
+    let can_learn = move || scene.read().has_two_classes();
+    let first = move || Request::of(Scene::Boundary(scene.get()), settings.read().noise);
+    let training = Training::of(move || can_learn().then(first), Vec::new);
+    let invitation = move || match (can_learn(), scene.read().drawn.is_empty()) {
+        (true, _) => "",
+        (false, true) => {
+            "Tap or click here to draw points. Training starts once they have two colours."
+        }
+        (false, false) => "Now choose another colour under “Draw in”, and add some points in that.",
+    };
+    let is_clean = Signal::derive(move || settings.read().drawn.is_empty());
     let picture = training.picture(kind!(Boundary));
     let decision_map = Signal::derive(move || Some(picture.read().as_ref()?.decision_map.clone()));
     let losses = move || Plot {
@@ -110,17 +119,16 @@ fn view() -> AnyView {
                 <figcaption>"Its answer at every place"</figcaption>
                 <Sketch drawn=bind!(settings.drawn) pen=Signal::derive(move || settings.read().pen)>
                     <DecisionPlot decision_map points=Signal::derive(move || scene.read().points()) side=288 />
+                    <p class="invitation" role="status">{invitation}</p>
                 </Sketch>
-                <Notice text=training.problem />
+                <Notice text=Signal::derive(move || training.problem.get().filter(|_| can_learn())) />
                 <AsTable title="Its answer at every place" rows=Signal::derive(move || decision_plot::rows(decision_map.get())) />
             </figure>
             <div class="controls">
                 {training.player()}
                 <Choice label="Start from" options=STARTS binding=bind!(settings.points) />
                 <Choice label="Draw in" options=PENS binding=bind!(settings.pen) />
-                <button disabled=move || settings.read().drawn.is_empty() on:click=move |_| settings.write().drawn.clear()>
-                    "Rub out my points"
-                </button>
+                {button("Rub out my points", is_clean, Callback::new(move |()| settings.write().drawn.clear()))}
                 <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
                 <Slider label="Learning rate" stops=RATES binding=bind!(settings.lr) />
                 <Seed binding=bind!(settings.seed) />

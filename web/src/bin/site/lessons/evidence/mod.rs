@@ -1,5 +1,6 @@
 //! The paper's own runs, flatlab's, and the visitor's own logits.
 
+mod offer;
 mod own;
 mod paper;
 mod rerun;

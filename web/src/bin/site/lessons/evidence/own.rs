@@ -6,12 +6,13 @@ use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Slider};
-use flatlab_web::lessons::Scene;
-use flatlab_web::lessons::logits::{self, MAX_BYTES, Picture};
+use flatlab_web::lessons::logits::{self, Picture};
+use flatlab_web::lessons::{Request, Scene};
 use leptos::ev;
 use leptos::prelude::*;
-use web_sys::{FileList, HtmlInputElement};
+use web_sys::{File, HtmlInputElement};
 
+use super::offer::{Offer, listed, when_dropped};
 use super::settings::{Answer, Settings};
 use crate::parts::{NOISES, captioned, figures};
 use crate::training::{Training, kind};
@@ -74,18 +75,22 @@ fn text_box(
 }
 
 pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
-    let file = StoredValue::new_local(None::<web_sys::File>);
-    // How many files there have been, and the latest one's name and size.
-    let latest = RwSignal::new((0, String::new(), 0.0));
-    let take = move |files: Option<FileList>| {
-        let taken = files?.get(0)?;
-        latest.update(|it| *it = (it.0 + 1, taken.name(), taken.size()));
-        file.set_value(Some(taken));
+    let files = StoredValue::new_local(Vec::<File>::new());
+    let latest = RwSignal::new(Offer::default());
+    let take = move |given: Vec<File>| {
+        let count = latest.try_with_untracked(|it| it.count)?;
+        // A link's answers are for the first file. Later ones were about another file.
+        if count > 0 {
+            settings.update(Settings::forget_answers);
+        }
+        let (offer, chosen) = Offer::of(count + 1, given);
+        files.set_value(chosen);
+        latest.set(offer);
         document().get_element_by_id("own").map(|it| it.scroll_into_view())
     };
     let choose = move |event| {
         let input = event_target::<HtmlInputElement>(&event);
-        take(input.files());
+        input.files().filter(|it| it.length() > 0).and_then(|it| take(listed(&it)));
         // So that the same file can be chosen again, once it is mended.
         input.set_value("");
     };
@@ -94,42 +99,45 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
         window_event_listener(ev::dragover, |event| event.prevent_default()),
         window_event_listener(ev::drop, move |event| {
             event.prevent_default();
-            take(event.data_transfer().and_then(|it| it.files()));
+            when_dropped(&event, move |given| _ = take(given));
         }),
     ];
     on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
 
-    let is_huge = move || latest.read().2 > MAX_BYTES as f64;
     let scene = move || {
-        let (it, file) = (settings.get(), latest.read().0);
+        let (it, file) = (settings.get(), latest.read().count);
         let [header, index, probabilities] = [it.header, it.index, it.probabilities]
             .map(|it| (it != Answer::Auto).then_some(it == Answer::Yes));
         let [key, label] = [it.key, it.label].map(|it| Some(it).filter(|it| !it.is_empty()));
         let Settings { seed, noise, columns, ignore, .. } = it;
         let scene =
             logits::Scene { file, key, header, index, probabilities, columns, ignore, label, seed };
-        (file > 0 && !is_huge()).then_some((Scene::Logits(scene), noise))
+        (file > 0 && latest.read().refusal.is_none())
+            .then(|| Request::of(Scene::Logits(scene), noise))
     };
     let training =
-        Training::of(scene, move || file.get_value().into_iter().map(Into::into).collect());
+        Training::of(scene, move || files.get_value().into_iter().map(Into::into).collect());
     let picture = training.picture(kind!(Logits));
     let problem = move || {
-        let limit = || {
-            format!(
-                "it is larger than {} MiB\nThe command `flatlab probe` reads larger files.",
-                MAX_BYTES >> 20
-            )
-        };
-        let cause =
-            is_huge().then(limit).or(training.problem.get().filter(|_| !training.is_busy()))?;
-        Some(format!("Cannot read logits from {}: {cause}", latest.read().1))
+        let unread = |cause| format!("Cannot read logits from {}: {cause}", latest.read().read);
+        let cause = training.problem.get().filter(|_| !training.is_busy());
+        latest.get().refusal.or(cause.map(unread))
     };
-    let is_shown = Memo::new(move |_| !is_huge() && !training.is_busy());
+    let is_shown = Memo::new(move |_| !training.is_busy());
     let status = move || match (latest.get(), training.is_busy()) {
-        ((0, ..), _) => "Or drop it anywhere on this page. It stays on your device.".into(),
-        ((_, name, _), true) => format!("Shaking {name}…"),
-        ((_, name, _), false) => name,
+        (Offer { count: 0, .. }, _) => {
+            "Or drop files or a folder anywhere on this page. They stay on your device.".into()
+        }
+        (Offer { read, .. }, true) => format!("Shaking {read}…"),
+        (Offer { read, unread, .. }, false) if unread.is_empty() => read,
+        (Offer { read, unread, .. }, false) => format!("{read}. Not read: {unread}."),
     };
+    // Answers that came with a link must not act unseen.
+    let has_answers = settings.with_untracked(|it| {
+        let mut plain = it.clone();
+        plain.forget_answers();
+        plain != *it
+    });
     view! {
         <h2 id="own">"Shake your own model"</h2>
         <div class="stage">
@@ -137,8 +145,8 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
                 <div class="drop">
                     <label>
                         "A file of logits, with a row for each example and a column for each class: \
-                         CSV, a workbook, .npy, .npz or safetensors. A column or array called “label” adds accuracy."
-                        <input type="file" on:change=choose />
+                         CSV, a workbook, .npy, .npz or safetensors. A column, an array or a second file called “labels” adds accuracy."
+                        <input type="file" multiple on:change=choose />
                     </label>
                     <p class="soft" role="status">{status}</p>
                 </div>
@@ -147,7 +155,7 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
             </div>
             <div class="controls">
                 <Slider label="Noise scale ε" stops=NOISES binding=bind!(settings.noise) />
-                <details>
+                <details open=has_answers>
                     <summary>"If the file is misread"</summary>
                     <div class="stack">
                         <Choice label="First row names the columns (--header)" options=ANSWERS binding=bind!(settings.header) />

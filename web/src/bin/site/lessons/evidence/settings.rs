@@ -65,6 +65,14 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// Drops what was said of how to read a file.
+    pub fn forget_answers(&mut self) {
+        let Self { claim, without, seed, noise, .. } = *self;
+        *self = Self { claim, without, seed, noise, ..Self::default() };
+    }
+}
+
 impl link::Settings for Settings {
     fn are_valid(&self) -> bool {
         within(NOISES, self.noise)

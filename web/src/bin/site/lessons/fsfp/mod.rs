@@ -5,7 +5,7 @@ mod stages;
 use flatlab_results::digits::{figure, percent};
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
-use flatlab_web::lessons::{Scene, batch};
+use flatlab_web::lessons::{Request, Scene, batch};
 use flatlab_web::link::{self, Binding, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -53,15 +53,22 @@ fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
     let scene = move || {
         let Settings { noise, lambda, trained, seed, .. } = settings.get();
-        Some((Scene::Batch(batch::Scene { noise, lambda, trained: trained as u32, seed }), 0.0))
+        Some(Request::of(
+            Scene::Batch(batch::Scene { noise, lambda, trained: trained as u32, seed }),
+            0.0,
+        ))
     };
     let training = Training::of(scene, Vec::new);
     let picture = training.picture(kind!(Batch));
 
-    // The link holds the stage that was chosen; play goes on from there.
+    // The link holds the stage that was chosen, and waits there until the visitor plays on.
     let (playing, chosen) = (autoplay(), Memo::new(move |_| settings.read().stage));
     let stage = RwSignal::new(chosen.get_untracked());
     Effect::new(move || stage.set(chosen.get()));
+    link::when_named("stage", move || {
+        playing.set(false);
+        stage.set(chosen.get_untracked());
+    });
     let choose = Callback::new(move |it: Stage| {
         playing.set(false);
         stage.set(it);

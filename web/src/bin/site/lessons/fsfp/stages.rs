@@ -44,7 +44,7 @@ pub fn view(stage: Signal<Stage>, picture: Memo<Option<Picture>>) -> impl IntoVi
             Stage::Shake => table(flipped),
             Stage::Choose => chart("Flips in each trial", trials),
             Stage::Correlate => chart("Correlation of each class", correlations),
-            Stage::Push => table(gradient),
+            Stage::Push => table(push),
         }}
     }
 }
@@ -74,8 +74,8 @@ fn words(stage: Stage, it: &Picture) -> String {
             figure(it.r_flat)
         ),
         Stage::Push => format!(
-            "The penalty’s gradient says how each logit moves class {worst}’s correlation. Training adds \
-             λ times this to the usual gradient, and steps the other way."
+            "The penalty pushes each logit the way that shrinks class {worst}’s correlation: up where the \
+             number is positive, and down where it is negative. The push is −λ times R_flat’s gradient."
         ),
     }
 }
@@ -140,23 +140,17 @@ fn flipped(it: &Picture) -> AnyView {
     )
 }
 
-fn gradient(it: &Picture) -> AnyView {
-    let largest =
-        it.gradient.iter().flatten().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
+fn push(it: &Picture) -> AnyView {
+    let largest = it.push.iter().flatten().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
     let cell = |row: usize, class: usize| {
-        let gradient = it.gradient[row][class];
+        let push = it.push[row][class];
         (
-            format!("{:.0}", (1e6 * gradient).round() + 0.0),
-            if gradient < 0.0 { BLUE } else { ORANGE },
-            gradient.abs() / largest,
+            format!("{:.0}", (1e6 * push).round() + 0.0),
+            if push < 0.0 { BLUE } else { ORANGE },
+            push.abs() / largest,
         )
     };
-    heat_map(
-        "Gradient of R_flat at each logit, in millionths",
-        it,
-        CLASSES.map(String::from).into(),
-        &cell,
-    )
+    heat_map("Push on each logit, in millionths", it, CLASSES.map(String::from).into(), &cell)
 }
 
 /// A shaded table with a row for each example.

@@ -1,22 +1,26 @@
 //! SGD, FSFP and SAM, side by side.
 
+mod crew;
 mod curves;
+mod field;
 mod predictions;
 mod save;
+mod saved;
 mod verdict;
 
+use crew::Crew;
 use flatlab_shared::recipe::Recipe;
 use flatlab_web::bind;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
 use flatlab_web::lessons::points::Shape;
-use flatlab_web::lessons::{Scene, race};
+use flatlab_web::lessons::race;
 use flatlab_web::link::{self, Link};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::lesson::Lesson;
-use crate::parts::{LAMBDAS, LinkNotice, RATES, Takeaway};
-use crate::training::{Training, kind};
+use crate::parts::{LAMBDAS, LinkNotice, RATES, RHOS, Takeaway};
+use crate::player::{Player, autoplay};
 
 pub const LESSON: Lesson = Lesson {
     route: "race",
@@ -27,10 +31,8 @@ pub const LESSON: Lesson = Lesson {
     view,
 };
 
-const RHOS: Stops = &[0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0];
 const LABEL_NOISES: Stops = &[0.0, 0.05, 0.1, 0.2, 0.3, 0.4];
 const SEEDS: Stops = &[1.0, 2.0, 3.0, 4.0, 5.0];
-const FASHION_PNGS: [&str; 2] = ["fashion/train.png", "fashion/test.png"];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -92,13 +94,13 @@ impl Settings {
 }
 
 /// The share that is done, and how it stands in words.
-fn progress(picture: &race::Picture, seconds_a_frame: f64) -> (f64, String) {
+fn progress(picture: &race::Picture, seconds_a_leg: f64) -> (f64, String) {
     let racing = || picture.runs.iter().filter(|it| !it.has_diverged);
     let left: u32 = racing().map(|it| picture.epochs - it.epoch()).sum();
     let epoch = racing().map(race::Run::epoch).min().unwrap_or(0);
-    let words = match seconds_a_frame * f64::from(left) {
+    let words = match seconds_a_leg * f64::from(left) {
         _ if left == 0 => "Finished".into(),
-        // On images, a frame is one epoch of one run.
+        // On images, a leg is one epoch.
         seconds if picture.points.is_empty() && picture.runs[0].epoch() > 0 => {
             format!(
                 "Epoch {epoch} of {}; about {} min left",
@@ -113,31 +115,31 @@ fn progress(picture: &race::Picture, seconds_a_frame: f64) -> (f64, String) {
 
 fn view() -> AnyView {
     let Link { settings, problem } = Link::<Settings>::open();
-    let pngs = move || match settings.read().data {
-        Data::Fashion => FASHION_PNGS.map(Into::into).into(),
-        _ => Vec::new(),
+    let playing = autoplay();
+    let crew = Crew::new(Memo::new(move |_| settings.read().scene()), playing);
+    let picture = Memo::new(move |_| crew.picture.get());
+    let is_over = move || {
+        crew.problem.read().is_some() || picture.read().as_ref().is_some_and(race::Picture::is_over)
     };
-    let training = Training::of(move || Some((Scene::Race(settings.read().scene()), 0.0)), pngs);
-    let picture = training.picture(kind!(Race));
     let progress = Memo::new(move |_| match &*picture.read() {
-        Some(picture) => progress(picture, training.seconds_a_frame.get()),
+        Some(picture) => progress(picture, crew.seconds_a_leg.get_untracked()),
         None => (0.0, "Starting the networks…".into()),
     });
     let saved = move || settings.with(|it| (it.scene(), link::fragment(LESSON.route, it)));
     let trouble =
-        move || training.problem.get().or_else(|| verdict::divergence(picture.read().as_ref()?));
+        move || crew.problem.get().or_else(|| verdict::divergence(picture.read().as_ref()?));
     view! {
         <LinkNotice problem />
         <div class="stage">
             <div class="stack">
+                {verdict::view(picture)}
                 <Notice text=Signal::derive(trouble) />
                 {predictions::view(picture)}
-                {verdict::view(picture)}
                 <Takeaway text="Each faint line below is one seed. Before you call a winner, ask whether the \
                     methods differ by more than the seeds do. Races this small say little about large networks." />
             </div>
             <div class="controls">
-                {training.player()}
+                <Player playing is_busy=crew.is_busy is_over=Signal::derive(is_over) step=move || crew.step() reset=move || crew.reset() />
                 <label class="progress soft">
                     <progress value=move || progress.read().0></progress>
                     {move || progress.get().1}
@@ -149,7 +151,7 @@ fn view() -> AnyView {
                 <Slider label="SAM’s radius ρ" stops=RHOS binding=bind!(settings.rho) />
                 <Slider label="Seeds for each method" stops=SEEDS binding=bind!(settings.seeds) />
                 <Seed binding=bind!(settings.seed) />
-                {save::view(saved, picture, Signal::derive(move || training.is_of_another_scene()))}
+                {save::view(saved, picture)}
             </div>
         </div>
         {curves::view(picture)}

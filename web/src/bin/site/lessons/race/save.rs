@@ -2,7 +2,7 @@
 //! of every visitor's first download.
 
 use flatlab_results::page::TEMPLATE;
-use flatlab_web::controls::Notice;
+use flatlab_web::controls::{Notice, button};
 use flatlab_web::download;
 use flatlab_web::lessons::{Picture, Request, Scene, race, result_page};
 use leptos::prelude::*;
@@ -11,9 +11,8 @@ use crate::connection::Connection;
 
 /// `settings` gives the race's scene, and the link that starts it again.
 pub fn view(
-    settings: impl Fn() -> (race::Scene, Option<String>) + 'static,
+    settings: impl Fn() -> (race::Scene, Option<String>) + Send + Sync + 'static,
     picture: Memo<Option<race::Picture>>,
-    is_stale: Signal<bool>,
 ) -> impl IntoView {
     let (problem, connection) = (RwSignal::new(None), StoredValue::new_local(None));
     let receive = move |reply: Result<Result<Picture, String>, String>| {
@@ -23,16 +22,16 @@ pub fn view(
         }
         problem.set(reply.err().map(|cause| format!("The page is not saved: {cause}.")));
     };
-    let save = move |_| {
+    let save = move |()| {
         let (Some(picture), (race, link)) = (picture.get(), settings()) else { return };
         let scene = Scene::ResultPage(result_page::Scene { race, picture, link });
-        let request = Request { scene, frame: 0, scale: 0.0 };
+        let request = Request::of(scene, 0.0);
         connection.set_value(Connection::open(receive));
         let sent = connection.with_value(|it| Connection::send(it, &request, [TEMPLATE.into()]));
         sent.unwrap_or_else(|cause| receive(Err(cause)));
     };
     view! {
-        <button on:click=save disabled=move || is_stale.get() || picture.read().is_none()>"Save as a result page"</button>
+        {button("Save as a result page", Signal::derive(move || picture.read().is_none()), Callback::new(save))}
         <Notice text=problem />
     }
 }

@@ -6,7 +6,7 @@ use flatlab_results::figures::orbit;
 use flatlab_shared::dynamics::{Orbit, running_averages};
 
 /// The steps that are played.
-pub const PLAYED: usize = 60;
+pub const PLAYED: usize = 100;
 /// How many of the latest are bold.
 const TRAIL: usize = 6;
 /// How many steps show where an orbit ends up.

@@ -7,6 +7,7 @@ use flatlab_results::colour::{GREY, ORANGE};
 use flatlab_results::figures::bifurcation::{self, PAGE_PIXELS};
 use flatlab_shared::dynamics::{Column, Orbit, Window};
 use flatlab_web::chart::Chart;
+use flatlab_web::controls;
 use flatlab_web::raster::Raster;
 use js_sys::Date;
 use leptos::html::Div;
@@ -100,9 +101,8 @@ impl Diagram {
 
     pub fn buttons(self) -> impl IntoView {
         let button = move |name: &'static str, to: fn(u32) -> u32, end: u32| {
-            // A button that is truly disabled would drop the keyboard's focus.
-            let is_spent = move || (self.settings.read().zoom == end).to_string();
-            view! { <button aria-disabled=is_spent on:click=move |_| self.zoom(to)>{name}</button> }
+            let is_spent = Signal::derive(move || self.settings.read().zoom == end);
+            controls::button(name, is_spent, Callback::new(move |()| self.zoom(to)))
         };
         view! {
             <div class="player zoom">
