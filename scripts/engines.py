@@ -12,6 +12,7 @@ from selenium.webdriver.remote.webdriver import WebDriver
 
 ENGINES = ["chromium", "firefox", "webkit"]
 PHONE = 360, 740
+WEBKIT_ZOOM = 1.25
 
 
 def _program(name: str) -> str:
@@ -52,12 +53,14 @@ def _webkit(stack: ExitStack) -> WebDriver:
     stack.callback(display.terminate)
     assert display.stdout
     environment = os.environ | {"DISPLAY": ":" + display.stdout.readline().strip()}
+    # Its toolbar keeps its window wider than a phone, so the page is enlarged to fit.
+    environment["GDK_DPI_SCALE"] = str(WEBKIT_ZOOM)
     options = webdriver.WebKitGTKOptions()
     options.binary_location = str(max(Path("/usr/lib").glob("*/webkit2gtk-*/MiniBrowser")))
     options.add_argument("--automation")
     service = webdriver.WebKitGTKService(_program("WebKitWebDriver"), env=environment)
     driver = webdriver.WebKitGTK(options, service)
-    driver.set_window_size(PHONE[0], PHONE[1] + 40)
+    driver.set_window_size(WEBKIT_ZOOM * PHONE[0], 900)
     return driver
 
 

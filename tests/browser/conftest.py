@@ -43,8 +43,9 @@ def flatlab():
 def native():
     """What the lessons' engine answers when it is built for this machine."""
 
-    def answer(kind, frame=0, scale=0, **scene):
-        request = json.dumps({"scene": {kind: scene}, "frame": frame, "scale": scale})
+    def answer(kind, frame=0, scale=0, point=(0, 0), **scene):
+        request = {"scene": {kind: scene}, "frame": frame, "scale": scale, "point": point}
+        request = json.dumps(request)
         return json.loads(subprocess.check_output([ANSWER, request], timeout=300))[kind]
 
     return answer
@@ -83,11 +84,13 @@ def visit(browser, site):
 
 @pytest.fixture
 def read(visit):
-    """Opens a page from disk. Any request but for that file fails the test."""
+    """Opens a page from disk, and unfolds it. Any request but for that file fails the test."""
 
-    def open_page(path, query="", **options):
+    def open_page(path, query="", is_folded=False, **options):
         page = visit(query, base=path.as_uri(), **options)
         page.locator("#data").wait_for()
+        if not is_folded:
+            page.locator(".fold").evaluate_all("all => all.forEach(it => it.open = true)")
         settle(page)
         return page
 

@@ -35,7 +35,7 @@ def column(page, title, heading):
 
 
 def sections(page):
-    return page.locator(".evidence").evaluate_all("all => all.map(it => it.id)")
+    return page.locator(".evidence > .fold > div").evaluate_all("all => all.map(it => it.id)")
 
 
 def download(page, name):

@@ -168,17 +168,18 @@ def test_a_study_shows_beta_by_method_and_curvature_against_the_edge(read, study
     betas = {it["name"]: it["beta"] for it in found["sets"]}
     for method in ["sgd", "sam"]:
         own = [beta for name, beta in betas.items() if name.startswith(method)]
-        assert column(page, "β by label noise", method) == approx(own, rel=1e-3)
+        assert column(page, "β by label noise", method.upper()) == approx(own, rel=1e-3)
     expect(page.locator("#averages figcaption")).to_contain_text(["0% label", "20% label"])
 
     arm, title = list(betas)[-1], "Top Hessian eigenvalue"
     runs = [(it / "metrics.jsonl").read_text() for it in study.glob(f"runs/{arm}-*")]
     tops = [[json.loads(it)["top_eigenvalue"] for it in run.splitlines()[2::3]] for run in runs]
     assert column(page, title, "epochs trained") == [3, 6] and len(runs) == 3
-    assert column(page, title, arm) == approx(np.mean(tops, axis=0), rel=1e-3)
+    name = "SAM (label noise = 0.2)"
+    assert column(page, title, name) == approx(np.mean(tops, axis=0), rel=1e-3)
     assert column(page, title, "edge of stability") == approx([2 * 1.9 / 0.05] * 2)
     expect(page.locator("#curves")).not_to_contain_text("eigenvalue", ignore_case=True)
 
-    page.get_by_role("checkbox", name=arm, exact=True).uncheck()
+    page.get_by_role("checkbox", name=name, exact=True).uncheck()
     settle(page)
     assert column(page, "β of each series", "β") == approx(list(betas.values())[:-1], rel=1e-3)

@@ -64,6 +64,22 @@ def test_rescale_moves_the_surface_and_not_the_predictions(visit, native):
     assert [number(it) for it in after[1]["First 0"]] == approx(expected["surface"][10::105], 0.03)
 
 
+def test_the_surfaces_and_the_networks_on_them_are_the_native_codes(visit, native):
+    page = visit("surface?v=1&points=moons&rho=0.2&seed=2&x=0.25&y=-0.5")
+    expected = native("surface", point=[0.25, -0.5], shape="moons", rho=0.2, seed=2)["minima"]
+    for place, (name, minimum) in enumerate(zip(["SGD", "SAM"], expected, strict=True)):
+        panel = page.locator(".twins figure").nth(place)
+        loss, accuracy, _ = map(number, panel.locator("dd").all_inner_texts())
+        # These follow 400 steps of training, which magnify rounding.
+        assert [loss, accuracy] == approx([minimum["loss"], minimum["test_accuracy"]], rel=0.05)
+        panel.locator("summary").first.click()
+        cells = page.get_by_role("table", name=f"{name}’s loss").locator("td")
+        expect(cells).to_have_count(25)
+        grid = np.reshape(list(map(float, cells.all_inner_texts())), (5, 5))
+        assert grid == approx(np.reshape(minimum["losses"], (21, 21))[::5, ::5], rel=0.05)
+        assert grid[0, 3] == close(loss)
+
+
 def test_fsfp_steps_through_the_algorithm_and_on_to_the_next_batch(visit, native):
     page = visit("fsfp?v=1&noise=0.3&trained=10&seed=1")
     press(page, "Step", 5)
@@ -85,8 +101,8 @@ def test_fsfp_steps_through_the_algorithm_and_on_to_the_next_batch(visit, native
     cells = zip(bars["Other classes"], bars["Largest in size"], strict=True)
     assert [number(a + b) for a, b in cells] == close(expected["correlations"])
     press(page, "Step")
-    gradient = grid("Gradient of R_flat at each logit, in millionths").astype(float)
-    assert gradient == approx(1e6 * np.array(expected["gradient"]), abs=0.6)
+    push = grid("Push on each logit, in millionths").astype(float)
+    assert push == approx(1e6 * np.array(expected["push"]), abs=0.6)
 
 
 CURVES = {
@@ -103,8 +119,8 @@ def test_a_race_on_points_matches_and_its_verdict_is_scipys(visit, native):
     page = visit("race?v=1&data=clusters&lambda=5&rho=0.2&label-noise=0.1&seeds=2&seed=5")
     press(page, "Step", 2)
     scene = {"shape": "clusters", "lr": 0.1, "lambda": 5, "rho": 0.2, "label_noise": 0.1}
-    runs = native("race", 2, **scene, seed=5, seeds=2)["runs"]
-    assert len(runs) == 6
+    scene |= {"seed": 5, "seeds": 2}
+    runs = [native("race", 2, race=scene, place=it)["standing"]["run"] for it in range(6)]
     for title, key in CURVES.items():
         columns = table(page, title)
         for run in runs:
@@ -119,10 +135,10 @@ def test_a_race_on_points_matches_and_its_verdict_is_scipys(visit, native):
     # Each accuracy is a count out of 768.
     seeds = np.array([[round(768 * it) for it in numbers(row)] for row in result["Each seed"]])
     tests = [stats.ttest_rel(arm, seeds[0]).pvalue for arm in seeds[1:]]
-    for verdict, p in zip(result["Against SGD"][1:], tests, strict=True):
+    for verdict, p in zip(page.locator(".result p").all_inner_texts(), tests, strict=True):
         holm = min(1, max(p, 2 * min(tests)))
-        assert float(verdict.split("p = ")[1]) == approx(holm, rel=0.06)
-        assert verdict.startswith("No detectable difference") == (holm >= 0.05)
+        assert float(verdict.split("p = ")[1][:-1]) == approx(holm, rel=0.06)
+        assert ("no detectable difference" in verdict) == (holm >= 0.05)
 
 
 def test_a_race_on_images_is_what_flatlab_train_does(visit, flatlab, tmp_path):

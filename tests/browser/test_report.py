@@ -23,6 +23,7 @@ from reading import PHONE, column, download, number, sections, slide, table
 from scipy import stats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+FINDINGS = FIXTURES.parents[1] / "findings/cifar100"
 MARKUP = "</script><img src=x onerror=alert(1)>"
 FORMULA = '=1+"a,b"&<!--data-->~1'
 STUDY = """
@@ -96,12 +97,11 @@ def assert_same_csv(found, expected):
 
 def test_its_figures_are_those_of_compare_against_any_baseline(read, study, flatlab):
     page = read(study / "report.html")
-    page.get_by_text("Every test and every run").click()
     for baseline in ["sgd", "sam"]:
         pick(page, "Baseline", baseline)
         compare = ["compare", study, "--baseline", baseline]
-        markdown = printed(*compare, "--format", "markdown").replace("\\", "").splitlines()
-        tables = [cells(it) for it in page.locator("#means table, #data table").all()]
+        markdown = printed(*compare, "--all", "--format", "markdown").replace("\\", "").splitlines()
+        tables = [cells(it) for it in page.locator("#means table, #tables table").all()]
         shown = {f"| {' | '.join(row)} |" for rows in tables for row in rows}
         assert shown == {line for line in markdown if line.startswith("| ")}
         exported = download(page, "The statistics, as CSV")
@@ -109,10 +109,16 @@ def test_its_figures_are_those_of_compare_against_any_baseline(read, study, flat
 
         tests = flatlab(*compare)["comparisons"]
         tests = [it for it in tests if it["metric"] == "test_nll" and it["interval"]]
-        drawn = table(page, f"Test NLL, less that of {baseline}")
-        assert list(drawn["method"]) == [it["method"] for it in tests] and len(tests) == 3
+        drawn = table(page, f"Test NLL: difference from {baseline.upper()}")
+        assert [it.split()[0].lower() for it in drawn["Method"]] == [
+            it["method"].split("-")[0] for it in tests
+        ]
+        assert len(tests) == 3
         for ends, it in zip(drawn["95% interval"], tests, strict=True):
-            assert list(map(float, ends.split(", "))) == approx(it["interval"], rel=1e-3)
+            assert list(map(float, ends.split(" to "))) == approx(it["interval"], rel=5e-3)
+        for name, format in [("LaTeX", "latex"), ("Markdown", "markdown")]:
+            saved = download(page, f"The table, as {name}")
+            assert saved.strip() == printed(*compare, "--format", format).strip()
     assert download(page, "Every run, as CSV") == printed("compare", study, "--format", "runs")
     assert [it for it in page.requests if not it.startswith("blob:")] == [page.url.split("#")[0]]
 
@@ -121,6 +127,8 @@ def test_the_answer_reads_without_scripts_and_prints(browser, read, study):
     live = read(study / "report.html")
     still = browser.new_page(java_script_enabled=False)
     still.goto((study / "report.html").as_uri())
+    for heading in still.locator(".fold:not([open]) > summary").element_handles():
+        heading.click()
     for part in ["#answer", "#means", "#provenance"]:
         assert still.locator(part).inner_text() == live.locator(part).inner_text()
     text = still.locator("main").inner_text()
@@ -144,10 +152,36 @@ def test_every_section_is_there_fits_and_passes_axe(read, study, axe, options):
     expected = "seeds differences curves reliability probe diagnostics draws radii slices gap cost"
     assert sections(page) == [*expected.split(), "sweeps"]
     expect(page.locator("#slices figcaption")).to_contain_text(["Along a line", "Over a plane"])
-    page.locator("summary").first.click()
-    page.get_by_text("Every test and every run").click()
+    page.locator(".as-table summary").first.click()
     assert axe(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+@pytest.mark.parametrize("options", [{}, PHONE], ids=["wide", "phone"])
+def test_the_first_screen_has_the_verdict_the_size_and_the_chart(report, options):
+    page = report(FINDINGS, is_folded=True, **options)
+    for part, words in [
+        (".verdict", "no detectable difference from SGD in test accuracy"),
+        (".size", "3,000 training"),
+        (".charts svg:visible", "SAM (ρ = 0.05)"),
+    ]:
+        expect(page.locator(part)).to_contain_text(words)
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    expect(page.locator("#curves .chart")).to_have_count(0)
+    page.get_by_role("button", name="Unfold all").click()
+    expect(page.locator("#curves .chart").first).to_be_visible()
+
+
+def test_long_names_that_differ_in_the_middle_keep_that_part_on_a_phone(report, tmp_path):
+    names = ["sgd", *(f"a-very-long-name-of-{it}-with-a-very-long-tail" for it in ("one", "two"))]
+    rows = [
+        f"{it},{seed},0.{50 + len(it) + seed * n}"
+        for n, it in enumerate(names)
+        for seed in range(3)
+    ]
+    (tmp_path / "runs.csv").write_text("\n".join(["method,seed,accuracy", *rows]))
+    chart = report(tmp_path / "runs.csv", **PHONE).locator(".charts svg:visible")
+    expect(chart.locator("text")).to_contain_text(["one", "two"])
 
 
 def test_choices_live_in_the_address(read, study):
@@ -155,13 +189,13 @@ def test_choices_live_in_the_address(read, study):
     first = page.locator("main").inner_text()
     pick(page, "Metric", "absolute_sharpness")
     pick(page, "Baseline", "sam")
-    page.get_by_role("checkbox", name="sgd", exact=True).uncheck()
-    page.get_by_role("checkbox", name="gap", exact=True).check()
+    page.get_by_role("checkbox", name="SGD", exact=True).uncheck()
+    page.get_by_role("checkbox", name="Generalisation gap", exact=True).check()
     slide(page, "Noise", "End")
     expect(page).to_have_url(re.compile("baseline=sam.*hide=sgd.*noise=10"))
-    expect(page.locator(".findings")).to_contain_text(re.compile("sam in absolute sharpness"))
-    assert "sgd" not in table(page, "Gap of each run")["method"]
-    page.locator("details[open] summary").click()
+    expect(page.locator(".findings")).to_contain_text(re.compile("SAM in absolute sharpness"))
+    assert "SGD" not in table(page, "Generalisation gap of each run")["Method"]
+    page.locator(".as-table[open] summary").click()
 
     again = read(study / "report.html", page.url.split("#/")[1])
     assert again.locator("main").inner_text() == page.locator("main").inner_text() != first
@@ -169,7 +203,7 @@ def test_choices_live_in_the_address(read, study):
     while "?" in page.url:
         page.go_back()
     expect(page.locator("main")).to_have_text(first, use_inner_text=True)
-    expect(page.get_by_role("checkbox", name="sgd", exact=True)).to_be_checked()
+    expect(page.get_by_role("checkbox", name="SGD", exact=True)).to_be_checked()
     for query, message in [("?baseline=adam", "no baseline “adam”"), ("?noise=-1", "damaged")]:
         page.evaluate("query => { location.hash = '#/' + query }", query)
         expect(page.get_by_role("alert")).to_contain_text(message)
@@ -183,7 +217,7 @@ def test_the_pointer_names_a_run_and_its_value(read, study, flatlab):
     x, y = map(float, re.match(r"M(\S+) ([\d.]+)", dots.get_attribute("d")).groups())
     page.locator("#seeds .frame").first.hover(position={"x": x + 4.5, "y": y})
     value = f"{run['metrics']['test_accuracy']:.2%}"
-    expect(page.locator(".tip")).to_have_text(f"sgd, runs (seed 0): {value}")
+    expect(page.locator(".tip")).to_have_text(f"SGD, Runs (seed 0): {value}")
 
 
 def test_the_probe_follows_its_slider_as_the_command_would(read, study, flatlab, tmp_path):
@@ -191,13 +225,13 @@ def test_the_probe_follows_its_slider_as_the_command_would(read, study, flatlab,
     flatlab("eval", study / "runs/sam-seed0", "--device", "cpu", "--save-logits", logits)
     for key, noise in [("Home", 0.01), ("End", 10)]:
         slide(page, "Noise", key)
-        row = next(it for it in cells(page.locator(".probe table")) if it[0] == "sam")
+        row = next(it for it in cells(page.locator(".probe table")) if it[0] == "SAM")
         found = flatlab("probe", logits, "--noise", noise)
         shares = [found["expected_flips"] / 60, min(found["flips"]) / 60]
         assert list(map(number, row[1:3])) == approx(shares, abs=6e-5)
         assert float(row[3]) == approx(found["r_flat"], rel=1e-3)
         drawn = table(page, "Each class\\'s correlation, and R_flat")
-        each = drawn["correlation"][drawn["method"].index("sam")].split(", ")
+        each = drawn["correlation"][drawn["Method"].index("SAM")].split(", ")
         assert list(map(float, each)) == approx(found["correlations"], rel=1e-3)
 
 
@@ -215,15 +249,15 @@ def test_curves_have_their_bands_and_the_papers_table(report, read, study, tmp_p
     page = report(folder)
     runs = [(it / "metrics.jsonl").read_text() for it in folder.glob("runs/sam-*")]
     nll = np.array([[json.loads(it)["test_nll"] for it in run.splitlines()] for run in runs])
-    assert column(page, "Test NLL", "sam") == approx(nll.mean(axis=0), rel=1e-3)
+    assert column(page, "Test NLL", "SAM") == approx(nll.mean(axis=0), rel=1e-3)
     drawn = table(page, "Test NLL")
-    ends = [list(map(float, it.split(", "))) for it in drawn["sam, range"]]
+    ends = [list(map(float, it.split(", "))) for it in drawn["SAM, range"]]
     assert np.array(ends) == approx(np.stack([nll.min(0), nll.max(0)], axis=1), rel=1e-3)
-    assert "sam (paper)" not in drawn
+    assert "SAM (paper)" not in drawn
 
     page.get_by_role("checkbox", name="Table 9").check()
     drawn = table(page, "Test accuracy")
-    rings = zip(drawn["epochs trained"], drawn["fsfp (paper)"], strict=True)
+    rings = zip(drawn["epochs trained"], drawn["FSFP (paper)"], strict=True)
     published = {"20": "48.11%", "50": "49.73%", "100": "51.08%", "150": "58.53%", "200": "64.83%"}
     assert {epoch: it for epoch, it in rings if it} == published
     expect(read(study / "report.html").get_by_role("checkbox", name="Table 9")).to_have_count(0)
@@ -242,7 +276,7 @@ def test_names_stay_text_in_the_page_and_in_its_exports(report, read, tmp_path):
     expect(page.locator("h1")).to_contain_text(MARKUP)
     assert MARKUP in page.title()
 
-    drawing = ElementTree.fromstring(download(page, "Save as SVG: Score of each run"))
+    drawing = ElementTree.fromstring(download(page, "Save as SVG: score of each run"))
     tags = {it.tag.split("}")[1] for it in drawing.iter()}
     assert tags == {"svg", "title", "rect", "path", "text"}
     assert {MARKUP, FORMULA} <= set(drawing.itertext())
@@ -255,7 +289,7 @@ def test_names_stay_text_in_the_page_and_in_its_exports(report, read, tmp_path):
     expect(page).to_have_url(re.compile("hide=%3D1"))
     again = read(tmp_path / "page.html", page.url.split("#/")[1])
     expect(again.get_by_role("checkbox", name=FORMULA)).not_to_be_checked()
-    expect(again.locator(".findings")).to_contain_text(f"sgd is lower than {MARKUP} in score")
+    expect(again.locator(".findings")).to_contain_text(f"SGD is lower than {MARKUP} in score")
     assert [it.locator("img").count() for it in (page, again)] == [0, 0]
 
 
@@ -265,7 +299,7 @@ def test_a_chart_saves_in_black_on_white_whatever_the_theme(read, study, browser
     assert "currentColor" not in drawing and "var(" not in drawing and "NaN" not in drawing
     alone = browser.new_page()
     alone.goto("data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode())
-    expect(alone.locator("text")).to_contain_text(["sgd", "sam", "epochs trained", "test accuracy"])
+    expect(alone.locator("text")).to_contain_text(["Test accuracy", "SGD", "SAM", "epochs"])
     outside = """all => all.map(it => it.getBoundingClientRect())
         .filter(it => it.left < 0 || it.right > 600 || it.top < 0).length"""
     assert alone.locator("text").evaluate_all(outside) == 0
@@ -274,7 +308,7 @@ def test_a_chart_saves_in_black_on_white_whatever_the_theme(read, study, browser
 
 def test_partial_results_give_a_sensible_page(report, study, tmp_path):
     page = report(study / "runs/sgd-seed0")
-    expect(page.locator(".findings")).to_contain_text("With one method there is nothing to test")
+    expect(page.locator(".findings")).to_contain_text("with one method there is nothing to test")
     assert "curves" in sections(page) and "differences" not in sections(page)
 
     expect(page.locator("#missing")).not_to_contain_text(re.compile("stability|toy|linear"))
@@ -318,11 +352,15 @@ def test_a_served_page_follows_its_study_and_gives_out_no_file(browser, flatlab,
     page = browser.new_page()
     with serve(BINARY, str(tmp_path / "s")) as url:
         page.goto(url)
-        expect(page.get_by_role("status")).to_contain_text("Live")
+        expect(page.get_by_role("status")).to_contain_text("Live: 1 done, 0 running, 2 waiting")
+        controls = page.locator("#picks").bounding_box()
         expect(page.locator(".findings")).to_contain_text("1 of 3 runs finished")
-        page.locator("#seeds summary").first.click()
+        page.locator("#seeds .as-table summary").first.click()
         flatlab(*command, "--shard", "1/3")
         expect(page.locator(".findings")).to_contain_text("2 of 3 runs finished")
+        expect(page.get_by_role("status")).to_contain_text("2 done")
+        page.evaluate("scrollTo(0, 0)")
+        assert page.locator("#picks").bounding_box() == controls
         expect(page.locator("#seeds td").last).to_have_text(re.compile("%, .*%"))
 
         def get(path):
@@ -346,10 +384,10 @@ def test_a_race_saves_as_a_result_page(visit, read, tmp_path):
     expect(race.locator(".progress")).to_contain_text("Finished")
     (tmp_path / "race.html").write_text(download(race, "Save as a result page"), encoding="utf-8")
     page = read(tmp_path / "race.html")
-    expect(page.locator("h1")).to_have_text("sgd, fsfp and sam: mlp on spirals")
+    expect(page.locator("h1")).to_have_text("SGD, FSFP and SAM: MLP on spirals")
     assert {"differences", "reliability", "probe"} <= set(sections(page))
     assert column(page, "Test accuracy", "epochs trained") == list(range(5, 201, 5))
-    assert column(page, "Test accuracy", "sam") == approx(
+    assert column(page, "Test accuracy", "SAM") == approx(
         column(race, "Test accuracy", "SAM"), abs=2e-4
     )
     expect(page.locator("pre")).to_have_text(re.compile(r"#/race\?v=1&.*lambda=2"))

@@ -116,17 +116,23 @@ def test_a_damaged_link_falls_back_and_says_so(visit):
 
 def test_points_can_be_drawn_by_touch_keys_and_mouse(visit):
     page = visit("boundary?points=blank", **PHONE)
-    expect(page.locator(".notice")).to_contain_text("two colours")
     area = page.get_by_role("application")
+    expect(area).to_contain_text("Tap or click here to draw")
+    expect(page.locator(".notice")).to_have_count(0)
+    expect(page.locator(".player button").first).to_have_text("Play")
+    choose(page, "Moons")
+    choose(page, "Blank")
+    assert figure(page, "Loss") == "…"
     side = area.bounding_box()["width"]
     area.tap(position={"x": 0.205 * side, "y": 0.305 * side})
+    expect(area).to_contain_text("another colour")
     choose(page, "Orange")
     for key in ["ArrowRight"] * 8 + ["Enter"]:
         area.press(key)
     expect(page).to_have_url(re.compile("drawn=0203016030$"))
     press(page, "Step", 8)
     assert shown(page, "Points right") == 1
-    expect(page.locator(".notice")).to_have_count(0)
+    expect(area).to_have_text("")
 
     page = visit("boundary?points=blank")
     area = page.get_by_role("application")

@@ -12,6 +12,7 @@ mod surface;
 #[cfg(test)]
 mod tests;
 mod training;
+mod verdict;
 
 use burn::tensor::Device;
 use flatlab_shared::Result;
@@ -72,6 +73,7 @@ impl Engine {
             (None, Scene::Logits(it)) => {
                 return logits::probe(it, file, files.get(1), request.scale).map(Picture::Logits);
             }
+            (None, Scene::Verdict(it)) => return verdict::of(it).map(Picture::Verdict),
             (None, Scene::ResultPage(it)) => {
                 return result_page::write(it, &String::from_utf8_lossy(file))
                     .map(Picture::ResultPage);

@@ -50,6 +50,7 @@ pub enum Scene {
     Batch(batch::Scene),
     Surface(surface::Scene),
     Race(race::Leg),
+    Verdict(race::Picture),
     Logits(logits::Scene),
     ResultPage(result_page::Scene),
 }
@@ -64,6 +65,7 @@ pub enum Picture {
     Batch(batch::Picture),
     Surface(surface::Picture),
     Race(race::Arrival),
+    Verdict(race::Verdict),
     Logits(logits::Picture),
     ResultPage(String),
 }

@@ -123,6 +123,15 @@ pub struct Picture {
     pub points: Vec<Point>,
 }
 
+/// The result of a race that is over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// One for each method that is held against SGD.
+    pub sentences: Vec<String>,
+    /// Each method's name, its mean test accuracy, and that of each seed.
+    pub rows: Vec<[String; 3]>,
+}
+
 impl Run {
     /// The epochs behind it.
     pub fn epoch(&self) -> u32 {

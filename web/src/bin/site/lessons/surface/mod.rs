@@ -102,9 +102,9 @@ fn view() -> AnyView {
             <figure class="method" style=format!("--method:{}", Colour::of_method(method))>
                 <figcaption>{name.clone()}</figcaption>
                 {hold::view(name.clone(), surface, shown, set)}
-                <DecisionPlot decision_map points side=128 />
-                {figures(["Training loss", "Test accuracy", "Test flip rate"], values)}
                 <AsTable title=format!("{name}’s loss") rows=Signal::derive(move || surface.get().map(|it| rows(&it.0)).unwrap_or_default()) />
+                <DecisionPlot decision_map points side=128 />
+                {figures(["Training loss", "Test accuracy", "Flips at ε = 1"], values)}
                 <AsTable title=format!("{name}’s answers") rows=Signal::derive(move || decision_plot::rows(decision_map.get())) />
             </figure>
         }
