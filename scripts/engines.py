@@ -69,4 +69,6 @@ def phone(engine: str) -> Iterator[WebDriver]:
     with ExitStack() as stack:
         driver = {"chromium": _chromium, "firefox": _firefox, "webkit": _webkit}[engine](stack)
         stack.callback(driver.quit)
+        # A driver that hangs must fail its test.
+        driver.command_executor.client_config.timeout = 60
         yield driver

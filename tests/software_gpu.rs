@@ -92,7 +92,7 @@ fn measures_as_the_cpu_does(lab: &Lab) {
 
 fn runs_a_study(lab: &Lab) {
     let line = format!(
-        "study demo {SIZE} --train-limit 48 --epochs 1 --method sgd --seed 0 --samples 1 --kernel fma-64x64 --out study"
+        "study demo {SIZE} --train-limit 48 --epochs 1 --method sgd --seed 0 --samples 1 --image-size 32 --kernel fma-64x64 --out study"
     );
     assert!(number(&lab.json(&format!("{line} --dry-run"))["device_memory_bytes"]) > 0.0);
     assert!(lab.json(&line)["runs"][0]["metrics"]["absolute_sharpness"].is_number());

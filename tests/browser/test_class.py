@@ -168,6 +168,8 @@ def test_a_race_has_the_same_figures_on_any_number_of_workers_and_across_a_reloa
     assert finish(alone) == finish(several)
     # One more has taken the tests.
     assert [len(alone.workers), len(several.workers)] == [2, 4]
+    several.reload()
+    expect(several.locator(".progress")).to_have_text("Finished")
     press(several, "Reset")
     several.reload()
     expect(several.locator(".progress")).to_have_text("Epoch 0 of 200")

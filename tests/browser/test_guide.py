@@ -48,7 +48,7 @@ def test_two_clumps_in_a_corner_leave_most_places_steady(follow):
     page = follow("draw their own points", "in most places it never flips")
     go(page, page.url.split("#/")[1] + "&drawn=005050081001006120201251812226")
     finish(page)
-    cells = sum(list(table(page, "Its answer at every place").values())[1:], ())
+    cells = sum(list(table(page, "Its answer at every place").values())[1:], [])
     assert sum(it.endswith("flips 0.00%") for it in cells) > len(cells) / 2
 
 
@@ -128,7 +128,7 @@ def test_the_rates_give_rest_cycles_and_chaos(follow):
         ("cycle of two", "a cycle of period 2"),
         ("of four", "a cycle of period 4"),
         ("chaos", "chaos"),
-        ("look closer", "a cycle of period 8"),
+        ("look closer", "a cycle of period 16"),
     ]:
         assert figure(follow(text), "It ends in") == verdict
 

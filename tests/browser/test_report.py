@@ -101,13 +101,17 @@ def test_its_figures_are_those_of_compare_against_any_baseline(read, study, flat
         pick(page, "Baseline", baseline)
         compare = ["compare", study, "--baseline", baseline]
         markdown = printed(*compare, "--all", "--format", "markdown").replace("\\", "").splitlines()
-        tables = [cells(it) for it in page.locator("#means table, #tables table").all()]
+        main, *tables = [cells(it) for it in page.locator("#means table, #tables table").all()]
         shown = {f"| {' | '.join(row)} |" for rows in tables for row in rows}
         assert shown == {line for line in markdown if line.startswith("| ")}
         exported = download(page, "The statistics, as CSV")
         assert_same_csv(exported, printed(*compare, "--format", "csv"))
 
         tests = flatlab(*compare)["comparisons"]
+        headline = [it for it in tests if it["metric"] == "test_accuracy" and it["interval"]]
+        found = [[it[4], *it[5].split(" to "), it[7]] for it in main[1:] if it[5] != "–"]
+        expected = [[it["difference"], *it["interval"], it["detectable"]] for it in headline]
+        assert np.array(found, float) == approx(100 * np.array(expected), abs=0.0051) and found
         tests = [it for it in tests if it["metric"] == "test_nll" and it["interval"]]
         drawn = table(page, f"Test NLL: difference from {baseline.upper()}")
         assert [it.split()[0].lower() for it in drawn["Method"]] == [
@@ -276,7 +280,7 @@ def test_names_stay_text_in_the_page_and_in_its_exports(report, read, tmp_path):
     expect(page.locator("h1")).to_contain_text(MARKUP)
     assert MARKUP in page.title()
 
-    drawing = ElementTree.fromstring(download(page, "Save as SVG: score of each run"))
+    drawing = ElementTree.fromstring(download(page, "Save as SVG: Score of each run"))
     tags = {it.tag.split("}")[1] for it in drawing.iter()}
     assert tags == {"svg", "title", "rect", "path", "text"}
     assert {MARKUP, FORMULA} <= set(drawing.itertext())

@@ -31,5 +31,9 @@
   listen("pointercancel", () => held && (held.isScrolling = true));
   listen("pointerup", () => held && !held.isScrolling && release());
   listen("keydown", () => (held = undefined));
-  listen("touchend", () => setTimeout(() => held?.isScrolling && (held = undefined)));
+  // Firefox sends one more input after the finger has lifted.
+  listen("touchend", () => {
+    const lifted = held;
+    setTimeout(() => held === lifted && (held = undefined), 300);
+  });
 })();

@@ -1,7 +1,7 @@
 //! A tile of a product on matrix units (tensor cores), with f16 factors and f32 sums.
 //!
 //! Only whole subgroups touch a fragment, and all else goes by a thread's place in the workgroup. So
-//! nothing here depends on the size of a subgroup.
+//! the size of a subgroup need not be known in advance.
 
 use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
@@ -116,9 +116,11 @@ pub(super) fn convolve_mma<L: Numeric, R: Numeric, F: Float, NL: Size, NR: Size,
     let (down, across) =
         (comptime![tiling.subgroups(fragment)[0]], comptime![tiling.subgroups(fragment)[1]]);
     let (tall, wide) = (comptime![rows / m / down], comptime![columns / n / across]);
-    // cubecl writes `PLANE_POS` and `PLANE_DIM` in a form that SPIR-V's validator refuses. Drivers fill
-    // subgroups with consecutive threads, and one that did not would fail the check at start-up.
-    let subgroup = (plane_min(UNIT_POS) / plane_sum(1u32)) as usize;
+    // cubecl writes `PLANE_POS`, and a subgroup's sum of a constant, in forms that SPIR-V's validator
+    // refuses. Drivers fill subgroups with consecutive threads, and one that did not would fail the
+    // check at start-up.
+    let first_thread = plane_min(UNIT_POS);
+    let subgroup = (first_thread / (plane_max(UNIT_POS) + 1 - first_thread)) as usize;
     let (own_row, own_column) = (subgroup / across, subgroup % across * wide * n);
     let mut sums = Sequence::<Matrix<f32>>::new();
     #[unroll]
