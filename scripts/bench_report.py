@@ -38,10 +38,14 @@ def visit(browser: Browser, path: Path) -> list[float]:
     page = browser.new_page(viewport={"width": 1280, "height": 900})
     page.add_init_script(WATCH)
     page.goto(path.as_uri())
+    drawn = page.evaluate("drawn")
+    # The controls are timed with every chart there to redraw.
+    page.get_by_role("button", name="Unfold all").click()
+    page.evaluate("frames2().then(frames2)")
     times = [
-        page.evaluate("drawn"),
+        drawn,
         page.get_by_role("combobox", name="Baseline").evaluate(CHANGE, "sam"),
-        page.get_by_role("checkbox", name="sgd", exact=True).evaluate(CHANGE, None),
+        page.get_by_role("checkbox", name="SGD", exact=True).evaluate(CHANGE, None),
         page.get_by_role("slider").evaluate(CHANGE, "7"),
     ]
     page.close()

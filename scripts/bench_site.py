@@ -2,7 +2,9 @@
 
 import argparse
 import gzip
+import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -15,6 +17,14 @@ from playwright.sync_api import Browser, Page, expect
 WATCH = """window.long = [];
 new PerformanceObserver(list => long.push(...list.getEntries().map(it => it.duration)))
     .observe({ type: "longtask" })"""
+
+CORES = "Object.defineProperty(navigator, 'hardwareConcurrency', { value: %d })"
+RACE = """() => new Promise(done => {
+    const [bar, start] = [document.querySelector(".progress"), performance.now()];
+    const look = () => bar.textContent == "Finished" && done((performance.now() - start) / 1e3);
+    new MutationObserver(look).observe(bar, { subtree: true, characterData: true });
+    document.querySelector(".player button").click();
+})"""
 
 
 def sizes(binary: str, browser: Browser, url: str) -> None:
@@ -61,6 +71,28 @@ def long_tasks(browser: Browser, url: str) -> None:
         page.close()
 
 
+def race(browser: Browser, url: str) -> None:
+    """From Play to the last run's end, on one worker and on one for each core, in turns."""
+
+    def seconds(route: str, cores: int) -> float:
+        page = browser.new_page(reduced_motion="reduce")
+        page.add_init_script(CORES % cores)
+        page.goto(f"{url}#/{route}")
+        settle(page)
+        found: float = page.evaluate(RACE)
+        page.close()
+        return found
+
+    cores = len(os.sched_getaffinity(0))
+    for route in ["race", "race?data=fashion&seeds=2"]:
+        rounds = [(seconds(route, 1), seconds(route, cores)) for _ in range(3)]
+        gains = sorted(one / all for one, all in rounds)
+        print(
+            f"{route}: {statistics.median(it[1] for it in rounds):.1f} s on {cores} workers,",
+            f"{gains[1]:.2f}× ({gains[0]:.2f}–{gains[2]:.2f}) the speed of one",
+        )
+
+
 def resident(browser: Browser, page: Page) -> str:
     """The page's process holds its heap, its WebAssembly memory and its worker."""
     tab = page.context.new_cdp_session(page)
@@ -95,6 +127,7 @@ def main() -> None:
         sizes(flags.binary, browser, url)
         learning(browser, url)
         long_tasks(browser, url)
+        race(browser, url)
         if flags.minutes:
             memory(browser, url, flags.minutes)
 

@@ -70,5 +70,6 @@ def phone(engine: str) -> Iterator[WebDriver]:
         driver = {"chromium": _chromium, "firefox": _firefox, "webkit": _webkit}[engine](stack)
         stack.callback(driver.quit)
         # A driver that hangs must fail its test.
+        assert not isinstance(driver.command_executor, str)
         driver.command_executor.client_config.timeout = 60
         yield driver

@@ -50,7 +50,7 @@ def main() -> None:
     flags = parser.parse_args()
     with serve(flags.binary) as url, chromium() as browser:
         if not flags.all:
-            for route in ["flips", "boundary"]:
+            for route in ["flips", "boundary", "surface"]:
                 scene(browser, url, route).screenshot(path=IMAGES / f"{route}.png")
             demo_page(browser, flags.binary).screenshot(path=IMAGES / "report.png")
             return

@@ -268,6 +268,9 @@ fn compare_answers_within_a_screen_and_draws_its_chart() {
     );
     assert!(page(&lab, "chart.svg").contains("3,000 training"));
 
+    lab.write("folds.csv", "method,fold,loss\nsgd,0,1\nsgd,1,2\nsam,0,3\nsam,1,5\n");
+    assert!(lab.text("compare folds.csv").contains("2 folds per method"));
+
     lab.write("lost.csv", "method,status,test_accuracy\nsgd,diverged,0.1\n");
     lab.fails_cleanly(2, "compare lost.csv --plot chart.svg", &["nothing to draw"]);
 }

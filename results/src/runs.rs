@@ -90,6 +90,7 @@ impl Run {
 pub(crate) fn which(seed: Option<&Seed>, label: Option<&String>) -> String {
     match seed.map(Seed::and_example) {
         Some((seed, Some(example))) => format!("without example {example}, from seed {seed}"),
+        Some((fold, None)) if fold.starts_with(Seed::FOLD) => fold,
         Some((seed, None)) => format!("seed {seed}"),
         None => label.cloned().unwrap_or_default(),
     }
@@ -108,6 +109,9 @@ pub enum Seed {
 impl Seed {
     /// Stands between the seed of a leave-one-out run and its example.
     pub(crate) const WITHOUT: &str = " without ";
+
+    /// Opens what stands for the seed, where folds pair the runs.
+    pub(crate) const FOLD: &str = "fold ";
 
     fn and_example(&self) -> (String, Option<String>) {
         let text = self.to_string();

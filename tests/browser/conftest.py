@@ -11,7 +11,7 @@ import pytest
 from browser import chromium, serve, settle
 from playwright.sync_api import expect
 
-expect.set_options(timeout=int(os.environ.get("TT", 40_000)))
+expect.set_options(timeout=40_000)
 BINARY = os.path.abspath(os.environ["FLATLAB"])
 ANSWER = os.path.join(os.path.dirname(BINARY), "examples", "answer")
 
@@ -61,7 +61,6 @@ def visit(browser, site):
         context = browser.new_context(**{"reduced_motion": "reduce", **options})
         contexts.append(context)
         page = context.new_page()
-        page.set_default_timeout(int(os.environ.get("TT", 30_000)))
         page.requests = []
 
         def note(request):

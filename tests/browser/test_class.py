@@ -45,6 +45,16 @@ def test_a_swipe_from_a_slider_scrolls_and_a_drag_or_a_tap_sets_it(visit, route,
     assert tapped > float(first) and float(slider.input_value()) < tapped / 2
 
 
+@pytest.mark.parametrize("route", ["surface", "steps", "boundary"])
+def test_a_swipe_from_a_picture_only_scrolls(visit, route):
+    page = visit(route, **PHONE)
+    start = within(page.get_by_role("application").first, 0.1)
+    top = page.evaluate("scrollY")
+    swipe(page, start, (40, -120))
+    page.wait_for_timeout(400)
+    assert page.evaluate("scrollY") > top + 50 and "?" not in page.url
+
+
 def test_back_returns_to_the_readers_place_in_the_guide(visit):
     page = visit("guide")
     link = page.get_by_role("link", name="Try it")
@@ -77,6 +87,7 @@ def test_what_mail_systems_add_to_a_link_is_ignored(visit):
         "flips?v=1&cat=3.2?utm_source=mail&mc_cid=1",
         "flips?v=1&amp;cat=3.2",
         "flips%3Fv%3D1%26cat%3D3.2",
+        "flips?v%3d1%26cat%3d3.2",
     ]:
         go(page, "")
         go(page, link)
@@ -131,7 +142,8 @@ def test_logits_and_labels_are_read_together_and_the_rest_is_named(visit, output
     expect(page.locator("dt:text-is('Accuracy')")).to_have_count(0)
 
 
-def test_each_file_starts_afresh(visit, tmp_path):
+@pytest.mark.parametrize("detour", [False, True])
+def test_each_file_starts_afresh(visit, tmp_path, detour):
     (tmp_path / "first.csv").write_text("n,a,b\n7,1.5,0\n3,0,2.5\n")
     (tmp_path / "second.csv").write_text("a,b,c\n1,1.5,0\n4,0,2.5\n")
     page = visit("evidence")
@@ -140,6 +152,10 @@ def test_each_file_starts_afresh(visit, tmp_path):
     question = page.get_by_role("group", name="First column numbers")
     question.get_by_role("radio", name="Yes").check()
     expect(page.locator("dt:text-is('Rows × classes') + dd")).to_have_text("2 × 2")
+    if detour:
+        expect(page).to_have_url(re.compile("index=yes"))
+        page.reload()
+        settle(page)
     drop(page, tmp_path / "second.csv")
     expect(page.locator("dt:text-is('Rows × classes') + dd")).to_have_text("2 × 3")
     expect(question.get_by_role("radio", name="Find out")).to_be_checked()
@@ -173,6 +189,18 @@ def test_a_race_has_the_same_figures_on_any_number_of_workers_and_across_a_reloa
     press(several, "Reset")
     several.reload()
     expect(several.locator(".progress")).to_have_text("Epoch 0 of 200")
+
+
+def test_the_other_workers_take_over_from_one_that_fails(visit):
+    page = with_cores(visit, 2)
+    press(page, "Step")
+    page.workers[0].evaluate("onmessage = () => postMessage('out of memory')")
+    press(page, "Step", 2)
+    expect(page.locator(".progress")).to_have_text("Epoch 15 of 200")
+    expect(page.locator(".notice")).to_have_count(0)
+    page.workers[-1].evaluate("onmessage = () => postMessage('out of memory')")
+    press(page, "Step")
+    expect(page.locator(".notice")).to_contain_text("out of memory. Reload the page to resume.")
 
 
 def test_a_race_needs_neither_timers_nor_storage(visit):

@@ -117,9 +117,11 @@ def test_a_finger_holds_the_surface_and_sets_a_slider_only_sideways(driver, base
 
 
 def test_a_race_goes_on_in_a_hidden_tab_and_survives_a_reload(driver, base):
-    driver.get(f"{base}#/race?v=1&data=moons&seeds=5")
-    wait_for(driver, ".progress", "Epoch [1-9]")
+    driver.get(f"{base}#/race?v=1&data=moons&seeds=2")
+    wait_for(driver, ".result", "SAM")
     driver.execute_script("""const progress = document.querySelector(".progress");
+        const replay = () => document.querySelector(".player button").click();
+        document.addEventListener("visibilitychange", replay, { once: true });
         new MutationObserver(() => {
             if (progress.textContent == "Finished") localStorage.ended ??= document.visibilityState;
         }).observe(progress, { subtree: true, childList: true, characterData: true })""")

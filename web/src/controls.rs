@@ -1,7 +1,7 @@
 //! Sliders, choices and notices. All are the browser's own controls, so keys and touch work.
 
 use leptos::prelude::*;
-use web_sys::HtmlInputElement;
+use web_sys::{HtmlInputElement, PointerEvent};
 
 use crate::link::Binding;
 
@@ -113,6 +113,14 @@ pub fn button(name: &'static str, is_spent: Signal<bool>, press: Callback<()>) -
         }
     };
     view! { <button aria-disabled=move || is_spent.get().to_string() on:click=click>{name}</button> }
+}
+
+/// Whether a pointer that went down at `start` is a finger that may be scrolling the page.
+pub fn may_be_scrolling(start: [i32; 2], event: &PointerEvent) -> bool {
+    /// As in `sliders.js`.
+    const SLACK_PIXELS: u32 = 8;
+    let [across, down] = [event.screen_x().abs_diff(start[0]), event.screen_y().abs_diff(start[1])];
+    event.pointer_type() == "touch" && across <= down.max(SLACK_PIXELS)
 }
 
 /// Says what went wrong, while there is something to say.

@@ -27,9 +27,9 @@ pub trait Settings:
 pub fn address() -> (String, String) {
     let mut fragment = window().location().hash().unwrap_or_default().replace("&amp;", "&");
     // Some mail systems escape a whole link once more.
-    if !fragment.contains('?') {
+    if !fragment.contains('=') {
         for (escape, sign) in [("%2F", "/"), ("%3F", "?"), ("%3D", "="), ("%26", "&")] {
-            fragment = fragment.replace(escape, sign);
+            fragment = fragment.replace(escape, sign).replace(&escape.to_ascii_lowercase(), sign);
         }
     }
     let mut parts = fragment.trim_start_matches(['#', '/']).split(['?', '&']);

@@ -304,7 +304,10 @@ fn a_setting_parts_runs_only_where_the_methods_share_it() {
 #[test]
 fn the_seed_or_fold_that_varies_pairs_the_runs() {
     check(&[
-        ("method,seed,fold,acc|sgd,42,0,0.5|sgd,42,1,0.6|sam,42,0,0.7|sam,42,1,0.9", FOUR),
+        (
+            "method,seed,fold,acc|sgd,42,0,0.5|sgd,42,1,0.6|sam,42,0,0.7|sam,42,1,0.9",
+            "sgd fold 0 0.5; sgd fold 1 0.6; sam fold 0 0.7; sam fold 1 0.9",
+        ),
         ("method,split,acc|sgd,0,0.5|sgd,1,0.6|sam,0,0.7|sam,1,0.9", FOUR),
         ("method,data_seed,init_seed,acc|sgd,7,0,0.5|sgd,7,1,0.6|sam,7,0,0.7|sam,7,1,0.9", FOUR),
         ("method,data_seed,seed,acc|sgd,7,0,0.5|sgd,8,1,0.6|sam,7,0,0.7|sam,8,1,0.9", FOUR),

@@ -205,6 +205,8 @@ fn run_in(
 ) -> Result<Run> {
     let cell = |role| roles.one(role).map_or(Ok(String::new()), |it| name(&it.text(row)));
     let (seed, status) = (cell(Role::Seed)?, cell(Role::Status)?);
+    let is_fold = roles.one(Role::Seed).is_some_and(|it| it.is("fold")) && !is_void(&seed);
+    let seed = if is_fold { format!("{}{seed}", Seed::FOLD) } else { seed };
     let names = Status::ALL.map(Status::name).join(", ");
     let known = status_named(&status).or(status.is_empty().then_some(Status::Finished));
     require!(known.is_some(), "has the status `{status}`; choose from {names}, or use --ignore");

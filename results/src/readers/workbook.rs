@@ -41,7 +41,7 @@ pub(super) fn read(bytes: &[u8], wanted: Option<&str>) -> Result<String> {
     let is_ods = archive.index_for_name("content.xml").is_some();
     require!(
         is_workbook(bytes),
-        "it is a ZIP archive, but no workbook\n  Unpack it, or save its numbers as CSV or .npy."
+        "it is a ZIP archive, but no workbook\n  Unpack it, or save its numbers as CSV or .npy. If it holds logits, `report` compares those."
     );
     let mut weight = 0.0;
     for index in 0..archive.len() {

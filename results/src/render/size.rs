@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::part::Part;
 use super::words::{counted, thousands};
-use crate::runs::{Run, Status, group_by};
+use crate::runs::{Run, Seed, Status, group_by};
 use crate::spelling::{is_among, plain_name};
 use crate::titles;
 
@@ -109,7 +109,9 @@ impl Part<'_> {
         let seeds = |arm: &Vec<&&Run>| {
             BTreeSet::from_iter(arm.iter().map(|run| run.seed_and_example().0)).len()
         };
-        let (seeds, runs) = (range(arms.iter().map(seeds), "seed")?, arms.iter().map(Vec::len));
+        let is_fold = |run: &&Run| run.which().starts_with(Seed::FOLD);
+        let noun = if finished.clone().all(is_fold) { "fold" } else { "seed" };
+        let (seeds, runs) = (range(arms.iter().map(seeds), noun)?, arms.iter().map(Vec::len));
         let each = if arms.len() > 1 { " per method" } else { "" };
         Some(if finished.clone().any(|run| run.seed_and_example().1.is_some()) {
             format!("{}{each}, from {seeds}", range(runs, "leave-one-out run")?)

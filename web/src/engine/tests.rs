@@ -30,7 +30,7 @@ fn boundary(shape: Shape, lr: f64) -> Scene {
 
 /// A fresh engine's answer, as from a worker that has not met this race.
 fn leg(race: &Race, place: usize, from: Option<Standing>, strides: u32) -> Arrival {
-    let scene = Scene::Race(Leg { race: race.clone(), place, from });
+    let scene = Scene::Race(Leg { race: race.clone(), place, from }.into());
     let request = Request { frame: strides, ..Request::of(scene, 0.0) };
     let reply = block_on(Engine::on_cpu().answer(&request, &FASHION.map(Vec::from)));
     let Ok(Picture::Race(arrival)) = reply else { panic!("{reply:?}") };

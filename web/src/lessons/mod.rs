@@ -49,7 +49,7 @@ pub enum Scene {
     Rescale(rescale::Scene),
     Batch(batch::Scene),
     Surface(surface::Scene),
-    Race(race::Leg),
+    Race(Box<race::Leg>),
     Verdict(race::Picture),
     Logits(logits::Scene),
     ResultPage(result_page::Scene),

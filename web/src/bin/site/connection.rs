@@ -5,6 +5,13 @@ use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessageEvent, Worker};
 
+#[wasm_bindgen]
+extern "C" {
+    /// In `workers.js`.
+    #[wasm_bindgen(catch, js_name = startWorker)]
+    fn start_worker() -> Result<Worker, JsValue>;
+}
+
 /// A picture, or a message for the visitor.
 pub type Reply = Result<Picture, String>;
 
@@ -32,7 +39,7 @@ impl Connection {
                 }
             });
         });
-        let worker = Worker::new("start-worker.js").ok()?;
+        let worker = start_worker().ok()?;
         worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
         worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
         Some(Self { worker, _listener: listener })

@@ -1,9 +1,14 @@
-//! The reader's place on a page, which the history keeps while they follow a link.
+//! What a tab keeps for its reader, such as their place on a page while they follow a link.
 
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::{Element, FocusOptions, HtmlElement, MouseEvent};
+use web_sys::{Element, FocusOptions, HtmlElement, MouseEvent, Storage};
+
+/// It lasts until the tab is closed. A browser may refuse it.
+pub fn tab_storage() -> Option<Storage> {
+    window().session_storage().ok()?
+}
 
 /// If the `click` is on a link, notes how far the page has scrolled, and which link that is.
 pub fn keep(click: &MouseEvent) -> Option<()> {

@@ -79,8 +79,8 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
     let latest = RwSignal::new(Offer::default());
     let take = move |given: Vec<File>| {
         let count = latest.try_with_untracked(|it| it.count)?;
-        // A link's answers are for the first file. Later ones were about another file.
-        if count > 0 {
+        // A link's answers are for the first file. Any that have met a file were about that one.
+        if count > 0 || settings.read_untracked().have_met_a_file() {
             settings.update(Settings::forget_answers);
         }
         let (offer, chosen) = Offer::of(count + 1, given);
@@ -88,6 +88,7 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
         latest.set(offer);
         document().get_element_by_id("own").map(|it| it.scroll_into_view())
     };
+    Effect::new(move |_| (latest.read().count > 0).then(|| settings.read().note_a_file()));
     let choose = move |event| {
         let input = event_target::<HtmlInputElement>(&event);
         input.files().filter(|it| it.length() > 0).and_then(|it| take(listed(&it)));
@@ -133,11 +134,7 @@ pub fn view(settings: RwSignal<Settings>) -> impl IntoView {
         (Offer { read, unread, .. }, false) => format!("{read}. Not read: {unread}."),
     };
     // Answers that came with a link must not act unseen.
-    let has_answers = settings.with_untracked(|it| {
-        let mut plain = it.clone();
-        plain.forget_answers();
-        plain != *it
-    });
+    let has_answers = settings.read_untracked().answers() != Settings::default().answers();
     view! {
         <h2 id="own">"Shake your own model"</h2>
         <div class="stage">

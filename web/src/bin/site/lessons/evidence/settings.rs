@@ -5,6 +5,7 @@ use flatlab_web::link;
 use serde::{Deserialize, Serialize};
 
 use crate::parts::NOISES;
+use crate::place::tab_storage;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -65,7 +66,25 @@ impl Default for Settings {
     }
 }
 
+/// Under this key the tab keeps the answers with which it last read a file, across Back and a reload.
+const USED: &str = "flatlab answers";
+
 impl Settings {
+    /// All that is said of how to read a file.
+    pub fn answers(&self) -> String {
+        let Self { claim, without, seed, noise, .. } = Self::default();
+        link::fragment("", &Self { claim, without, seed, noise, ..self.clone() })
+            .unwrap_or_default()
+    }
+
+    pub fn note_a_file(&self) -> Option<()> {
+        tab_storage()?.set_item(USED, &self.answers()).ok()
+    }
+
+    pub fn have_met_a_file(&self) -> bool {
+        tab_storage().and_then(|it| it.get_item(USED).ok()?) == Some(self.answers())
+    }
+
     /// Drops what was said of how to read a file.
     pub fn forget_answers(&mut self) {
         let Self { claim, without, seed, noise, .. } = *self;

@@ -28,6 +28,8 @@ struct Job {
 struct Worker {
     connection: Option<Connection>,
     job: Option<Job>,
+    /// It gets no more legs until the race starts again.
+    has_failed: bool,
 }
 
 struct State {
@@ -73,6 +75,7 @@ impl Crew {
     fn restart(self, scene: race::Scene) {
         self.state.update_value(|state| {
             state.field.forget();
+            state.workers.iter_mut().for_each(|it| it.has_failed = false);
             (state.field, state.round) = (Field::resumed(scene), state.round + 1);
         });
         self.problem.set(None);
@@ -94,7 +97,7 @@ impl Crew {
         let mut state = self.state.write_value();
         let State { field, round, workers, drawn_at } = &mut *state;
         let pngs = FASHION_PNGS.into_iter().filter(|_| field.scene.shape.is_none());
-        while let Some(idle) = workers.iter().position(|it| it.job.is_none()) {
+        while let Some(idle) = workers.iter().position(|it| it.job.is_none() && !it.has_failed) {
             let jobs = workers.iter().flat_map(|it| &it.job).filter(|it| it.round == *round);
             let under_way = Vec::from_iter(jobs.map(|it| it.place));
             let next = field.next(self.playing.get_untracked(), &under_way);
@@ -106,7 +109,7 @@ impl Crew {
             if worker.connection.is_none() {
                 worker.connection = Connection::open(move |reply| self.receive(idle, reply));
             }
-            let request = Request { frame, ..Request::of(Scene::Race(leg), 0.0) };
+            let request = Request { frame, ..Request::of(Scene::Race(leg.into()), 0.0) };
             match Connection::send(&worker.connection, &request, pngs.clone().map(JsValue::from)) {
                 Ok(()) => worker.job = Some(Job { round: *round, place, began: Date::now() }),
                 Err(cause) => self.problem.set(stopped(cause).err()),
@@ -126,16 +129,21 @@ impl Crew {
         let State { field, round, workers, .. } = &mut *state;
         let busy = workers.iter().filter(|it| it.job.is_some()).count();
         let job = workers[worker].job.take().filter(|it| it.round == *round);
-        // The next leg gets a fresh worker.
-        workers[worker].connection.take_if(|_| reply.is_err());
-        match (job, reply.unwrap_or_else(stopped)) {
-            (Some(job), Ok(Picture::Race(arrival))) => {
+        if reply.is_err() {
+            workers[worker] = Worker { has_failed: true, ..Worker::default() };
+        }
+        match (job, reply) {
+            (Some(job), Ok(Ok(Picture::Race(arrival)))) => {
                 let seconds = (Date::now() - job.began) / 1000.0 / busy as f64;
                 let weight = if arrival.standing.run.history.len() > 1 { 0.1 } else { 0.5 };
                 self.seconds_a_leg.update_untracked(|it| *it += weight * (seconds - *it));
                 field.arrive(job.place, arrival);
             }
-            (Some(_), Err(cause)) => self.problem.set(Some(cause)),
+            (Some(_), Ok(Err(cause))) => self.problem.set(Some(cause)),
+            // Until then the others take its legs, as where a phone has no memory for them all.
+            (_, Err(cause)) if workers.iter().all(|it| it.has_failed) => {
+                self.problem.set(stopped(cause).err().map(|it| it + " Reload the page to resume."));
+            }
             _ => {}
         }
         drop(state);

@@ -4,11 +4,8 @@
 
 use flatlab_web::lessons::race::{Scene, Standing};
 use leptos::prelude::window;
-use web_sys::Storage;
 
-fn storage() -> Option<Storage> {
-    window().session_storage().ok()?
-}
+use crate::place::tab_storage;
 
 /// Another copy of the site, or another release, has records of its own.
 fn key(place: usize) -> String {
@@ -18,16 +15,17 @@ fn key(place: usize) -> String {
 
 pub fn save(scene: &Scene, place: usize, standing: &Standing) -> Option<()> {
     let bytes = postcard::to_allocvec(&(scene, standing)).ok()?;
-    storage()?.set_item(&key(place), &String::from_iter(bytes.into_iter().map(char::from))).ok()
+    tab_storage()?.set_item(&key(place), &String::from_iter(bytes.into_iter().map(char::from))).ok()
 }
 
 /// The run at that `place`, if its record is of this `scene`.
 pub fn load(scene: &Scene, place: usize) -> Option<Standing> {
-    let bytes = Vec::from_iter(storage()?.get_item(&key(place)).ok()??.chars().map(|it| it as u8));
+    let bytes =
+        Vec::from_iter(tab_storage()?.get_item(&key(place)).ok()??.chars().map(|it| it as u8));
     let (saved, standing): (Scene, Standing) = postcard::from_bytes(&bytes).ok()?;
     (saved == *scene).then_some(standing)
 }
 
 pub fn forget(place: usize) -> Option<()> {
-    storage()?.remove_item(&key(place)).ok()
+    tab_storage()?.remove_item(&key(place)).ok()
 }

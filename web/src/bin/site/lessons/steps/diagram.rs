@@ -138,6 +138,12 @@ impl Diagram {
             ]);
             Some(())
         };
+        let start = StoredValue::new([0; 2]);
+        let drag = move |event: PointerEvent| {
+            if event.buttons() == 1 && !controls::may_be_scrolling(start.get_value(), &event) {
+                point(&event);
+            }
+        };
         let press = move |event: KeyboardEvent| {
             let (window, lr) = (self.window.get(), self.settings.read().lr);
             let [across, up] = [window.lr, window.w].map(|[low, high]| STRIDE * (high - low));
@@ -169,7 +175,8 @@ impl Diagram {
                         and plus and minus zoom there."
                     aria-busy=move || drawn.with(|it| it.1.len() < it.0.rates).to_string()
                     on:click=move |event| _ = point(&event)
-                    on:pointermove=move |event: PointerEvent| _ = (event.buttons() == 1).then(|| point(&event))
+                    on:pointerdown=move |event| start.set_value([event.screen_x(), event.screen_y()])
+                    on:pointermove=drag
                     on:keydown=press
                 >
                     <Raster pixels=Signal::derive(move || drawn.with(|it| bifurcation::pixels(&it.0, &it.1, PAGE_PIXELS))) />

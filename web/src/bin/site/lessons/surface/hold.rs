@@ -1,5 +1,6 @@
 //! A surface that the visitor turns, with a point that they drag: by mouse, touch or keys.
 
+use flatlab_web::controls::may_be_scrolling;
 use leptos::html::Div;
 use leptos::prelude::*;
 use web_sys::{Element, KeyboardEvent, PointerEvent};
@@ -17,8 +18,8 @@ const DRAG_TURN: f64 = 180.0;
 #[derive(Clone, Copy)]
 enum Grip {
     Point,
-    /// With the pointer's place, and the settings, at that time.
-    Surface(f32, Settings),
+    /// With the pointer's place on the screen and across the drawing, and the settings, at that time.
+    Surface([i32; 2], f32, Settings),
 }
 
 /// `surface` has the losses, and the one that is drawn tallest. `shown` is what is drawn, and `set` is
@@ -49,7 +50,8 @@ pub fn view(
     let take_hold = move |event: PointerEvent| {
         let target = event_target::<Element>(&event);
         _ = target.set_pointer_capture(event.pointer_id());
-        let surface = Grip::Surface(in_drawing(&event)?[0], shown.get());
+        let start = [event.screen_x(), event.screen_y()];
+        let surface = Grip::Surface(start, in_drawing(&event)?[0], shown.get());
         grip.set_value(Some(if target.class_name() == "handle" { Grip::Point } else { surface }));
         Some(())
     };
@@ -62,7 +64,8 @@ pub fn view(
                 let relief = Relief { losses: &losses, top, turn: turn.get() };
                 settings.move_to(relief.place_at(at, settings.place()));
             }
-            Grip::Surface(from, began) => {
+            Grip::Surface(start, ..) if may_be_scrolling(start, &event) => return None,
+            Grip::Surface(_, from, began) => {
                 settings = began;
                 settings.turn_by(DRAG_TURN * f64::from((at[0] - from) / SIZE[0]) % 360.0);
             }
