@@ -74,9 +74,8 @@ fn the_software_adapter_has_nvidias_fragment_except_through_wgsl() {
     }
     let mut kernels = ConvKernel::offered(&device(), true).into_iter();
     let kernel = kernels.find(|kernel| kernel.fragment == Some([16; 3])).unwrap();
-    let mut case = case(SHAPES[2], KERNELS[2]);
-    case.layer.half = true;
-    assert_eq!(case.twin(kernel, &device()).is_err(), is_wgsl());
+    let size = case(SHAPES[2], KERNELS[2]).layer.geometry;
+    assert_eq!(crate::trial::verify(kernel, [size], true, &device()).is_err(), is_wgsl());
 }
 
 #[test]
