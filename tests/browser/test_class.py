@@ -8,6 +8,7 @@ from browser import figure, settle
 from playwright.sync_api import expect
 from reading import PHONE, choose, go, press, shown, table
 
+FAIL = "() => { onmessage = () => postMessage('out of memory') }"
 QUICK_RACE = "race?v=1&data=moons&seeds=2"
 
 
@@ -194,11 +195,11 @@ def test_a_race_has_the_same_figures_on_any_number_of_workers_and_across_a_reloa
 def test_the_other_workers_take_over_from_one_that_fails(visit):
     page = with_cores(visit, 2)
     press(page, "Step")
-    page.workers[0].evaluate("onmessage = () => postMessage('out of memory')")
+    page.workers[0].evaluate(FAIL)
     press(page, "Step", 2)
     expect(page.locator(".progress")).to_have_text("Epoch 15 of 200")
     expect(page.locator(".notice")).to_have_count(0)
-    page.workers[-1].evaluate("onmessage = () => postMessage('out of memory')")
+    page.workers[-1].evaluate(FAIL)
     press(page, "Step")
     expect(page.locator(".notice")).to_contain_text("out of memory. Reload the page to resume.")
 

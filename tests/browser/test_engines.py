@@ -116,7 +116,9 @@ def test_a_finger_holds_the_surface_and_sets_a_slider_only_sideways(driver, base
     until(driver, "return !location.hash.includes('rho=0.05')")
 
 
-def test_a_race_goes_on_in_a_hidden_tab_and_survives_a_reload(driver, base):
+def test_a_race_goes_on_in_a_hidden_tab(driver, base):
+    if driver.engine == "webkit":
+        pytest.skip("WebKitGTK's driver never hides a tab")
     driver.get(f"{base}#/race?v=1&data=moons&seeds=2")
     wait_for(driver, ".result", "SAM")
     driver.execute_script("""const progress = document.querySelector(".progress");
@@ -131,6 +133,13 @@ def test_a_race_goes_on_in_a_hidden_tab_and_survives_a_reload(driver, base):
     assert until(driver, "return localStorage.ended") == "hidden"
     driver.close()
     driver.switch_to.window(racing)
+
+
+def test_a_race_survives_a_reload(driver, base):
+    driver.get(f"{base}#/race?v=1&data=clusters&seeds=2")
+    driver.refresh()
+    wait_for(driver, ".progress", "Finished")
+    wait_for(driver, ".result", "SAM")
     said = "return document.querySelector('.result').innerText"
     verdict = until(driver, said)
     driver.refresh()

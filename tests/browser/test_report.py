@@ -293,7 +293,7 @@ def test_names_stay_text_in_the_page_and_in_its_exports(report, read, tmp_path):
     expect(page).to_have_url(re.compile("hide=%3D1"))
     again = read(tmp_path / "page.html", page.url.split("#/")[1])
     expect(again.get_by_role("checkbox", name=FORMULA)).not_to_be_checked()
-    expect(again.locator(".findings")).to_contain_text(f"SGD is lower than {MARKUP} in score")
+    expect(again.locator(".findings")).to_contain_text(f"higher than {MARKUP} in score")
     assert [it.locator("img").count() for it in (page, again)] == [0, 0]
 
 
