@@ -185,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time the Hessian's measures beside peers.")
     parser.add_argument("--images", type=int, default=16)
     parser.add_argument("--batch-size", type=int, default=8)
-    parser.add_argument("--iterations", type=int, default=8, help="of Lanczos's method")
+    parser.add_argument("--iterations", type=int, default=16, help="of Lanczos's method")
     parser.add_argument("--probes", type=int, default=8, help="of the trace")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--tool", help=argparse.SUPPRESS)

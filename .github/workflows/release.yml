@@ -76,6 +76,7 @@ jobs:
       - name: Install it, and run the README's example elsewhere
         run: |
           python -m pip install dist/*.whl
+          # shellcheck disable=SC2016
           sed -n '/^```python/,/^```$/{/^```/!p;}' README.md >"$RUNNER_TEMP/example.py"
           cd "$RUNNER_TEMP"
           python -X utf8 example.py
