@@ -1,6 +1,6 @@
 """Times the top eigenvalue and the trace of a ResNet-18's Hessian, in flatlab and in three peers.
 
-Usage, on Linux, in an environment with the package flatlab and scripts/hessian_peers.txt:
+Usage, on Linux, after `pip install ./python -r scripts/hessian_peers.txt`:
     python scripts/bench_hessian.py [--images N] [--batch-size N]
 
 Each tool runs in a process of its own. Accuracy is held equal: every trace is Hutchinson's, from
@@ -58,7 +58,15 @@ class Meter:
 def with_flatlab(model: nn.Module, data: Batches, job: Job, meter: Meter) -> tuple[float, float]:
     kind = import_module("flatlab._sharpness.hessian").Hessian
     meter.before(kind, "times", meter.count)
-    meter.before(kind, "quadratic_forms", meter.begin_trace)
+    measures: Any = import_module("flatlab._sharpness.measures")
+    lanczos = measures.lanczos
+
+    def then_trace(*arguments: Any) -> Any:
+        ends = lanczos(*arguments)
+        meter.begin_trace()
+        return ends
+
+    measures.lanczos = then_trace
     found = flatlab.sharpness(
         model, data, "hessian", iterations=job.iterations, samples=job.probes, progress=False
     )
@@ -72,7 +80,8 @@ def with_pyhessian(model: nn.Module, data: Batches, job: Job, meter: Meter) -> t
     # Given a lone batch as such, it keeps that batch's graph.
     source = {"data": data[0]} if len(data) == 1 else {"dataloader": data}
     hessian = module.hessian(model, cross_entropy, cuda=False, **source)
-    top = hessian.eigenvalues(tol=TOLERANCE)[0][0]
+    # Its tolerance is on the change in one iteration, and at 1% it stops several percent short.
+    top = hessian.eigenvalues(tol=TOLERANCE / 10)[0][0]
     meter.begin_trace()
     samples = hessian.trace(maxIter=job.probes, tol=-float("inf"))
     return top, sum(samples) / len(samples)
