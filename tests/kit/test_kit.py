@@ -45,7 +45,7 @@ def packed(tmp_path_factory):
 
 class Machine:
     def __init__(self, folder, kit):
-        self.folder = folder
+        self.folder, self.libraries = folder, f"{folder}/lib"
         for name in ["bin", "lib", "tmp"]:
             (folder / name).mkdir()
         for part in kit.iterdir():
@@ -60,11 +60,13 @@ case $1 in *=uuid*) echo 'GPU-1, {row}' ;; *) echo '{row}' ;; esac""")
     def has_lavapipe_without_a_manifest(self):
         (self.folder / "lib" / LAVAPIPE.name).write_bytes(b"no library")
         (self.folder / "lib" / f"{LAVAPIPE.name}.1").symlink_to(LAVAPIPE)
+        # Through a link it does not find its own LLVM.
+        self.libraries += f":{LAVAPIPE.parent}"
 
     def start(self, flags):
         environment = {
             "PATH": f"{self.folder}/bin:/usr/bin:/bin",
-            "LD_LIBRARY_PATH": f"{self.folder}/lib",
+            "LD_LIBRARY_PATH": self.libraries,
             "TMPDIR": f"{self.folder}/tmp",
             "VK_DRIVER_FILES": f"{self.folder}/none.json",
             "LP_NUM_THREADS": "1",
