@@ -69,6 +69,8 @@ def plan(
         arguments = flatlab(command, "--data", data, "--out", str(folder), on=on)
         return Trial(group, f"on {on}", arguments, weight, folder, fastest)
 
+    # At the usual rate, rounding alone can part two short runs by a tenth of their loss.
+    subset = f"{size.subset} --lr 0.005"
     peer = ["--pytorch", python] if python else []
     profile = "bench --profile --method fsfp --precision mixed --kernel"
     # PyTorch has been timed by then, so here it is `false`, which fails at once.
@@ -81,8 +83,8 @@ def plan(
         Trial("speed", "", flatlab("bench --precision mixed", *peer), 3, takes_fastest=True),
         Trial("check", "", check, 5, takes_fastest=True),
         training("train", device, f"{size.whole} --precision mixed", 4),
-        training("follow", device, f"{size.subset} --precision mixed", 1, fastest=True),
-        training("follow", "cpu", size.subset, 1),
+        training("follow", device, f"{subset} --precision mixed", 1, fastest=True),
+        training("follow", "cpu", subset, 1),
     ]
 
 
