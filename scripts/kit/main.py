@@ -71,7 +71,9 @@ def reach_device(flags: argparse.Namespace, work: Path, clock: Clock, report: Re
         )
     report.write()
     wanted = "gpu:0" if flags.device == "gpu" else flags.device
-    search = Search(work, wanted, clock, {**os.environ, "FLATLAB_CACHE": str(work / "cache")})
+    # PyTorch leaves a folder of its own in TMPDIR.
+    own = {"FLATLAB_CACHE": str(work / "cache"), "TMPDIR": str(work)}
+    search = Search(work, wanted, clock, {**os.environ, **own})
     missing = search.find()
     report.machine["Vulkan"] = " ".join(search.notes) or None
     if missing:

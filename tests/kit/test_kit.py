@@ -150,4 +150,4 @@ def test_a_whole_rehearsal(machine):
     assert "Fashion" not in report
     *_, on_adapter, on_cpu = map(json.loads, re.findall(r"(?m)^    ([\[{].*)", report))
     for ours, theirs in zip(on_adapter, on_cpu, strict=True):
-        assert ours["train_loss"] == pytest.approx(theirs["train_loss"], rel=0.05)
+        assert ours["train_loss"] == pytest.approx(theirs["train_loss"], rel=0.005)
