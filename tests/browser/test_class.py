@@ -247,6 +247,7 @@ def test_a_surface_turns_and_its_point_moves_by_touch_and_by_keys(visit):
         bowls.last.press(key)
     expect(page).to_have_url(re.compile(r"x=0.05&y=-0.1&turn=20"))
     choose(page, "Moons")
+    expect(page).to_have_url(re.compile("points=moons"))
     assert figure(
         visit(page.url.split("#/")[1]).locator(".twins figure").first, "Training loss"
     ) == (losses.first.inner_text())
