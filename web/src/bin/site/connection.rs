@@ -16,8 +16,8 @@ extern "C" {
 pub type Reply = Result<Picture, String>;
 
 /// What the visitor is told of a worker that has failed.
-pub fn stopped(cause: String) -> Reply {
-    Err(format!("The computation stopped: {cause}."))
+pub fn stopped(cause: String) -> String {
+    format!("The computation stopped: {cause}.")
 }
 
 /// A worker, which stops when this is dropped.

@@ -1,6 +1,8 @@
-//! The shades of a loss surface, by how far the loss has risen from its middle.
+//! How a loss surface is shown: in shades, by how far the loss has risen from its middle, and as a table.
 
+use flatlab_results::chart::Rows;
 use flatlab_results::colour::Colour;
+use flatlab_results::digits::figure;
 use leptos::prelude::*;
 
 /// The shade changes where the loss has risen by each of these.
@@ -22,4 +24,20 @@ pub fn key() -> impl IntoView {
         view! { <span style=format!("--shade:{}", shade(band + 1))>{rise.to_string()}</span> }
     };
     view! { <p class="key soft">"Rise (nats)"{RISES.iter().enumerate().map(swatch).collect_view()}</p> }
+}
+
+/// Every fifth node of a square of `losses`, whose rows and columns both lie at those `offsets`.
+pub fn rows(offsets: &[f64], losses: &[f64]) -> Rows {
+    let (nodes, offsets) = (offsets.len(), offsets.iter().step_by(5));
+    let row = |(losses, offset): (&[f64], &f64)| {
+        [offset.to_string()]
+            .into_iter()
+            .chain(losses.iter().step_by(5).map(|&it| figure(it)))
+            .collect()
+    };
+    let header = offsets.clone().map(|it| format!("First {it}"));
+    Rows {
+        header: ["Second".into()].into_iter().chain(header).collect(),
+        body: losses.chunks(nodes).step_by(5).zip(offsets).map(row).collect(),
+    }
 }

@@ -47,7 +47,7 @@ impl Training {
         let receive = move |reply: Result<Reply, String>| {
             has_failed.set_value(reply.is_err());
             if let Some(request) = sent.try_update(Option::take).flatten() {
-                training.receive(request, reply.unwrap_or_else(stopped));
+                training.receive(request, reply.map_err(stopped).flatten());
             }
         };
         Effect::new(move |_| {

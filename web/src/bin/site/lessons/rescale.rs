@@ -1,8 +1,8 @@
 //! One function, with many sharpnesses.
 
-use flatlab_results::chart::{Axis, Kind, Mark, Pixels, Plot, Rows};
+use flatlab_results::chart::{Axis, Kind, Mark, Pixels, Plot};
 use flatlab_results::colour::{Colour, GREY, ORANGE, PURPLE, RED};
-use flatlab_results::digits::{figure, significant};
+use flatlab_results::digits::significant;
 use flatlab_web::bind;
 use flatlab_web::chart::Chart;
 use flatlab_web::controls::{Choice, Notice, Seed, Slider, Stops, within};
@@ -65,21 +65,6 @@ fn surface(picture: &Picture) -> Pixels {
         let root = interpolate(nodes, shares, |node| roots[node]);
         (contours::shade_of(root * root), 1.0)
     })
-}
-
-fn surface_rows(picture: Picture) -> Rows {
-    let (nodes, offsets) = (picture.offsets.len(), picture.offsets.iter().step_by(5));
-    let row = |(losses, offset): (&[f64], &f64)| {
-        [offset.to_string()]
-            .into_iter()
-            .chain(losses.iter().step_by(5).map(|&it| figure(it)))
-            .collect()
-    };
-    let header = offsets.clone().map(|it| format!("First {it}"));
-    Rows {
-        header: ["Second".into()].into_iter().chain(header).collect(),
-        body: picture.surface.chunks(nodes).step_by(5).zip(offsets).map(row).collect(),
-    }
 }
 
 fn sweep(picture: &Picture) -> Plot {
@@ -155,7 +140,7 @@ fn view() -> AnyView {
                     {contours::key()}
                     <AsTable
                         title="The loss around its weights"
-                        rows=Signal::derive(move || picture.get().map(surface_rows).unwrap_or_default())
+                        rows=Signal::derive(move || picture.get().map(|it| contours::rows(&it.offsets, &it.surface)).unwrap_or_default())
                     />
                 </figure>
             </div>

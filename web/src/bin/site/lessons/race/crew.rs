@@ -112,7 +112,7 @@ impl Crew {
             let request = Request { frame, ..Request::of(Scene::Race(leg.into()), 0.0) };
             match Connection::send(&worker.connection, &request, pngs.clone().map(JsValue::from)) {
                 Ok(()) => worker.job = Some(Job { round: *round, place, began: Date::now() }),
-                Err(cause) => self.problem.set(stopped(cause).err()),
+                Err(cause) => self.problem.set(Some(stopped(cause))),
             }
         }
         let is_busy = workers.iter().any(|it| it.job.is_some());
@@ -142,7 +142,7 @@ impl Crew {
             (Some(_), Ok(Err(cause))) => self.problem.set(Some(cause)),
             // Until then the others take its legs, as where a phone has no memory for them all.
             (_, Err(cause)) if workers.iter().all(|it| it.has_failed) => {
-                self.problem.set(stopped(cause).err().map(|it| it + " Reload the page to resume."));
+                self.problem.set(Some(stopped(cause) + " Reload the page to resume."));
             }
             _ => {}
         }

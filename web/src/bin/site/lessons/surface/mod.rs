@@ -40,19 +40,10 @@ fn top(picture: &Picture) -> f32 {
     picture.minima.iter().flat_map(|it| &it.losses).fold(f32::MIN_POSITIVE, |top, &it| top.max(it))
 }
 
-/// Every fifth node.
 fn rows(losses: &[f32]) -> Rows {
-    let offset = |node: usize| (REACH * (2.0 * node as f64 / (NODES - 1) as f64 - 1.0)).to_string();
-    let nodes = (0..NODES).step_by(5);
-    let row = |y: usize| {
-        let cells = nodes.clone().map(|x| figure(losses[y * NODES + x].into()));
-        [offset(y)].into_iter().chain(cells).collect()
-    };
-    let header = nodes.clone().map(|x| format!("First {}", offset(x)));
-    Rows {
-        header: ["Second".into()].into_iter().chain(header).collect(),
-        body: nodes.clone().map(row).collect(),
-    }
+    let offset = |node: usize| REACH * (2.0 * node as f64 / (NODES - 1) as f64 - 1.0);
+    let losses = Vec::from_iter(losses.iter().copied().map(f64::from));
+    contours::rows(&Vec::from_iter((0..NODES).map(offset)), &losses)
 }
 
 fn view() -> AnyView {
