@@ -1,8 +1,8 @@
 """Times training, evaluation and sharpness beside PyTorch on the CPU, and reads their peak memory.
 
 Usage, on an idle Linux machine: python scripts/bench_training.py target/release/flatlab [PART...]
-The parts are steps, methods, measures, memory and growth. The two sides take turns, and every
-figure is a median over the rounds.
+The parts are steps, networks, methods, measures, memory and growth. The two sides take turns, and
+every figure is a median over the rounds.
 """
 
 import json
@@ -22,6 +22,8 @@ from bench_measures import run
 ROUNDS, BATCH = 3, 128
 # Each model's width, and the steps that are timed in a round.
 MODELS = {"resnet8": (16, 20), "resnet18": (64, 2), "resnet50": (64, 1)}
+# These are only timed.
+OTHERS = {"wrn16-4": 3, "preact-resnet18": 2, "vit-tiny": 2}
 IMAGES, DRAWS = 512, 3
 PEER = [sys.executable, str(Path(__file__).resolve().with_name("pytorch_peer.py"))]
 
@@ -48,26 +50,31 @@ def train(flatlab: str, model: str, steps: int) -> tuple[float, int]:
     return steps * BATCH / json.loads(last)["seconds"], memory
 
 
+def beside_pytorch(flatlab: str, model: str, count: int) -> tuple[list[float], str]:
+    """flatlab's speed in each round, and a line on both sides'."""
+    flags = [f"--model={model}", f"--steps={count}", "--method=sgd"]
+    command = bench(flatlab, *flags, f"--pytorch={sys.executable}")
+    rounds = [output(command)["results"][0] for _ in range(ROUNDS)]
+    keys = ("images_per_second", "pytorch_images_per_second", "speed_relative_to_pytorch")
+    ours, theirs, ratios = ([result[key] for result in rounds] for key in keys)
+    speeds = f"{spread(ours, 1)} images/s, PyTorch {spread(theirs, 1)}"
+    return ours, f"{model}: {speeds}: {spread(ratios)}×"
+
+
+def networks(flatlab: str) -> None:
+    for model, count in OTHERS.items():
+        print(beside_pytorch(flatlab, model, count)[1], flush=True)
+
+
 def steps(flatlab: str) -> None:
     for model, (width, count) in MODELS.items():
-        flags = [f"--model={model}", f"--steps={count}", "--method=sgd"]
-        command = bench(flatlab, *flags, f"--pytorch={sys.executable}")
-        rounds = [output(command)["results"][0] for _ in range(ROUNDS)]
-        ours, theirs, ratios = (
-            [result[key] for result in rounds]
-            for key in (
-                "images_per_second",
-                "pytorch_images_per_second",
-                "speed_relative_to_pytorch",
-            )
-        )
+        ours, line = beside_pytorch(flatlab, model, count)
         peak = output([*PEER, "peak", model, str(width)])
         shares = {
             key: statistics.median(ours) * work / peak["peak"] for key, work in peak["work"].items()
         }
         print(
-            f"{model}: {spread(ours, 1)} images/s, PyTorch {spread(theirs, 1)}: {spread(ratios)}×; "
-            f"of a peak of {peak['peak'] / 1e9:.0f} GFLOP/s, {shares['done']:.0%} as done, "
+            f"{line}; of a peak of {peak['peak'] / 1e9:.0f} GFLOP/s, {shares['done']:.0%} as done, "
             f"{shares['direct']:.0%} counted as direct convolutions"
         )
 
@@ -120,7 +127,7 @@ def growth(flatlab: str) -> None:
         print(f"resnet18, width {width}, batch {batch}: {batch / speed:.2f} s, {peak / 1e9:.2f} GB")
 
 
-PARTS: list[Callable[[str], None]] = [steps, methods, measures, memory, growth]
+PARTS: list[Callable[[str], None]] = [steps, networks, methods, measures, memory, growth]
 
 
 def main() -> None:

@@ -30,4 +30,5 @@ mod stored_runs;
 mod studies;
 mod tables;
 mod training;
+mod tuning;
 mod weights;

@@ -29,8 +29,10 @@ fn signal(child: &Child, name: &str) {
 #[test]
 fn a_run_killed_again_and_again_equals_the_unbroken_one_bit_for_bit() {
     let lab = Lab::with_data();
-    for method in ["fsfp", "sam"] {
-        let line = |out: &str| long_run(&format!("--method {method} --out {method}-{out}"));
+    let everything = "--sam-batch 3 --optimizer adamw --warmup 3 --clip-norm 1 --cutout 8 --mixup 0.4 \
+                      --label-smoothing 0.1 --validation 10";
+    for (method, more) in [("fsfp", ""), ("sam", everything)] {
+        let line = |out: &str| long_run(&format!("--method {method} {more} --out {method}-{out}"));
         lab.json(&line("whole"));
         for delay in [0, 3, 7, 13, 21] {
             let mut child = start(&lab, &line("killed"));

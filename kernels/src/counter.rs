@@ -32,6 +32,11 @@ impl Key {
         self.normals_at(0..count)
     }
 
+    /// Two uniform draws between 0 and 1, at that `place` in the stream.
+    pub fn uniforms_at(self, place: usize) -> [f32; 2] {
+        threefry(self.0, [place as u32, 0]).map(open_unit_interval)
+    }
+
     /// The standard normal draws at these places in the key, by the Box–Muller transform.
     pub fn normals_at(self, places: Range<usize>) -> Vec<f32> {
         let first = places.start / 2;

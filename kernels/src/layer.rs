@@ -58,16 +58,43 @@ impl Geometry {
     }
 }
 
+/// Which of its first two steps a [`ConvBn`] takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stages {
+    /// Both.
+    ConvNorm,
+    /// The convolution alone. No ReLU may follow.
+    Conv,
+    /// The same, with a bias.
+    ConvBias,
+    /// The batch norm alone, as a pre-activation block has it.
+    Norm,
+}
+
+impl Stages {
+    /// Whether there is a convolution.
+    pub fn convolves(self) -> bool {
+        self != Self::Norm
+    }
+
+    /// Whether there is a batch norm.
+    pub fn normalises(self) -> bool {
+        matches!(self, Self::ConvNorm | Self::Norm)
+    }
+}
+
 /// Convolution, batch norm, a sum with the shortcut if there is one, then ReLU if asked for.
 #[derive(Clone, Copy, Debug)]
 pub struct ConvBn {
-    /// The convolution's sizes.
+    /// The steps that it takes. Places of tensors that these lack mean nothing.
+    pub stages: Stages,
+    /// The convolution's sizes. Without one, those of a 1 × 1 convolution that keeps the shape.
     pub geometry: Geometry,
     /// Where the kernel starts in the flat weights. It has PyTorch's layout.
     pub kernel: usize,
     /// Where the batch norm's weight starts there.
     pub weight: usize,
-    /// Where its bias does.
+    /// Where its bias does, or else the convolution's.
     pub bias: usize,
     /// Where its channels start in the flat statistics.
     pub channel: usize,
@@ -82,7 +109,8 @@ pub struct ConvBn {
 impl ConvBn {
     /// The kernel's place in the flat weights.
     pub fn kernel_range(&self) -> Range<usize> {
-        self.kernel..self.kernel + self.geometry.kernel_length()
+        let length = if self.stages.convolves() { self.geometry.kernel_length() } else { 0 };
+        self.kernel..self.kernel + length
     }
 
     /// One place for each output channel, from `start` on.

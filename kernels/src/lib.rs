@@ -46,6 +46,8 @@ pub mod test_device;
 #[cfg(feature = "tensor")]
 pub mod transfer;
 #[cfg(feature = "tensor")]
+pub mod transformer;
+#[cfg(feature = "tensor")]
 pub mod trial;
 #[cfg(feature = "tensor")]
 pub mod vector;

@@ -48,6 +48,7 @@ pub(crate) struct Operands<B: Backend> {
 pub(crate) struct Results<B: Backend> {
     /// As the backward pass will read it.
     pub(crate) input: FloatTensor<B>,
+    /// What the batch norm was given. Without one, the input stands in.
     pub(crate) convolved: FloatTensor<B>,
     pub(crate) output: FloatTensor<B>,
     pub(crate) means: FloatTensor<B>,
@@ -113,6 +114,7 @@ pub struct Weights {
     flat: Tensor<1>,
     packed: Tensor<1>,
     layers: Arc<[Placed]>,
+    kernel: ConvKernel,
 }
 
 impl Weights {
@@ -130,7 +132,7 @@ impl Weights {
         layers: impl IntoIterator<Item = ConvBn>,
     ) -> Self {
         let mut placed: Vec<Placed> = Vec::new();
-        for layer in layers {
+        for layer in layers.into_iter().filter(|layer| layer.stages.convolves()) {
             let packed = placed.last().map_or(0, Placed::packed_end);
             placed.push(Placed { layer, packed, kernel });
         }
@@ -138,7 +140,7 @@ impl Weights {
             [] => flat.clone(),
             _ => Tensor::from_dispatch(Dispatch::pack(flat.clone().into_dispatch(), &placed)),
         };
-        Self { flat, packed, layers: placed.into() }
+        Self { flat, packed, layers: placed.into(), kernel }
     }
 
     /// All parameters, as one vector.
@@ -147,6 +149,9 @@ impl Weights {
     }
 
     fn place(&self, layer: ConvBn) -> Placed {
+        if !layer.stages.convolves() {
+            return Placed { layer, packed: 0, kernel: self.kernel };
+        }
         let is_same = |other: &ConvBn| (other.kernel, other.half) == (layer.kernel, layer.half);
         let found = self.layers.iter().find(|placed| is_same(&placed.layer));
         Placed { layer, ..*found.expect("the weights were readied for this layer") }

@@ -7,7 +7,7 @@ use burn::tensor::{Device, Tensor};
 
 use crate::conv_kernel::ConvKernel;
 use crate::counter::Key;
-use crate::layer::{ConvBn, Geometry, NORM_EPSILON, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
+use crate::layer::{ConvBn, Geometry, NORM_EPSILON, Stages, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 use crate::passes::{Moments, NeedsGrad, Weights};
 use crate::transfer::{DeviceError, download, upload};
 
@@ -64,6 +64,7 @@ impl Case {
     pub(crate) fn new(batch: usize, geometry: Geometry) -> Self {
         let weight = 3 + geometry.kernel_length();
         let layer = ConvBn {
+            stages: Stages::ConvNorm,
             geometry,
             kernel: 3,
             weight,
@@ -139,15 +140,21 @@ impl Case {
             (self.layer, self.layer.geometry);
         let (input, weights) = (input.autodiff().require_grad(), weights.autodiff().require_grad());
         let shortcut = shortcut.map(|it| it.autodiff().require_grad());
-        let kernel =
-            weights.clone().slice(layer.kernel_range()).reshape([outputs, inputs, size, size]);
         let [weight, bias] =
             [layer.weight, layer.bias].map(|at| weights.clone().slice(layer.channels_from(at)));
 
         let options = ConvOptions::new([stride; 2], [size / 2; 2], [1; 2], 1);
-        let convolved = conv2d(input.clone().permute(TO_CHANNELS_FIRST), kernel, None, options);
+        let mut convolved = input.clone().permute(TO_CHANNELS_FIRST);
+        if layer.stages.convolves() {
+            let kernel = weights.clone().slice(layer.kernel_range());
+            let bias = (layer.stages == Stages::ConvBias).then(|| bias.clone());
+            convolved =
+                conv2d(convolved, kernel.reshape([outputs, inputs, size, size]), bias, options);
+        }
         let channels = layer.channels_from(layer.channel);
-        let normalised = if layer.training {
+        let normalised = if !layer.stages.normalises() {
+            convolved
+        } else if layer.training {
             let count = (self.batch * layer.geometry.output_pixels()) as f64;
             let batch = batch_norm_train(convolved, weight, bias, NORM_EPSILON);
             for (all, own) in

@@ -70,7 +70,8 @@ pub fn time(
     let end = |start: fn(&ConvBn) -> usize| {
         layers.clone().map(|layer| start(&layer) + layer.geometry.outputs).max().unwrap_or(1)
     };
-    let flat = Tensor::full([end(|layer| layer.bias.max(layer.weight))], 0.01, device);
+    let length = end(|layer| layer.bias.max(layer.weight).max(layer.kernel_range().end));
+    let flat = Tensor::full([length], 0.01, device);
     let options = (device, if half { DType::F16 } else { DType::F32 });
     let pass = || {
         let start = Instant::now();

@@ -3,7 +3,7 @@
 use burn::tensor::Device;
 
 use crate::conv_kernel::ConvKernel;
-use crate::layer::{ConvBn, Geometry};
+use crate::layer::{ConvBn, Geometry, Stages};
 use crate::passes::Weights;
 pub(crate) use crate::reference::random;
 use crate::reference::{Case, Given, Parts, relative_error};
@@ -107,6 +107,25 @@ fn so_they_do_with_a_shortcut_relu_or_constant_moments() {
                 let weights = Weights::new(weights, [case.layer], false);
                 let inferred = values(case.layer.infer(input, shortcut, &weights, moments));
                 assert_close(&[inferred], &case.plain().unwrap()[..1], 1e-4, case);
+            }
+        }
+    }
+}
+
+#[test]
+fn so_they_do_without_the_convolution_or_without_the_norm() {
+    for stages in [Stages::Conv, Stages::ConvBias, Stages::Norm] {
+        // The second has several tasks and bands, and channels that fill no vector.
+        for (shape, kernel) in [(SHAPES[2], KERNELS[2]), ([70, 1, 65, 33], KERNELS[3])] {
+            for bits in 0..8 {
+                let mut case =
+                    case(shape, if stages.convolves() { kernel } else { [1, 1, shape[3]] });
+                [case.has_shortcut, case.layer.half, case.layer.training] =
+                    [1, 2, 4].map(|bit| bits & bit > 0);
+                // Rounding to f16 would open other ReLUs.
+                (case.layer.stages, case.layer.relu) =
+                    (stages, stages.normalises() && bits & 2 == 0);
+                assert_agrees(case, if case.layer.half { 3e-3 } else { 1e-4 });
             }
         }
     }

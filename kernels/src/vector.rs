@@ -13,6 +13,7 @@ pub struct SgdOptions {
     pub lr: f32,
     pub momentum: f32,
     pub weight_decay: f32,
+    pub nesterov: bool,
 }
 
 #[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
@@ -73,11 +74,13 @@ mod tests {
 
     #[test]
     fn the_update_is_that_of_plain_operations_and_can_be_skipped() {
-        let options = SgdOptions { lr: 0.1, momentum: 0.9, weight_decay: 0.3 };
-        for length in LENGTHS {
+        for (length, nesterov) in LENGTHS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+            let options = SgdOptions { lr: 0.1, momentum: 0.9, weight_decay: 0.3, nesterov };
             let [weights, velocity, gradient] = [0, 1, 2].map(|it| random(it, [length], &device()));
-            let faster = gradient.clone() + weights.clone() * 0.3 + velocity.clone() * 0.9;
-            let moved = [weights.clone() - faster.clone() * 0.1, faster].map(values);
+            let decayed = gradient.clone() + weights.clone() * 0.3;
+            let faster = decayed.clone() + velocity.clone() * 0.9;
+            let step = if nesterov { decayed + faster.clone() * 0.9 } else { faster.clone() };
+            let moved = [weights.clone() - step * 0.1, faster].map(values);
             let state = [weights, velocity];
             let still = state.clone().map(values);
             for (skip, expected) in [(None, &moved), (Some(0.0), &moved), (Some(1.0), &still)] {

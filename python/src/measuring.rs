@@ -1,7 +1,7 @@
 //! What `sharpness` shares with the command: its settings, its random draws and its charts.
 
 use flatlab_results::chart::{Grid, standalone};
-use flatlab_results::figures::landscape::{Curve, of_one_model};
+use flatlab_results::figures::landscape::{Curve, of_one_model, of_outcome};
 use flatlab_results::refusal::refuse;
 use flatlab_shared::measure::{Settings, Slice};
 use flatlab_shared::random::{Purpose, Stream};
@@ -43,7 +43,7 @@ pub fn normals<'py>(
     Ok(PyByteArray::new(py, bytemuck::cast_slice(&draws)))
 }
 
-/// An SVG of the slices and the sweep in the JSON of `sharpness`. It is empty if there are none.
+/// An SVG of the pictures in the JSON of `sharpness`. It is empty if there are none.
 #[pyfunction]
 pub fn sharpness_charts(py: Python<'_>, result: &str) -> PyResult<String> {
     detached(py, || {
@@ -61,6 +61,11 @@ pub fn sharpness_charts(py: Python<'_>, result: &str) -> PyResult<String> {
             measures.filter(|it| *it != "radius").map(|it| (it.as_str(), values(it))).collect();
         let examples = format!("{} examples", result["examples"]);
         let mut figures = of_one_model(&Vec::from_iter(&slices), &curves, &examples);
+        let base = result["base_loss"].as_f64().unwrap_or(f64::NAN);
+        for (measure, entry) in result.as_object().into_iter().flatten() {
+            let outcome = from_value(entry.clone()).into_iter();
+            figures.extend(outcome.flat_map(|it| of_outcome(measure, &it, base, &examples)));
+        }
         figures.iter_mut().for_each(|it| it.height = 300);
         let grid = Grid { columns: 2, width: 420.0 };
         Ok(if figures.is_empty() { String::new() } else { standalone(&figures, grid, |_| None) })

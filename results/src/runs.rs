@@ -10,6 +10,12 @@ pub const GAP: &str = "gap";
 /// The metric that is a method's cost.
 pub const SECONDS: &str = "seconds_per_epoch";
 
+/// The setting that holds out some of the training images.
+pub(crate) const VALIDATION: &str = "validation";
+/// The scores on those images. Only these may choose among a method's arms.
+pub const VALIDATION_SCORES: [&str; 3] =
+    ["validation_accuracy", "validation_nll", "validation_ece"];
+
 /// The most bytes in a name. A table pads every row to its longest.
 pub(crate) const MAX_NAME: usize = 300;
 
@@ -59,6 +65,9 @@ pub struct Run {
     /// How many training and test images it had, where its measures tell.
     #[serde(skip)]
     pub images: [Option<usize>; 2],
+    /// The score by which its study chooses among the arms of its family, if it does.
+    #[serde(skip)]
+    pub select: Option<String>,
 }
 
 /// A run's figures through training, as a table gave them.

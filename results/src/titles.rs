@@ -25,7 +25,8 @@ const METHODS: [[&str; 3]; 12] = [
 ];
 /// The settings that are known in a name even where the run does not list them, as in `runs.csv`.
 const SETTINGS: &str = "lambda rho noise trials lr momentum weight-decay batch-size epochs schedule \
-                        label-noise augment no-shuffle data train-limit test-limit model width";
+                        label-noise augment no-shuffle data train-limit test-limit model width optimizer \
+                        warmup clip-norm label-smoothing sam-batch cutout mixup validation";
 const DATA: [[&str; 2]; 3] =
     [["cifar100", "CIFAR-100"], ["cifar10", "CIFAR-10"], ["fashion", "Fashion-MNIST"]];
 /// The folders that CIFAR's archives unpack to.
@@ -35,7 +36,8 @@ const ARCHIVES: [[&str; 2]; 4] = [
     ["cifar-10-batches-bin", "CIFAR-10"],
     ["cifar-10-batches-py", "CIFAR-10"],
 ];
-const NETWORKS: [[&str; 2]; 3] = [["resnet", "ResNet-"], ["vgg", "VGG-"], ["wrn", "WRN-"]];
+const NETWORKS: [[&str; 2]; 4] =
+    [["resnet", "ResNet-"], ["preact-resnet", "PreAct ResNet-"], ["vgg", "VGG-"], ["wrn", "WRN-"]];
 
 /// An arm's name, in its parts.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -159,7 +161,8 @@ pub(crate) fn network(name: &str) -> String {
         let is_size = size.split('-').all(|it| it.parse::<u32>().is_ok());
         is_size.then(|| format!("{title}{size}"))
     });
-    titled.unwrap_or_else(|| if name == "mlp" { "MLP" } else { name }.into())
+    let others = [["mlp", "MLP"], ["vit-tiny", "ViT-Tiny"]];
+    titled.unwrap_or_else(|| others.iter().find(|it| it[0] == name).map_or(name, |it| it[1]).into())
 }
 
 /// Such as `CIFAR-100`, or the last name of a folder.

@@ -25,6 +25,8 @@ pub enum Purpose {
     SliceDirection = 10,
     Rescaling = 11,
     Control = 12,
+    Cutout = 13,
+    Mixup = 14,
     LessonPoints = 20,
     LessonShuffle = 21,
     Regression = 30,

@@ -1,4 +1,4 @@
-"""flatlab's random streams in NumPy, so that PyTorch can shake logits with the very same noise."""
+"""flatlab's random streams in NumPy, so that PyTorch can be given the very same draws."""
 
 import math
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Words = NDArray[np.uint32]
 
-PROBE_NOISE = 5
+PROBE_NOISE, LANCZOS_START, TRACE_PROBE, CUTOUT, MIXUP = 5, 8, 9, 13, 14
 ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 
 
@@ -29,12 +29,19 @@ def halves(value: int) -> Words:
     return np.array([[value & 0xFFFFFFFF], [value >> 32]], dtype=np.uint32)
 
 
+def uniforms(seed: int, purpose: int, step: int, count: int) -> NDArray[np.float64]:
+    """The two draws at each of a stream's first places, as 2 x `count`."""
+    key = threefry(threefry(halves(seed), halves(purpose)), halves(step))
+    places = np.arange(count, dtype=np.uint32)
+    return ((threefry(key, np.stack([places, np.zeros_like(places)])) >> 9) + 0.5) / 2**23
+
+
+def normals(seed: int, purpose: int, step: int, count: int) -> NDArray[np.float64]:
+    u, v = uniforms(seed, purpose, step, (count + 1) // 2)
+    radius, angle = np.sqrt(-2 * np.log(u)), 2 * np.pi * (v - 0.5)
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).reshape(-1)[:count]
+
+
 def probe_noise(seed: int, step: int, shape: tuple[int, ...]) -> NDArray[np.float64]:
     """The standard normal draws that FSFP scales by epsilon at a run's `step`, from 0."""
-    key = threefry(threefry(halves(seed), halves(PROBE_NOISE)), halves(step))
-    count = math.prod(shape)
-    pairs = np.arange((count + 1) // 2, dtype=np.uint32)
-    u, v = ((threefry(key, np.stack([pairs, np.zeros_like(pairs)])) >> 9) + 0.5) / 2**23
-    radius, angle = np.sqrt(-2 * np.log(u)), 2 * np.pi * (v - 0.5)
-    draws = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
-    return draws.reshape(-1)[:count].reshape(shape)
+    return normals(seed, PROBE_NOISE, step, math.prod(shape)).reshape(shape)

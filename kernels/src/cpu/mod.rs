@@ -3,11 +3,15 @@
 //! Work is divided by the tensors' shapes alone, and partial sums are added in a fixed order, so the
 //! number of threads changes no bit of any result.
 
+pub(crate) mod attention;
 mod conv_bn;
 mod convolution;
+mod exponential;
 mod filters;
+pub(crate) mod gelu;
 mod im2col;
 mod lanes;
+pub(crate) mod layer_norm;
 mod lowering;
 mod matrix;
 mod noise;
@@ -20,11 +24,20 @@ mod uninit;
 mod vector;
 mod winograd;
 
+use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
-use burn::tensor::{Shape, TensorData};
+use burn::tensor::{Shape, Tensor, TensorData};
 
 fn tensor(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
     FlexTensor::from_data(TensorData::new(values, shape))
+}
+
+fn wrapped<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
+    Tensor::from_primitive::<Flex>(tensor(values, shape))
+}
+
+fn unwrapped<const D: usize>(tensor: Tensor<D>) -> Contiguous {
+    Contiguous::of(&tensor.try_into_primitive::<Flex>().expect("a twin's operands are on the CPU"))
 }
 
 /// A tensor's values in row-major order, copied only if they are not stored so.

@@ -2,12 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::sums::{Sums, repeated};
+use super::sums::{RUNS_PER_TASK, Sums, repeated};
 use crate::layer::NORM_EPSILON;
 use crate::simd::vectorised;
-
-/// The runs in one task of a sum.
-const RUNS_PER_TASK: usize = 256;
 
 pub(super) struct Norm {
     /// 1 / √(variance + ε), for each channel.

@@ -7,7 +7,9 @@ use pulp::Arch;
 use super::conv_bn::SliceConvBn;
 use super::convolution::GradInput;
 use super::norm::ReluMask;
+use super::sums::Sums;
 use super::{Contiguous, tensor, values_mut};
+use crate::layer::Stages;
 use crate::maybe::Maybe;
 use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Placed, Results};
 
@@ -24,8 +26,11 @@ impl Passes for Flex {
     fn infer(
         operands: Operands<Self>,
         shortcut: Maybe<Self>,
-        Placed { layer, .. }: Placed,
+        placed @ Placed { layer, .. }: Placed,
     ) -> FlexTensor {
+        if layer.stages != Stages::ConvNorm {
+            return Self::forward(operands, shortcut, placed).output;
+        }
         let Operands { input, weights, means, variances, .. } = &operands;
         let [input, weights, means, variances] =
             [input, weights, means, variances].map(Contiguous::of);
@@ -42,21 +47,34 @@ impl Passes for Flex {
         let Operands { input: given, weights, mut means, mut variances, .. } = operands;
         let [input, weights] = [&given, &weights].map(Contiguous::of);
         let pass = SliceConvBn::new(Arch::new(), layer, &input, &weights);
-        let convolved = if layer.training {
-            pass.convolve_and_measure([&mut means, &mut variances].map(values_mut))
-        } else {
-            pass.convolve()
+        let (shape, shortcut) =
+            (layer.geometry.output_shape(input.dims::<4>()[0]), contiguous(shortcut));
+        let (convolved, sums) = match (layer.stages, layer.training) {
+            (Stages::Conv | Stages::ConvBias, _) => {
+                let output = tensor(pass.convolve_and_add(shortcut.as_deref()), shape);
+                return Results {
+                    convolved: given.clone(),
+                    input: given,
+                    output,
+                    means,
+                    variances,
+                };
+            }
+            (Stages::Norm, training) => {
+                (given.clone(), training.then(|| Sums::of_map(&input, layer.geometry.outputs)))
+            }
+            (Stages::ConvNorm, false) => (tensor(pass.convolve(), shape), None),
+            (Stages::ConvNorm, true) => {
+                let (convolved, sums) = pass.convolve_and_sum();
+                (tensor(convolved, shape), Some(sums))
+            }
         };
-        let norm = pass.norm([&Contiguous::of(&means), &Contiguous::of(&variances)]);
-        let output = pass.normalise(&norm, &convolved, contiguous(shortcut).as_deref());
-        let shape = layer.geometry.output_shape(input.dims::<4>()[0]);
-        Results {
-            input: given,
-            convolved: tensor(convolved, shape),
-            output: tensor(output, shape),
-            means,
-            variances,
+        if let Some(sums) = sums {
+            pass.measure(sums, [&mut means, &mut variances].map(values_mut));
         }
+        let norm = pass.norm([&Contiguous::of(&means), &Contiguous::of(&variances)]);
+        let output = pass.normalise(&norm, &Contiguous::of(&convolved), shortcut.as_deref());
+        Results { input: given, convolved, output: tensor(output, shape), means, variances }
     }
 
     fn backward(
@@ -80,17 +98,18 @@ impl Passes for Flex {
             None => ReluMask::None,
         };
         let accumulated = contiguous(gradients.input);
-        let grad_input = pass.backward(
-            &pass.norm([&means, &variances]),
-            &Contiguous::of(&convolved),
-            (values_mut(&mut gradients.output), mask),
-            if needs_grad.input {
-                GradInput::Compute(accumulated.as_deref())
-            } else {
-                GradInput::Skip
-            },
-            values_mut(&mut gradients.weights),
-        );
+        let wanted = match needs_grad.input {
+            true => GradInput::Compute(accumulated.as_deref()),
+            false => GradInput::Skip,
+        };
+        let gradient = values_mut(&mut gradients.weights);
+        let grad_input = if layer.stages.normalises() {
+            let (norm, convolved) = (pass.norm([&means, &variances]), Contiguous::of(&convolved));
+            let grad_output = (values_mut(&mut gradients.output), mask);
+            pass.backward(&norm, &convolved, grad_output, wanted, gradient)
+        } else {
+            pass.backward_without_norm(&Contiguous::of(&gradients.output), wanted, gradient)
+        };
         Gradients {
             input: Maybe::new(needs_grad.input.then(|| tensor(grad_input, input.dims::<4>()))),
             ..gradients

@@ -3,6 +3,10 @@
 //! Values are walked in runs of several pixels, beside per-channel constants repeated to a run's
 //! length, so that the loops vectorise however few the channels are.
 
+use rayon::prelude::*;
+
+/// The runs in one task of a sum.
+pub(super) const RUNS_PER_TASK: usize = 256;
 const MIN_RUN: usize = 256;
 /// Sums of this many values are short enough for f32. They are then added in f64.
 const SHORT: usize = 64;
@@ -30,6 +34,16 @@ impl Sums {
     pub(super) fn new(channels: usize) -> Self {
         let short = [(); 2].map(|()| vec![0.0; run_length(channels)]);
         Self { short, runs: 0, totals: vec![[0.0; 2]; channels], centres: Vec::new(), pixels: 0 }
+    }
+
+    /// The [moments](Self::add_moments) of a whole feature map, in parts.
+    pub(super) fn of_map(values: &[f32], channels: usize) -> Vec<Self> {
+        let task = |values: &[f32]| {
+            let mut sums = Self::new(channels);
+            sums.add_moments(values);
+            sums
+        };
+        values.par_chunks(RUNS_PER_TASK * run_length(channels)).map(task).collect()
     }
 
     /// The sums to which one more run is to be added.

@@ -45,9 +45,10 @@ impl Vectors for Flex {
         let [a, b] = [&mut weights, &mut velocity].map(|it| values_mut(it).par_chunks_mut(CHUNK));
         a.zip(b).zip(Contiguous::of(&gradient).par_chunks(CHUNK)).for_each(|((a, b), gradient)| {
             for ((weight, velocity), gradient) in a.iter_mut().zip(b).zip(gradient) {
-                *velocity =
-                    gradient + *weight * options.weight_decay + *velocity * options.momentum;
-                *weight -= *velocity * options.lr;
+                let decayed = gradient + *weight * options.weight_decay;
+                *velocity = decayed + *velocity * options.momentum;
+                let ahead = decayed + *velocity * options.momentum;
+                *weight -= if options.nesterov { ahead } else { *velocity } * options.lr;
             }
         });
         (weights, velocity)

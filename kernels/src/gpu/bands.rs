@@ -101,6 +101,19 @@ pub(super) fn column(
     Column { band, channel, bands: Bands { pixels, channels, across, height } }
 }
 
+/// A column's channels among those that lie from `start` on. Past the end, the last ones.
+#[cube]
+pub(super) fn own<N: Size>(values: &[f32], start: usize, column: &Column) -> Vector<f32, N> {
+    let size = N::value().comptime();
+    let first = start + column.channel.min(column.bands.channels - size);
+    let mut vector = Vector::<f32, N>::empty();
+    #[unroll]
+    for lane in 0..size {
+        vector.insert(lane, values[first + lane]);
+    }
+    vector
+}
+
 /// The pixels in a `band`.
 #[cube]
 pub(super) fn band_pixels(band: usize, height: usize, pixels: usize) -> f32 {

@@ -49,6 +49,39 @@ pub(crate) fn backward(
     (wrapped(gradient), wrapped(grad_input))
 }
 
+/// The matrix product over the last two axes.
+pub(super) fn batched_product(left: BurnTensor<4>, right: BurnTensor<4>) -> BurnTensor<4> {
+    let ([batch, heads, rows, depth], [.., columns]) = (left.dims(), right.dims());
+    let [left, right] = [left, right].map(raw);
+    let (result, count, dim) = output(&left, [batch, heads, rows, columns].into());
+    let ([a, b, to], length) =
+        ([&left, &right, &result].map(buffer), batch * heads * rows * columns);
+    multiply_batches::launch(&left.client, count, dim, a, b, to, length, rows, depth, columns);
+    wrapped(result)
+}
+
+#[cube(launch)]
+fn multiply_batches(
+    left: &[f32],
+    right: &[f32],
+    result: &mut [f32],
+    length: usize,
+    rows: usize,
+    depth: usize,
+    columns: usize,
+) {
+    if ABSOLUTE_POS >= length {
+        terminate!();
+    }
+    let (row, column) = (ABSOLUTE_POS / columns, ABSOLUTE_POS % columns);
+    let first = row / rows * depth * columns + column;
+    let mut sum = 0.0f32;
+    for at in 0..depth {
+        sum += left[row * depth + at] * right[first + at * columns];
+    }
+    result[ABSOLUTE_POS] = sum;
+}
+
 #[derive(CubeLaunch, CubeType)]
 struct Sizes {
     rows: usize,

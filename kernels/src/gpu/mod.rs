@@ -9,6 +9,7 @@ mod convolution;
 mod gather;
 pub(crate) mod linear;
 pub(crate) mod loss;
+mod maps;
 mod noise;
 mod norm;
 mod passes;
@@ -19,6 +20,7 @@ mod rounding;
 pub(crate) mod running;
 pub(crate) mod scaling;
 pub(crate) mod traffic;
+pub(crate) mod transformer;
 mod vector;
 
 use burn::tensor::{DType, Shape};

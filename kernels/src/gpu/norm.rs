@@ -7,7 +7,9 @@ use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::bands::{BAND_THREADS, BandSums, Bands, Column, band_pixels, column_sum, publish, walk};
+use super::bands::{
+    BAND_THREADS, BandSums, Bands, Column, band_pixels, column_sum, own, publish, walk,
+};
 use super::rounding::{elem_type, empty_of, stored};
 use super::{WORKGROUP_SIZE, buffer, part, workgroup_sum, workgroups};
 use crate::layer::{ConvBn, NORM_EPSILON};
@@ -168,19 +170,6 @@ impl Norm<'_> {
         );
         [result, grad]
     }
-}
-
-/// A column's channels among those that lie from `start` on. Past the end, the last ones.
-#[cube]
-fn own<N: Size>(values: &[f32], start: usize, column: &Column) -> Vector<f32, N> {
-    let size = N::value().comptime();
-    let first = start + column.channel.min(column.bands.channels - size);
-    let mut vector = Vector::<f32, N>::empty();
-    #[unroll]
-    for lane in 0..size {
-        vector.insert(lane, values[first + lane]);
-    }
-    vector
 }
 
 /// What batch norm does to a thread's channels.

@@ -5,8 +5,10 @@ use burn_cubecl::CubeBackend;
 use burn_cubecl::tensor::CubeTensor;
 
 use super::convolution::{Convolution, pack};
+use super::maps;
 use super::norm::Norm;
 use super::rounding::as_stored;
+use crate::layer::Stages;
 use crate::maybe::Maybe;
 use crate::passes::{Gradients, NeedsGrad, Operands, Passes, Placed, Results};
 
@@ -22,13 +24,22 @@ impl Passes for CubeBackend {
     fn forward(operands: Operands<Self>, shortcut: Maybe<Self>, placed: Placed) -> Results<Self> {
         let layer = placed.layer;
         let operands = Operands { input: as_stored(operands.input, layer.half), ..operands };
-        let (convolved, moments) = Convolution { placed, operands: &operands }.forward();
-        let norm = Norm { layer, operands: &operands, convolved: &convolved };
-        if let Some(moments) = moments {
-            norm.measure(&moments);
-        }
+        let (convolved, moments) = match layer.stages.convolves() {
+            true => Convolution { placed, operands: &operands }.forward(),
+            false => {
+                (operands.input.clone(), layer.training.then(|| maps::moments(&operands.input)))
+            }
+        };
         let shortcut = shortcut.into_option().map(|map| as_stored(map, layer.half));
-        let output = norm.apply(shortcut.as_ref());
+        let (output, convolved) = if layer.stages.normalises() {
+            let norm = Norm { layer, operands: &operands, convolved: &convolved };
+            moments.iter().for_each(|moments| norm.measure(moments));
+            (norm.apply(shortcut.as_ref()), convolved)
+        } else {
+            let has_bias = layer.stages == Stages::ConvBias;
+            let biases = has_bias.then_some((&operands.weights, layer.bias));
+            (maps::sum(convolved, shortcut.as_ref(), biases), operands.input.clone())
+        };
         let Operands { input, means, variances, .. } = operands;
         Results { input, convolved, output, means, variances }
     }
@@ -44,13 +55,21 @@ impl Passes for CubeBackend {
         let (layer, weights) = (placed.layer, gradients.weights);
         let norm = Norm { layer, operands: &operands, convolved: &convolved };
         let grad_output = as_stored(gradients.output, layer.half);
-        let [grad_convolved, grad_shortcut] =
-            norm.backward(&output, grad_output, &weights, needs_grad.shortcut);
-        let convolution = Convolution { placed, operands: &operands };
-        convolution.grad_kernel(&grad_convolved, &weights);
+        if layer.stages == Stages::ConvBias {
+            maps::add_channel_sums(&grad_output, &weights, layer.bias);
+        }
+        let [grad_convolved, grad_shortcut] = match layer.stages.normalises() {
+            true => norm.backward(&output, grad_output, &weights, needs_grad.shortcut),
+            false => [grad_output.clone(), grad_output],
+        };
         let accumulated = gradients.input.into_option().map(|map| as_stored(map, layer.half));
-        let input =
-            needs_grad.input.then(|| convolution.grad_input(&grad_convolved, accumulated.as_ref()));
+        let input = if layer.stages.convolves() {
+            let convolution = Convolution { placed, operands: &operands };
+            convolution.grad_kernel(&grad_convolved, &weights);
+            needs_grad.input.then(|| convolution.grad_input(&grad_convolved, accumulated.as_ref()))
+        } else {
+            needs_grad.input.then(|| maps::sum(grad_convolved, accumulated.as_ref(), None))
+        };
         Gradients { output: grad_shortcut, input: Maybe::new(input), weights }
     }
 }

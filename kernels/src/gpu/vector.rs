@@ -51,6 +51,7 @@ impl Vectors for CubeBackend {
             options.momentum,
             options.weight_decay,
             skip.is_some(),
+            options.nesterov,
         );
         (new_weights, new_velocity)
     }
@@ -87,16 +88,22 @@ fn sgd_kernel(
     momentum: f32,
     weight_decay: f32,
     #[comptime] may_skip: bool,
+    #[comptime] nesterov: bool,
 ) {
     if ABSOLUTE_POS >= weights.len() {
         terminate!();
     }
     let (weight, old) = (weights[ABSOLUTE_POS], velocity[ABSOLUTE_POS]);
-    let new = gradient[ABSOLUTE_POS] + weight * weight_decay + old * momentum;
+    let decayed = gradient[ABSOLUTE_POS] + weight * weight_decay;
+    let new = decayed + old * momentum;
+    let mut step = new;
+    if nesterov {
+        step = decayed + new * momentum;
+    }
     let mut skips = false;
     if may_skip {
         skips = skip[0] == 1.0f32;
     }
     new_velocity[ABSOLUTE_POS] = select(skips, old, new);
-    new_weights[ABSOLUTE_POS] = select(skips, weight, weight - new * lr);
+    new_weights[ABSOLUTE_POS] = select(skips, weight, weight - step * lr);
 }

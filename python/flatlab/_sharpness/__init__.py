@@ -2,7 +2,7 @@
 
 import json
 import numbers
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -21,8 +21,9 @@ from .batches import Batches
 from .borrow import borrowed, measured_parameters, seeded, unwrapped
 from .criterion import CROSS_ENTROPY, Criterion, Loss, Predictions
 from .forward import Forward, usual_forward
-from .landscape import Landscape
-from .measures import MEASURES, Outcome, Settings
+from .landscape import Landscape, end_of_path
+from .measures import MEASURES
+from .settings import Outcome, Settings
 from .summary import summarised
 
 NAMES = (*MEASURES, "flips")
@@ -44,6 +45,7 @@ def sharpness(
     iterations: int | None = None,
     points: int | None = None,
     span: float | None = None,
+    to: nn.Module | Mapping[str, Tensor] | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Result:
@@ -54,7 +56,8 @@ def sharpness(
     Args:
         model: On any device. Its trainable parameters are perturbed, or all if none trains.
         loader: Gives batches of (inputs, targets), or dicts. It is read once.
-        measures: Any of absolute, normalized, adaptive, hessian, slice, surface and flips.
+        measures: Any of absolute, normalized, adaptive, worst-case, hessian, spectrum, slice,
+            surface, path and flips.
         loss: From outputs and targets to the batch's mean loss. By default the loss that the model
             returns, or else cross-entropy.
         forward: From the model and a batch to (outputs, targets), for batches of another form.
@@ -65,6 +68,7 @@ def sharpness(
         sweep: Further radii, at which the measures that have one are repeated.
         iterations: The most Lanczos iterations: by default 50.
         points, span: A slice's points along each axis, and how far it reaches: by default 21 and 1.
+        to: The model, or its state dict, at which `path` ends.
         seed: Fixes every draw, the loader's among them.
         progress: Whether a call that takes over two seconds shows a bar.
 
@@ -83,11 +87,14 @@ def sharpness(
     swept = [_settings(settings._asdict() | {"radius": it}) for it in sweep]
     with_radius = [it for it in names if it in MEASURES and "radius" in MEASURES[it].settings]
     if swept and not with_radius:
-        raise ValueError("`sweep` needs a measure with a radius: absolute, normalized or adaptive")
+        raise ValueError("`sweep` needs a measure with a radius, such as absolute or worst-case")
+    if to is not None and "path" not in names:
+        raise ValueError("`to` is where a path ends, and `measures` has no path")
     wanted = [(name, settings) for name in names if name in MEASURES]
     wanted = list(dict.fromkeys(wanted + [(name, it) for it in swept for name in with_radius]))
     model, criterion = unwrapped(model), Criterion(loss)
     parameters = measured_parameters(model)
+    end = end_of_path(model, to) if "path" in names else {}
     device = next(model.parameters()).device
     new_bar = partial(tqdm, delay=2, leave=False, disable=not progress)
 
@@ -102,6 +109,7 @@ def sharpness(
             landscape = Landscape(
                 model, parameters, weights, batches, forward, criterion, settings.seed, bar.update
             )
+            landscape.end = end
             logits: list[Tensor] = []
             landscape.survey(partial(_keep_logits, logits) if "flips" in names else lambda _: None)
             outcomes = {}
@@ -141,7 +149,7 @@ def sharpness(
 
 def _names(measures: str | Iterable[str]) -> list[str]:
     given = measures.split(",") if isinstance(measures, str) else list(measures)
-    names = [str(name).strip().lower().replace("ised", "ized") for name in given]
+    names = [str(name).strip().lower().replace("ised", "ized").replace("_", "-") for name in given]
     if not names or not set(names) <= set(NAMES):
         raise ValueError(f"`measures` must be some of {', '.join(NAMES)}, not {given}")
     return list(dict.fromkeys(names))

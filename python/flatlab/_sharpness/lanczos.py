@@ -26,6 +26,8 @@ class Extremes(NamedTuple):
     least: RitzValue
     top: RitzValue
     iterations: int
+    # Gauss's quadrature of the whole spectrum as the start sees it: each node, and its weight.
+    quadrature: list[tuple[float, float]]
 
     def has_converged(self) -> bool:
         """Each end is known to 1% of itself, or to 0.01% of the spectrum's width."""
@@ -46,7 +48,9 @@ def finite_sum(terms: list[Tensor]) -> float:
     return total
 
 
-def lanczos(current: Vector, times: Callable[[Vector], Vector], most: int) -> Extremes:
+def lanczos(
+    current: Vector, times: Callable[[Vector], Vector], most: int, *, stops_early: bool = True
+) -> Extremes:
     """Starts from `current`, which it uses up, and takes at `most` that many products."""
     torch._foreach_div_(current, math.sqrt(dot(current, current)))
     before: Vector = []
@@ -62,7 +66,7 @@ def lanczos(current: Vector, times: Callable[[Vector], Vector], most: int) -> Ex
         beside.append(math.sqrt(dot(following, following)))
         found = _extremes(diagonal, beside)
         is_exhausted = beside[-1] <= 1e-6 * max(abs(found.least.value), abs(found.top.value))
-        if found.has_converged() or found.iterations == most or is_exhausted:
+        if (stops_early and found.has_converged()) or found.iterations == most or is_exhausted:
             return found
         torch._foreach_div_(following, beside[-1])
         before, current = current, following
@@ -74,4 +78,5 @@ def _extremes(diagonal: list[float], beside: list[float]) -> Extremes:
     least, top = (
         RitzValue(float(values[end]), beside[-1] * abs(float(vectors[-1, end]))) for end in (0, -1)
     )
-    return Extremes(least, top, len(diagonal))
+    quadrature = list(zip(values.tolist(), (vectors[0] ** 2).tolist(), strict=True))
+    return Extremes(least, top, len(diagonal), quadrature)

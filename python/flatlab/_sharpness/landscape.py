@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..twin.state import SavedBuffers
 from .batches import Batches
-from .borrow import seeded
+from .borrow import seeded, unwrapped
 from .criterion import Criterion, Predictions
 from .forward import Forward
 
@@ -27,6 +27,7 @@ class Landscape:
         weights: The copies that the model runs on.
         examples: How many there are in all the batches.
         base_loss: The loss at the model's own weights.
+        end: The state dict at which a path ends, if there is one.
         advance: Is told of work done, in evaluations of one batch's loss.
     """
 
@@ -48,6 +49,7 @@ class Landscape:
         # The batches that count, each with the factor on its loss.
         self.shares: dict[int, float] = {}
         self.examples, self.base_loss = 0, math.nan
+        self.end: Mapping[str, Tensor] = {}
 
     def survey(self, observe: Callable[[Predictions | None], object]) -> None:
         """The first pass, which checks every batch and finds how much it counts."""
@@ -71,6 +73,11 @@ class Landscape:
         self.shares = {index: weight / divisor for index, weight in weights.items()}
         self.base_loss = total / divisor
 
+    def names(self) -> list[str]:
+        """Those of the weights."""
+        names = {id(tensor): name for name, tensor in self.model.named_parameters()}
+        return [names[id(weight)] for weight in self.weights]
+
     def centre(self) -> Iterator[Tensor]:
         """The model's own weights, which nothing may write to."""
         for original, weight in zip(self._originals, self.weights, strict=True):
@@ -90,6 +97,22 @@ class Landscape:
             losses.append(self.batch_loss(index))
             self.advance(1)
         return self._total(losses)
+
+    def loss_on_path(self, share: float) -> float | None:
+        """At a `share` of the way to `end`. Frozen parameters and running statistics move too."""
+        self._buffers.restore_values()
+        state = self.model.state_dict(keep_vars=True)
+        # A tensor that several modules share moves once.
+        moving = {id(it): name for name, it in state.items() if _is_real(it)}.values()
+        starts, buffers = {name: state[name].clone() for name in moving}, self._buffers
+        for name, start in starts.items():
+            state[name].copy_(start.lerp(self.end[name].to(start), share))
+        self._buffers = SavedBuffers(self.model)
+        loss = self.loss()
+        self._buffers = buffers
+        for name, start in starts.items():
+            state[name].copy_(start)
+        return loss
 
     def loss_and_gradient(self) -> tuple[float | None, Vector]:
         losses, total = [], [torch.zeros_like(weight) for weight in self.weights]
@@ -130,6 +153,23 @@ class Landscape:
         pairs = zip(torch.stack(losses).tolist(), self.shares.values(), strict=True)
         total: float = sum(loss * share for loss, share in pairs)
         return total if math.isfinite(total) else None
+
+
+def _is_real(value: object) -> bool:
+    return isinstance(value, Tensor) and value.is_floating_point()
+
+
+def end_of_path(model: nn.Module, end: object) -> Mapping[str, Tensor]:
+    """The state dict of `end`, which must have the tensors of `model`."""
+    state = unwrapped(end).state_dict() if isinstance(end, nn.Module) else end
+    if not isinstance(state, Mapping):
+        raise TypeError(f"`path` needs `to`: a second model or its state dict, not {end!r:.40}")
+    if end is model:
+        raise ValueError("`to` is the model itself")
+    for name, own in model.state_dict().items():
+        if _is_real(own) and not (_is_real(state.get(name)) and state[name].shape == own.shape):
+            raise ValueError(f"`to` is another network: it has no {name} of shape {[*own.shape]}")
+    return state
 
 
 def _length(value: Any) -> int:

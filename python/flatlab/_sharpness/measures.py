@@ -1,34 +1,20 @@
 """The command line's measures, with its draws and its keys."""
 
 import math
-import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _core
-from .hessian import hessian_of
-from .lanczos import lanczos
+from .curvature import curvature, spectrum, spectrum_cost
 from .landscape import FORM_COST, GRADIENT_COST, PRODUCT_COST, Landscape, Vector
-
-Outcome = dict[str, Any]
+from .settings import Outcome, Settings, normals
 
 ASCENT_STEPS = 20
-# At a byte for each sign, these take less memory than Lanczos's three vectors.
-PROBES_PER_PASS = 8
-
-
-class Settings(NamedTuple):
-    samples: int
-    radius: float
-    iterations: int
-    points: int
-    span: float
-    seed: int
+# The length of the first step towards the worst case, in radii.
+REACH = 4
 
 
 class Measure(NamedTuple):
@@ -37,15 +23,6 @@ class Measure(NamedTuple):
     # The most work that it does, in evaluations of the loss.
     cost: Callable[[Settings], int]
     take: Callable[[Landscape, Settings], Outcome]
-
-
-def _normals(landscape: Landscape, seed: int, purpose: str, step: int) -> Iterator[Tensor]:
-    """A stream's draws, laid over the weights in their order."""
-    start = 0
-    for weight in landscape.weights:
-        draws = _core.normals(seed, purpose, step, start, start + weight.numel())
-        start += weight.numel()
-        yield torch.from_numpy(np.frombuffer(draws, np.float32)).to(weight).view(weight.shape)
 
 
 def _with_norms(draws: Tensor, like: Tensor, rows: int = 1) -> Tensor:
@@ -66,7 +43,7 @@ def _worst_draw(landscape: Landscape, settings: Settings, *, normalized: bool) -
     """The FSFP paper's Algorithms 2-4: the worst rise of the loss over random perturbations."""
     losses = []
     for number in range(settings.samples):
-        noise = _normals(landscape, settings.seed, "WeightNoise", number)
+        noise = normals(landscape, settings.seed, "WeightNoise", number)
         landscape.move(
             settings.radius * (_with_norms(draws, centre).view_as(draws) if normalized else draws)
             for draws, centre in zip(noise, landscape.centre(), strict=True)
@@ -88,40 +65,42 @@ def _adaptive(landscape: Landscape, settings: Settings) -> Outcome:
     return _rise(losses, landscape.base_loss)
 
 
-def _curvature(landscape: Landscape, settings: Settings) -> Outcome:
-    """The ends of the Hessian's spectrum (Lanczos), and its trace (Hutchinson)."""
+def _norm(vector: Vector) -> float:
+    return math.hypot(*torch.stack([it.norm().to(vector[0].device) for it in vector]).tolist())
 
-    def signs(number: int) -> Vector:
-        draws = _normals(landscape, settings.seed, "TraceProbe", number)
-        return [1 - 2 * part.signbit().to(torch.int8) for part in draws]
 
-    with hessian_of(landscape) as hessian:
-        start = list(_normals(landscape, settings.seed, "LanczosStart", 0))
-        ends = lanczos(start, hessian.times, settings.iterations)
-        start.clear()
-        spared = (settings.iterations - ends.iterations) * len(landscape.shares)
-        landscape.advance(spared * PRODUCT_COST)
-        samples: list[float] = []
-        for first in range(0, settings.samples, PROBES_PER_PASS):
-            numbers = range(settings.samples)[first : first + PROBES_PER_PASS]
-            samples += hessian.quadratic_forms([signs(number) for number in numbers])
-    error = statistics.stdev(samples) / math.sqrt(len(samples)) if len(samples) > 1 else None
-    return {
-        "top_eigenvalue": ends.top.value,
-        "top_residual": ends.top.residual,
-        "least_eigenvalue": ends.least.value,
-        "least_residual": ends.least.residual,
-        "iterations": ends.iterations,
-        "converged": ends.has_converged(),
-        "trace": statistics.fmean(samples),
-        "trace_error": error,
-        "trace_samples": samples,
-    }
+def _worst_case(landscape: Landscape, settings: Settings) -> Outcome:
+    """Projected ascent within a Euclidean ball. The first step is SAM's own."""
+    losses, (_, gradient) = [], landscape.loss_and_gradient()
+    offsets = [torch.zeros_like(part) for part in gradient]
+    if _norm(gradient) == 0:
+        gradient = list(normals(landscape, 0, "WeightNoise", 0))
+    for left in range(ASCENT_STEPS, 0, -1):
+        length = REACH * settings.radius * (left / ASCENT_STEPS) ** 2
+        if (steepness := _norm(gradient)) > 0:
+            torch._foreach_add_(offsets, gradient, alpha=length / steepness)
+        if (distance := _norm(offsets)) > settings.radius:
+            torch._foreach_mul_(offsets, settings.radius / distance)
+        landscape.move(offsets)
+        loss, gradient = landscape.loss_and_gradient() if left > 1 else (landscape.loss(), [])
+        losses.append(loss)
+    return _rise(losses, landscape.base_loss)
+
+
+def _path(landscape: Landscape, settings: Settings) -> Outcome:
+    """The loss on the way to a second model, and its height above the line between the ends'."""
+    offsets = [point / (settings.points - 1) for point in range(settings.points)]
+    losses = [landscape.loss_on_path(share) for share in offsets]
+    finite, barrier = [loss for loss in losses if loss is not None], None
+    if len(finite) == len(losses):
+        chord = ((1 - share) * finite[0] + share * finite[-1] for share in offsets)
+        barrier = max(loss - level for loss, level in zip(finite, chord, strict=True))
+    return {"offsets": offsets, "losses": losses, "barrier": barrier}
 
 
 def _direction(landscape: Landscape, seed: int, number: int) -> Vector:
     """Each filter has the norm of the model's (Li et al. 2018). Biases and norm layers stay put."""
-    noise = _normals(landscape, seed, "SliceDirection", number)
+    noise = normals(landscape, seed, "SliceDirection", number)
     return [
         _with_norms(draws, centre, len(centre)).view_as(draws) if draws.ndim > 1 else draws.zero_()
         for draws, centre in zip(noise, landscape.centre(), strict=True)
@@ -148,11 +127,14 @@ MEASURES = {
     "absolute": Measure(_DRAWS, lambda it: it.samples, partial(_worst_draw, normalized=False)),
     "normalized": Measure(_DRAWS, lambda it: it.samples, partial(_worst_draw, normalized=True)),
     "adaptive": Measure(("radius",), lambda _: ASCENT_STEPS * GRADIENT_COST + 1, _adaptive),
+    "worst-case": Measure(("radius",), lambda _: ASCENT_STEPS * GRADIENT_COST + 1, _worst_case),
     "hessian": Measure(
         ("samples", "iterations", "seed"),
         lambda it: it.iterations * PRODUCT_COST + it.samples * FORM_COST,
-        _curvature,
+        curvature,
     ),
+    "spectrum": Measure(("samples", "iterations", "seed"), spectrum_cost, spectrum),
     "slice": Measure(_SCANS, lambda it: it.points, partial(_scan, is_surface=False)),
     "surface": Measure(_SCANS, lambda it: it.points**2, partial(_scan, is_surface=True)),
+    "path": Measure(("points",), lambda it: it.points, _path),
 }

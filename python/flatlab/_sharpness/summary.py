@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._result import Result, image, table
-from .measures import Outcome
+from .settings import Outcome
 
 
 def summarised(found: dict[str, Any], names: list[str]) -> Result:
@@ -32,20 +32,35 @@ def _rows(name: str, entry: Outcome) -> Iterator[tuple[str, str, float | None]]:
     if "value" in entry:
         how = f"the worst of {len(entry['losses'])} at radius {settings['radius']:g}"
         yield f"{name} sharpness", how, entry["value"]
+    elif name == "path":
+        how = f"above the line between the ends, at {len(entry['losses'])} points"
+        yield "barrier", how, entry["barrier"]
     elif "offsets" in entry:
         how = f"the highest of {len(entry['losses'])} losses within {settings['span']:g}"
         yield name, how, None if None in entry["losses"] else max(entry["losses"])
-    elif name == "hessian":
+    elif name in ("hessian", "spectrum"):
         state = "" if entry["converged"] else ", too few: raise iterations"
-        for end in ("top", "least"):
-            how = f"residual {entry[f'{end}_residual']:.1e} after {entry['iterations']} iterations"
-            yield f"{end} eigenvalue", how + state, entry[f"{end}_eigenvalue"]
+        for title, value, residual in _eigenvalues(entry):
+            yield (
+                title,
+                f"residual {residual:.1e} after {entry['iterations']} iterations{state}",
+                value,
+            )
         error = "unknown" if entry["trace_error"] is None else _figure(entry["trace_error"])
-        how = f"standard error {error} from {len(entry['trace_samples'])} probes"
+        how = f"standard error {error} from {settings['samples']} probes"
         yield "Hessian trace", how, entry["trace"]
     else:
         for key in ("flip_rate", "median_margin", "r_flat"):
             yield key.replace("_", " "), "of the logits, as probe finds it", entry[key]
+
+
+def _eigenvalues(entry: Outcome) -> list[tuple[str, float, float]]:
+    """Each one's name, value and residual."""
+    if "eigenvalues" in entry:
+        pairs = zip(entry["eigenvalues"], entry["residuals"], strict=True)
+        return [(f"eigenvalue {rank}", *pair) for rank, pair in enumerate(pairs, 1)]
+    ends = ("top", "least")
+    return [(f"{it} eigenvalue", entry[f"{it}_eigenvalue"], entry[f"{it}_residual"]) for it in ends]
 
 
 def _figure(value: float | None) -> str:

@@ -12,9 +12,8 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from .fsfp import fsfp_loss
-from .resnet import resnet
+from .networks import network
 from .sam import SAM
-from .vgg import vgg16
 
 RHO = {"sam": 0.05, "asam": 1.0}
 KNOWN = {"sgd", "fsfp", *RHO}
@@ -47,8 +46,7 @@ def find_device(card: str | None) -> torch.device:
 def make_step(
     settings: Settings, method: str, device: torch.device, layout: torch.memory_format
 ) -> Callable[[], object]:
-    size = (settings.width, settings.classes)
-    model = vgg16(*size) if settings.model == "vgg16" else resnet(settings.model, *size)
+    model = network(settings.model, settings.width, settings.classes)
     model.to(device, memory_format=layout)  # type: ignore[call-overload]
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
     mixed = settings.mixed and device.type == "cuda"

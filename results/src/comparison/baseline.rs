@@ -23,13 +23,18 @@ impl Scope {
     fn of(key: &str, is_shared: bool) -> Self {
         let letters = key.to_lowercase().replace(|it: char| !it.is_alphabetic(), "");
         match letters.as_str() {
-            "data" | "dataset" | "trainlimit" | "testlimit" => Self::Task,
+            "data" | "dataset" | "trainlimit" | "testlimit" | "validation" => Self::Task,
             _ if letters.contains("labelnoise") => Self::Task,
             "model" | "width" => Self::Network,
             _ if is_shared => Self::Training,
             _ => Self::Method,
         }
     }
+}
+
+/// Whether a setting says what is learnt, or by which network. No such setting is a method's to tune.
+pub(super) fn is_condition(key: &str) -> bool {
+    Scope::of(key, true) >= Scope::Network || key == "image-size"
 }
 
 /// Whether `name`, in lower case, is that of the run's arm or of its family.

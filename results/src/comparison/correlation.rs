@@ -8,8 +8,15 @@ use crate::runs::{GAP, Group, Run, SECONDS, is_accuracy};
 
 /// The gap's own terms, and the cost, explain nothing.
 const NOT_MEASURES: [&str; 2] = [GAP, SECONDS];
-/// These go with the gap, but are scores, and so are no candidates for explaining it.
-const SCORES: [&str; 2] = ["test_nll", "test_ece"];
+/// Those that go with the gap, but are scores, and so are no candidates for explaining it: the NLL
+/// and the ECE on the test split, or on any other held-out data that has all three.
+fn is_score(metric: &str, all: &[String]) -> bool {
+    let has = |data: &str, score: &str| all.contains(&format!("{data}_{score}"));
+    metric.strip_suffix("_nll").or(metric.strip_suffix("_ece")).is_some_and(|data| {
+        data == "test"
+            || (data != "train" && ["accuracy", "nll", "ece"].iter().all(|it| has(data, it)))
+    })
+}
 
 /// Spearman's correlation of a metric with the gap, within a group's arms.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,7 +43,7 @@ impl Correlation {
             metrics.iter().filter(|it| !NOT_MEASURES.contains(&it.as_str()) && !is_accuracy(it));
         let mut all: Vec<Self> =
             measures.map(|it| Self::of(arms, it)).filter(|it| it.runs > 0).collect();
-        let tested = all.iter_mut().filter(|it| !SCORES.contains(&it.metric.as_str()));
+        let tested = all.iter_mut().filter(|it| !is_score(&it.metric, metrics));
         let (ps, places): (Vec<f64>, Vec<_>) =
             tested.filter_map(|it| Some((it.p?, &mut it.holm_p))).unzip();
         places.into_iter().zip(holm(&ps)).for_each(|(place, p)| *place = Some(p));

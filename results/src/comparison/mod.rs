@@ -8,6 +8,7 @@ mod design_tests;
 mod difference;
 mod paper;
 mod replicates;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -21,4 +22,5 @@ pub use difference::{Difference, TestKind};
 pub use paper::Published;
 #[cfg(feature = "folders")]
 pub(crate) use replicates::seed_without;
+pub use selection::Selection;
 pub use verdict::{Comparison, compare};

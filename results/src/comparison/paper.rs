@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use flatlab_shared::recipe::Recipe;
 use serde::Serialize;
 
 use crate::runs::SECONDS;
@@ -25,9 +26,16 @@ const SETTINGS: &[(&str, &str)] = &[
     ("label-noise", "0"),
     ("shuffle", "true"),
 ];
-/// A run has only those that its method reads.
-const METHOD_SETTINGS: &[(&str, &str)] =
-    &[("lambda", "0.5"), ("noise", "0.1"), ("trials", "20"), ("rho", "0.05")];
+/// A run has only those that its method reads, and may omit the last three.
+const OPTIONAL: [[&str; 2]; 7] = [
+    ["lambda", "0.5"],
+    ["noise", "0.1"],
+    ["trials", "20"],
+    ["rho", "0.05"],
+    ["sam-batch", "128"],
+    ["validation", "0"],
+    ["image-size", "32"],
+];
 
 /// Model, epochs and method; runs; mean and SD of accuracy, NLL and ECE; seconds an epoch.
 type Row = ([&'static str; 3], usize, [[f64; 2]; 3], f64);
@@ -111,7 +119,10 @@ impl Published {
     pub(super) fn of(settings: &BTreeMap<String, String>) -> Option<Self> {
         let get = |key: &str| settings.get(key).map(String::as_str);
         let is_alike = SETTINGS.iter().all(|&(key, value)| get(key) == Some(value))
-            && METHOD_SETTINGS.iter().all(|&(key, value)| get(key).is_none_or(|it| it == value));
+            && OPTIONAL
+                .iter()
+                .chain(&Recipe::OMITTED)
+                .all(|&[key, value]| get(key).is_none_or(|it| it == value));
         let is_row =
             |row: &&Row| is_alike && ["model", "epochs", "method"].map(get) == row.0.map(Some);
         let &([model, _, method], runs, figures, seconds) = ROWS.iter().find(is_row)?;

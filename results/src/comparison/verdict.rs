@@ -9,6 +9,7 @@ use super::arm::Arm;
 use super::baseline::{USUAL_BASELINE, answers_to, baselines, stand_in};
 use super::correlation::Correlation;
 use super::difference::Difference;
+use super::selection::{Selection, untuned};
 use crate::runs::{Group, Results, Run, group_by, label};
 
 /// The version of a comparison's JSON.
@@ -28,6 +29,9 @@ pub struct Comparison {
     pub metrics: Vec<String>,
     /// Group by group.
     pub arms: Vec<Arm>,
+    /// The arms that were chosen on validation images. Their rivals meet no baseline.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub selections: Vec<Selection>,
     /// Each arm against its baseline, metric by metric.
     pub comparisons: Vec<Difference>,
     /// Each metric against the generalisation gap.
@@ -59,6 +63,21 @@ fn names_in(asked: &str, runs: &[Run]) -> Result<Vec<String>> {
     Ok(names.into_iter().map(str::to_lowercase).collect())
 }
 
+/// The place of each arm's baseline, where the arms that are out neither have one nor are one.
+fn baselines_without(
+    arms: &[&Run],
+    name: &str,
+    is_out: impl Fn(&Run) -> bool,
+) -> Vec<Option<usize>> {
+    let kept: Vec<usize> = (0..arms.len()).filter(|&place| !is_out(arms[place])).collect();
+    let runs: Vec<Run> = kept.iter().map(|&place| untuned(arms[place])).collect();
+    let mut places = vec![None; arms.len()];
+    for (&own, baseline) in kept.iter().zip(baselines(&Vec::from_iter(&runs), name)) {
+        places[own] = baseline.map(|place| kept[place]);
+    }
+    places
+}
+
 /// Holds each arm against `baseline` or, if none is named, against `sgd` where there is one.
 ///
 /// Of several baselines, with commas between, each group takes the first that it has. A group that has
@@ -83,6 +102,7 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         baseline: baseline.unwrap_or(USUAL_BASELINE).into(),
         metrics: results.metrics.clone(),
         arms: Vec::new(),
+        selections: Vec::new(),
         comparisons: Vec::new(),
         correlations: Vec::new(),
         runs: groups.iter().flatten().flatten().map(|&run| run.clone()).collect(),
@@ -101,11 +121,18 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
             format!("{place}`{name}` is the baseline, for want of `{asked}`. --baseline A,B names one for each group.")
         }));
         let name = other.map_or_else(|| own.unwrap_or(&wanted[0]).clone(), str::to_lowercase);
-        let (places, mut pairs) = (baselines(&firsts, &name), Vec::new());
+        let (selections, mut pairs) = (Selection::all(arms), Vec::new());
+        let is_out = |run: &Run| {
+            selections.iter().any(|it| it.passes_over(&run.method))
+                && run.method.to_lowercase() != name
+        };
+        let places = baselines_without(&firsts, &name, is_out);
         let serving: BTreeSet<usize> = places.iter().flatten().copied().collect();
         for (place, arm) in arms.iter().enumerate() {
             let against = places[place].map(|it| arms[it].as_slice());
-            if against.is_none() && !answers_to(arm[0], &name) && !serving.contains(&place) {
+            let needs_none =
+                answers_to(arm[0], &name) || serving.contains(&place) || is_out(arm[0]);
+            if against.is_none() && !needs_none {
                 alone.push(arm[0].method.as_str());
             }
             all.arms.push(Arm::of(arm, against, &results.metrics));
@@ -115,6 +142,7 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
             all.comparisons.extend(Difference::family(&pairs, metric));
         }
         all.correlations.extend(Correlation::all(arms, &results.metrics));
+        all.selections.extend(selections);
         all.baselines.push((firsts[0].group.clone(), name));
     }
     if let (Some(first), 2..) = (alone.first(), arms) {

@@ -1,13 +1,15 @@
-//! The loss around a model's weights: along a line, over a plane, and within each radius.
+//! The loss around a model's weights: along a line, over a plane, within each radius, and on the way to another model.
 //!
 //! A value that overflowed is NaN. `taken_on` says which images and settings the values are of.
 
-use flatlab_shared::measure::Slice;
+use flatlab_shared::measure::{Outcome, Slice};
 
 use crate::chart::{Axis, Figure, Kind, Mark};
 use crate::colour::{BLUE, Colour, GREY};
 use crate::digits::{figure, significant};
-use crate::figures::marks::log_if_wide;
+use crate::figures::marks::{Line, log_if_wide};
+use crate::figures::spectrum;
+use crate::page::Hessian;
 
 const LEVELS: usize = 6;
 /// The lowest losses' colour, and the highest's.
@@ -26,15 +28,71 @@ pub struct Surface {
     pub losses: Vec<f64>,
 }
 
+fn or_gap(value: &Option<f64>) -> f64 {
+    value.unwrap_or(f64::NAN)
+}
+
+fn line(name: &str, points: Line) -> Vec<Mark> {
+    let overflows = points.iter().copied().filter(|point| point[1].is_nan());
+    let overflows = Kind::Vertical.of("overflowed", GREY, overflows);
+    vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points), overflows]
+}
+
+/// The charts of one model's spectrum, path or worst case. Its own loss over the `examples` is `base`.
+pub fn of_outcome(measure: &str, outcome: &Outcome, base: f64, examples: &str) -> Vec<Figure> {
+    match outcome {
+        Outcome::Spectrum(found) => {
+            let found = Hessian::of(found, String::new());
+            spectrum::figures(&[("the model", BLUE, vec![&found])], examples)
+        }
+        Outcome::Path(found) => {
+            let points = path_line(found.losses.iter().map(or_gap));
+            let ends = points.first().into_iter().chain(points.last()).copied();
+            let chord = Kind::Dashed.of("line between the ends", GREY, ends);
+            Vec::from_iter(path(examples, [vec![chord], line("loss", points)].concat()))
+        }
+        Outcome::Sharpness(found) if measure == WORST_CASE => {
+            let rises = found.losses.iter().map(|loss| or_gap(loss) - base);
+            Vec::from_iter(ascent(examples, line("rise", ascent_line(rises))))
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The measure whose [`ascent`] is drawn.
+pub const WORST_CASE: &str = "worst-case";
+
+/// From no rise before the first step, through the `rises` after each.
+pub fn ascent_line(rises: impl Iterator<Item = f64>) -> Line {
+    (0..).zip([0.0].into_iter().chain(rises)).map(|(step, rise)| [f64::from(step), rise]).collect()
+}
+
+/// Of `marks` whose points are [`ascent_line`]s.
+pub fn ascent(taken_on: &str, marks: Vec<Mark>) -> Option<Figure> {
+    let axes = [Axis::count("steps of ascent"), Axis::new("rise of the loss, in nats")];
+    let figure = Figure::new(format!("Towards the worst case ({taken_on})"), axes, marks)?;
+    Some(
+        figure.with_note(
+            "The first step is SAM's. A line that levels off has found a local worst case.",
+        ),
+    )
+}
+
+/// The `losses` at even steps from 0 to 1.
+pub fn path_line(losses: impl ExactSizeIterator<Item = f64>) -> Line {
+    let last = losses.len().saturating_sub(1).max(1) as f64;
+    (0..).zip(losses).map(|(step, loss)| [f64::from(step) / last, loss]).collect()
+}
+
+/// Of `marks` whose points are [`path_line`]s.
+pub fn path(taken_on: &str, marks: Vec<Mark>) -> Option<Figure> {
+    let axes = [Axis::new("share of the way to the other model"), Axis::new("loss, in nats")];
+    Figure::new(format!("Between two models ({taken_on})"), axes, marks).map(with_note_on_gaps)
+}
+
 /// One model's `slices`, and for each measure in `curves` its value at each radius. `examples` says
 /// what the losses cover.
 pub fn of_one_model(slices: &[&Slice], curves: &[Curve<'_>], examples: &str) -> Vec<Figure> {
-    let or_gap = |value: &Option<f64>| value.unwrap_or(f64::NAN);
-    let line = |name: &str, points: Vec<[f64; 2]>| {
-        let overflows = points.iter().copied().filter(|point| point[1].is_nan());
-        let overflows = Kind::Vertical.of("overflowed", GREY, overflows);
-        vec![Kind::Dots.of("", BLUE, points.clone()), Kind::Line.of(name, BLUE, points), overflows]
-    };
     let mut figures = Vec::new();
     for scan in slices {
         let (offsets, losses) = (scan.offsets.clone(), scan.losses.iter().map(or_gap));

@@ -8,6 +8,8 @@ pub mod orbit;
 pub mod overview;
 #[cfg(test)]
 mod overview_tests;
+pub mod selection;
+pub mod spectrum;
 pub(crate) mod spread;
 pub mod stability;
 mod sweep_grid;

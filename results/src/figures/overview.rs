@@ -186,17 +186,25 @@ pub fn axis(part: &Part<'_>, column: Column<'_>) -> Axis {
 
 /// A dot for each finished run, in a row for each arm.
 pub fn each_run(part: &Part<'_>, column: Column<'_>, colours: &Colours<'_>) -> Option<Figure> {
-    let rows = part.arms.iter().take(MOST_ROWS).map(|arm| {
-        let runs = part.runs.iter().filter(|run| run.method == arm.method);
-        let values = runs.filter_map(|run| Some((run.value(column.name)?, run.which())));
-        (part.title(&arm.method).full(), colour_of(colours, &arm.method), values.collect())
-    });
+    let rows =
+        part.arms.iter().take(MOST_ROWS).map(|arm| run_row(part, &arm.method, column, colours));
     let title = format!("{} of each run{}", column.heading(), cut(part.arms.len()));
     runs_in_rows(title, axis(part, column), rows.collect())
 }
 
 /// An arm's name and colour, and each of its runs' value and name.
 pub type RunRow = (String, Colour, Vec<(f64, String)>);
+
+pub(super) fn run_row(
+    part: &Part<'_>,
+    arm: &str,
+    column: Column<'_>,
+    colours: &Colours<'_>,
+) -> RunRow {
+    let runs = part.runs.iter().filter(|run| run.method == arm);
+    let values = runs.filter_map(|run| Some((run.value(column.name)?, run.which())));
+    (part.title(arm).full(), colour_of(colours, arm), values.collect())
+}
 
 /// A dot for each value, and a stroke at the mean of each row.
 pub fn runs_in_rows(title: String, axis: Axis, rows: Vec<RunRow>) -> Option<Figure> {

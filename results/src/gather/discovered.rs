@@ -9,6 +9,7 @@ use flatlab_shared::statistics::median;
 use crate::comparison::seed_without;
 use crate::runs::{Run, SECONDS, Seed, Status};
 use crate::stored::config::LEAVE_OUT;
+use crate::stored::evaluations::Evaluation;
 use crate::stored::logged::LoggedRun;
 use crate::stored::measures::{Measurement, SavedMeasures, Variant};
 use crate::stored::metrics::EpochMetrics;
@@ -31,7 +32,9 @@ pub(crate) struct DiscoveredRun {
     pub(crate) logged: Option<LoggedRun>,
     /// The measures of its final model, on its own data.
     pub(crate) measurements: Vec<Measurement>,
-    /// Those that its study asked for.
+    /// Its final model's scores on other data.
+    pub(crate) evaluations: Vec<Evaluation>,
+    /// The measures that its study asked for.
     pub(crate) asked: Vec<Variant>,
     /// The flags with which its study measured it.
     pub(crate) measuring: Vec<String>,
@@ -94,6 +97,7 @@ impl DiscoveredRun {
                     run.problem.take().map(|it| format!("but could not be measured: {it}"));
                 run.metrics = final_metrics(last, &stored.epochs);
                 self.read_measures(model.digest.as_ref());
+                self.read_evaluations(model.digest.as_ref());
             }
             _ if run.status == Status::Failed => {}
             _ => {
@@ -125,6 +129,18 @@ impl DiscoveredRun {
         self.measurements = measurements;
     }
 
+    fn read_evaluations(&mut self, digest: Option<&String>) {
+        for evaluation in Evaluation::read_all(&self.folder) {
+            match evaluation {
+                Some(it) if digest == Some(&it.subject.model_digest) => self.evaluations.push(it),
+                Some(Evaluation { name, .. }) => {
+                    self.add_problem(&format!("its `{name}` scores are left out, as no saved weights match them"));
+                }
+                None => self.add_problem("a file in its evaluations folder is damaged or in a newer format, and is left out"),
+            }
+        }
+    }
+
     /// Only the first line of a problem is shown, so `clause` joins that.
     pub(super) fn add_problem(&mut self, clause: &str) {
         let earlier = self.run.problem.as_ref().and_then(|problem| problem.lines().next());
@@ -151,5 +167,6 @@ fn final_metrics(last: &EpochMetrics, epochs: &[EpochMetrics]) -> BTreeMap<Strin
     // The first epoch may include compiling a GPU's kernels.
     let seconds = median(epochs.iter().map(|it| it.seconds).collect());
     let others = [("train_accuracy", last.train_accuracy), (SECONDS, seconds)];
-    last.test_scores().chain(others).map(|(name, value)| (name.into(), value)).collect()
+    let scores = last.test_scores().chain(last.validation_scores());
+    scores.chain(others).map(|(name, value)| (name.into(), value)).collect()
 }

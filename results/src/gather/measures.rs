@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use flatlab_shared::measure::Settings;
 
 use super::discovered::DiscoveredRun;
-use crate::runs::{GAP, SECONDS, Status, label};
+use super::evaluations;
+use crate::runs::{GAP, SECONDS, Status, VALIDATION_SCORES, label};
 use crate::stored::measures::{Measurement, Split, Variant};
 
 const SCORES: [&str; 5] = ["test_accuracy", "test_nll", "test_ece", "train_accuracy", GAP];
@@ -26,7 +27,10 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
     for (group, mut runs) in groups {
         let mut said = vec![GAP_NOTE.to_owned()];
         runs.iter_mut().for_each(|it| count_images(it));
-        let mut found = Vec::from_iter(add_accuracies(&mut runs));
+        let is_validated = runs.iter().any(|it| it.run.metrics.contains_key(VALIDATION_SCORES[0]));
+        let (mut found, others) = evaluations::add(&mut runs);
+        found.extend(VALIDATION_SCORES.into_iter().filter(|_| is_validated).map(String::from));
+        found.extend(add_accuracies(&mut runs));
         let (saved, how) = add_saved(&mut runs);
         found.extend(saved);
         said.extend(how);
@@ -38,6 +42,7 @@ pub(crate) fn add(discovered: &mut [DiscoveredRun], notes: &mut Vec<String>) -> 
         if said.len() == 1 {
             said.push("No sharpness or flips are saved for these runs' final weights; `flatlab sharpness RUN` adds them.".into());
         }
+        said.extend(others);
         let label = label(&group);
         notes.extend(
             said.into_iter().map(|it| if label.is_empty() { it } else { format!("{label}: {it}") }),
@@ -137,7 +142,7 @@ fn variants(runs: &[&mut DiscoveredRun]) -> Vec<Variant> {
     candidates.into_iter().map(|it| it.0).collect()
 }
 
-/// Slices have no single figure, and the trainer's flips count on the test split alone.
+/// Slices and paths have no single figure, and the trainer's flips count on the test split alone.
 fn is_tabled(Measurement { request, outcome, is_logged, .. }: &Measurement) -> bool {
     (request.measure != "flips" || request.split == Split::Test || *is_logged)
         && !outcome.figures(&request.measure).is_empty()

@@ -2,6 +2,7 @@
 
 pub(crate) mod anonymous;
 pub(crate) mod discovered;
+mod evaluations;
 mod logged;
 mod logged_set;
 mod measures;

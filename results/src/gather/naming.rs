@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flatlab_shared::data::SIDE;
 use flatlab_shared::network::Structure;
+use flatlab_shared::recipe::Recipe;
 use flatlab_shared::setting::Declared;
 
 use super::discovered::{DiscoveredRun, LEAVE_ONE_OUT};
-use crate::runs::{Run, Status};
+use crate::runs::{Run, Status, VALIDATION};
 
 /// Runs that differ in these answer different questions, unless one study varies them on purpose.
-const GROUPING: [&str; 6] = ["data", "train-limit", "test-limit", IMAGE_SIZE, "model", "width"];
+const GROUPING: [&str; 7] =
+    ["data", "train-limit", "test-limit", VALIDATION, IMAGE_SIZE, "model", "width"];
 const IMAGE_SIZE: &str = "image-size";
+const SAM_BATCH: &str = "sam-batch";
 const DIGEST: &str = "data-digest";
 
 pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<String>) {
+    state_omitted(discovered);
     name_data(discovered);
     join_leave_one_out(discovered);
     for key in GROUPING {
@@ -29,6 +33,26 @@ pub(crate) fn arrange(discovered: &mut Vec<DiscoveredRun>, notes: &mut Vec<Strin
     }
     split_arms(discovered);
     drop_copies(discovered, notes);
+}
+
+/// Where some runs have a setting that files omit at its default, the others get that default.
+fn state_omitted(discovered: &mut [DiscoveredRun]) {
+    let side = SIDE.to_string();
+    let others = [[VALIDATION, "0"], [IMAGE_SIZE, &side], [SAM_BATCH, ""]];
+    for [key, default] in Recipe::OMITTED.into_iter().chain(others) {
+        if !discovered.iter().any(|it| it.run.settings.contains_key(key)) {
+            continue;
+        }
+        for DiscoveredRun { run: Run { settings, .. }, .. } in discovered.iter_mut() {
+            // A run that cannot be read has no settings at all.
+            let Some(batch_size) = settings.get("batch-size").cloned() else { continue };
+            if key != SAM_BATCH {
+                settings.entry(key.into()).or_insert(default.into());
+            } else if settings.contains_key("rho") {
+                settings.entry(key.into()).or_insert(batch_size);
+            }
+        }
+    }
 }
 
 /// Only other seeds are independent of a leave-one-out run, so they must share its group.
@@ -46,13 +70,8 @@ fn varies<'a>(discovered: impl Iterator<Item = &'a DiscoveredRun>, key: &str) ->
 
 /// A run of flatlab's own, which always states its `init`, leaves some usual values out.
 fn setting(run: &Run, key: &str) -> Option<String> {
-    let usual = || match key {
-        IMAGE_SIZE => Some(SIDE.to_string()),
-        _ if key == "fixed-order" || Structure::keys().iter().any(|it| it == key) => {
-            Some("usual".into())
-        }
-        _ => None,
-    };
+    let is_omitted = key == "fixed-order" || Structure::keys().iter().any(|it| it == key);
+    let usual = || is_omitted.then(|| "usual".into());
     run.settings.get(key).cloned().or_else(|| run.settings.get("init").and_then(|_| usual()))
 }
 
@@ -65,7 +84,8 @@ fn name_data(discovered: &mut [DiscoveredRun]) {
         };
         let place = (
             path.clone(),
-            ["train-limit", "test-limit", IMAGE_SIZE].map(|key| settings.get(key).cloned()),
+            ["train-limit", "test-limit", VALIDATION, IMAGE_SIZE]
+                .map(|key| settings.get(key).cloned()),
         );
         let name = names.entry(digest.clone()).or_insert_with(|| {
             let is_first = *owners.entry(place).or_insert(digest.clone()) == digest;

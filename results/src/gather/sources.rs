@@ -103,7 +103,9 @@ impl Sources {
             }
             // Runs of an earlier plan stay in the tables.
             runs_in(&path.join(RUNS)).iter().for_each(|it| self.add(it, None, study));
-            self.discovered[first..].iter_mut().for_each(|it| it.run_up = manifest.run_up);
+            for it in &mut self.discovered[first..] {
+                (it.run_up, it.run.select) = (manifest.run_up, manifest.select.clone());
+            }
         } else {
             let (is_logged, mut folders) =
                 (|it: &Path| it.join(LOGGED).is_file(), vec![path.into()]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Draws, Origin, Scan};
+use super::evidence::{Draws, Hessian, Origin, Passage, Scan};
 use super::predictions::Predictions;
 use crate::runs::{Group, Log, Run, Seed, Status, which};
 
@@ -36,6 +36,9 @@ pub struct Record {
     /// See [`Run::images`].
     #[serde(skip_serializing_if = "are_unknown")]
     pub images: [Option<usize>; 2],
+    /// See [`Run::select`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub select: Option<String>,
     /// Where it ran: once, and again for each change while it resumed.
     pub origins: Vec<Origin>,
     /// The epochs from one value of a curve to the next, if that is not 1.
@@ -48,6 +51,12 @@ pub struct Record {
     pub draws: Vec<Draws>,
     /// Its slices of the loss.
     pub scans: Vec<Scan>,
+    /// Its Hessian's spectra.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spectra: Vec<Hessian>,
+    /// The loss between it and other models.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Passage>,
 }
 
 fn are_unknown(images: &[Option<usize>; 2]) -> bool {
@@ -57,7 +66,8 @@ fn are_unknown(images: &[Option<usize>; 2]) -> bool {
 impl From<Run> for Record {
     fn from(run: Run) -> Self {
         let Run { group, method, family, settings, seed, status, problem, metrics, log, .. } = run;
-        let rest = Self { run: run.label, images: run.images, ..Self::default() };
+        let rest =
+            Self { run: run.label, images: run.images, select: run.select, ..Self::default() };
         Self { group, method, family, settings, seed, status, problem, metrics, log, ..rest }
     }
 }
@@ -76,6 +86,7 @@ impl Record {
             metrics: self.metrics.clone(),
             log: self.log.clone(),
             images: self.images,
+            select: self.select.clone(),
         }
     }
 

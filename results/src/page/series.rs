@@ -7,7 +7,7 @@ use flatlab_shared::measure::{EDGE, TOP_EIGENVALUE};
 use super::record::Record;
 use crate::comparison::{Arm, Published};
 pub use crate::figures::spread::{Spread, spreads};
-use crate::runs::group_by;
+use crate::runs::{VALIDATION_SCORES, group_by};
 
 /// Names and digests, which may happen to read as numbers.
 const NOT_SWEPT: [&str; 2] = ["init", "data"];
@@ -31,7 +31,8 @@ impl Record {
         }
         let values = self.curves.get(name).into_iter().flatten();
         let stride = f64::from(self.stride.unwrap_or(1));
-        let taken = (1..).zip(values).filter(|it| it.1.is_some() || !name.starts_with("test_"));
+        let is_score = name.starts_with("test_") || VALIDATION_SCORES.contains(&name);
+        let taken = (1..).zip(values).filter(|it| it.1.is_some() || !is_score);
         taken.map(|(place, &value)| [f64::from(place) * stride, drawn(value)]).collect()
     }
 

@@ -7,9 +7,9 @@ use flatlab_shared::measure::Outcome;
 use super::observer::Observer;
 use crate::gather::discovered::DiscoveredRun;
 use crate::page::series::kept;
-use crate::page::{Draws, Origin, Record, Scan};
+use crate::page::{Draws, Hessian, Origin, Passage, Record, Scan};
 use crate::runs::Status;
-use crate::stored::measures::{Measurement, Split};
+use crate::stored::measures::{END, END_DIGEST, Measurement, Split};
 use crate::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
 use crate::stored::predictions;
 
@@ -58,7 +58,7 @@ fn curves(epochs: &[EpochMetrics]) -> BTreeMap<String, Vec<Option<f32>>> {
 fn add_measure(record: &mut Record, measurement: &Measurement) {
     let Measurement { request, scores, outcome, .. } = measurement;
     let is_told = |(name, value): &(&String, &serde_json::Value)| {
-        *name != "radius" && !(*name == "seed" && **value == 0)
+        !(["radius", END, END_DIGEST].contains(&name.as_str()) || (*name == "seed" && **value == 0))
     };
     let settings = request.settings.iter().filter(is_told);
     let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
@@ -78,6 +78,17 @@ fn add_measure(record: &mut Record, measurement: &Measurement) {
         (Outcome::Slice(it), _) => record.scans.push(Scan {
             taken_on,
             offsets: it.offsets.iter().map(|&it| it as f32).collect(),
+            losses: it.losses.iter().map(|it| it.and_then(kept)).collect(),
+        }),
+        (Outcome::Spectrum(it), _) => record.spectra.push(Hessian::of(it, taken_on)),
+        (Outcome::Path(it), _) => record.paths.push(Passage {
+            taken_on,
+            to: request
+                .settings
+                .get(END)
+                .and_then(|it| it.as_str())
+                .unwrap_or("another model")
+                .into(),
             losses: it.losses.iter().map(|it| it.and_then(kept)).collect(),
         }),
         _ => {}

@@ -11,6 +11,7 @@ use crate::gather::discovered::DiscoveredRun;
 use crate::page::Reproduction;
 use crate::runs::{Group, Seed};
 use crate::stored::config::{BUILT_IN_DATA, Config, LEAVE_OUT, is_of_format_1};
+use crate::stored::layout::EVALUATIONS;
 
 /// One for each group.
 pub(crate) fn commands(
@@ -41,6 +42,9 @@ fn remark(runs: &[&DiscoveredRun]) -> String {
     }
     if any("init", |it| it != "none") {
         remark += " Set “init” to the path of the weights whose digest starts as shown.";
+    }
+    if runs.iter().any(|it| it.folder.join(EVALUATIONS).is_dir()) {
+        remark += " Scores on other data come from “flatlab eval” afterwards.";
     }
     if any("method", |it| !is_of_format_1(it)) {
         remark += " A method that your flatlab lacks needs the program that defines it.";
@@ -180,6 +184,9 @@ fn study(runs: &[&DiscoveredRun], baseline: Option<&str>) -> Result<String> {
         seen.iter().copied().chain(arms.iter().map(|it| &it.0)).any(|it| it == name)
     });
     file.extend(baseline.map(|it| ("baseline".to_owned(), it.into())));
+    file.extend(
+        runs.iter().find_map(|it| Some(("select".to_owned(), it.run.select.clone()?.into()))),
+    );
     let arms = arms.into_iter().map(|(name, flags)| (name, flags.into()));
     file.insert("arms".into(), Table::from_iter(arms).into());
 

@@ -72,9 +72,10 @@ pub(super) fn array<'a>(
     Ok(Some(Found { array, labels, notes }))
 }
 
-struct Bundle<'a> {
+/// The named arrays of an `.npz` or safetensors file.
+pub struct Bundle<'a> {
     /// Each array's name and shape. Those that hold no numbers have no axes.
-    arrays: Vec<(String, Vec<u64>)>,
+    pub arrays: Vec<(String, Vec<u64>)>,
     container: Container<'a>,
 }
 
@@ -85,7 +86,7 @@ enum Container<'a> {
 
 impl<'a> Bundle<'a> {
     /// `None` if `bytes` are of neither kind.
-    fn open(bytes: &'a [u8]) -> Result<Option<Self>> {
+    pub fn open(bytes: &'a [u8]) -> Result<Option<Self>> {
         match bytes {
             _ if is_zip(bytes) && !is_workbook(bytes) => Self::npz(bytes).map(Some),
             // Eight bytes give the length of a header in JSON; no text has such bytes.
@@ -151,7 +152,8 @@ impl<'a> Bundle<'a> {
         })
     }
 
-    fn read(&mut self, name: &str) -> Result<Numbers<'a>> {
+    /// The array of that `name`.
+    pub fn read(&mut self, name: &str) -> Result<Numbers<'a>> {
         match &mut self.container {
             Container::Npz(archive, bytes) => read_entry(archive, bytes, name),
             Container::Safetensors(file) => read_tensor(file, name),

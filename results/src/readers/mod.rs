@@ -17,7 +17,7 @@ mod layout;
 mod log;
 mod logits;
 pub(crate) mod names;
-mod npy;
+pub mod npy;
 mod roles;
 mod runs;
 mod series;
@@ -26,6 +26,7 @@ mod table;
 mod tests;
 mod workbook;
 
+pub use bundle::Bundle;
 pub use contents::Contents;
 pub use hints::{Hints, MAX_BYTES};
 pub use logits::{LogitsFile, read_logits, read_noise};

@@ -8,9 +8,10 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit, with the 12 bytes before the header's text.
-pub(super) const MAX_HEADER: usize = 10_012;
+pub const MAX_HEADER: usize = 10_012;
 
-pub(super) fn read(mut bytes: Cow<'_, [u8]>) -> Result<Numbers<'_>> {
+/// The array in a whole file.
+pub fn read(mut bytes: Cow<'_, [u8]>) -> Result<Numbers<'_>> {
     let (mut layout, start) = header(&bytes)?;
     match &mut bytes {
         Cow::Borrowed(bytes) => *bytes = &bytes[start..],
@@ -23,7 +24,7 @@ pub(super) fn read(mut bytes: Cow<'_, [u8]>) -> Result<Numbers<'_>> {
 }
 
 /// The array's layout, and where its values start.
-pub(super) fn header(bytes: &[u8]) -> Result<(Layout, usize)> {
+pub fn header(bytes: &[u8]) -> Result<(Layout, usize)> {
     // npyz allocates whatever length is claimed, and its parser recurses on every bracket.
     let end = match *bytes.strip_prefix(MAGIC).unwrap_or_default() {
         [1, _, a, b, ..] => 10 + u64::from(u16::from_le_bytes([a, b])),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::column::Column;
 use super::part::Part;
 use super::words::{counted, listed, p_value, shortfall};
-use crate::comparison::{Arm, Difference, TestKind};
+use crate::comparison::{Arm, Difference, Selection, TestKind};
 use crate::runs::{SECONDS, Status};
 use crate::spelling::capitalised;
 
@@ -154,7 +154,20 @@ impl Part<'_> {
                 format!("For {}, {note}.", self.subject(&alike, &all))
             }
         });
-        power.into_iter().chain(notes).collect()
+        self.choices().into_iter().chain(power).chain(notes).collect()
+    }
+
+    /// What was chosen from how many, and on what.
+    pub(crate) fn choices(&self) -> Option<String> {
+        let metric = Column { name: &self.selections.first()?.metric, in_percent: false }.words();
+        let choice = |it: &&Selection| {
+            format!("{} from {} settings", self.title(&it.chosen).short(), it.arms.len())
+        };
+        let choices = match Vec::from_iter(self.selections.iter().map(choice)) {
+            few if few.len() <= MOST_NAMED => listed(&few),
+            many => format!("the best setting in each of {} sweeps", many.len()),
+        };
+        Some(format!("The mean {metric} chose {choices}. The other settings are not tested."))
     }
 
     /// How many runs count, unless all do.

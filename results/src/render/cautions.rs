@@ -6,7 +6,8 @@ use crate::comparison::{Arm, Comparison};
 use crate::runs::{Group, Run, Status, label};
 
 /// How the notes open that only say how a figure is defined. Stored pages have them as text alone.
-const DEFINITIONS: [&str; 3] = ["The gap is the ", "Measure ", "No sharpness or flips "];
+const DEFINITIONS: [&str; 4] =
+    ["The gap is the ", "Measure ", "Scores `", "No sharpness or flips "];
 
 /// Whether `note` only says how a figure is defined, and can wait for the details.
 pub(crate) fn is_definition(note: &str) -> bool {

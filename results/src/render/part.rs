@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::column::Column;
-use crate::comparison::{Arm, Comparison, Correlation, Difference};
+use crate::comparison::{Arm, Comparison, Correlation, Difference, Selection};
 use crate::runs::{GAP, Group, Run, is_accuracy};
 use crate::titles::Title;
 
@@ -18,6 +18,8 @@ pub struct Part<'a> {
     /// Its arms.
     pub arms: Vec<&'a Arm>,
     pub(crate) runs: Vec<&'a Run>,
+    /// The choices among its arms.
+    pub selections: Vec<&'a Selection>,
     /// Each arm against its baseline, metric by metric.
     pub differences: Vec<&'a Difference>,
     /// Each metric against the gap.
@@ -40,6 +42,10 @@ pub fn parts(comparison: &Comparison) -> BTreeMap<&Group, Part<'_>> {
         .correlations
         .iter()
         .for_each(|it| parts.entry(&it.group).or_default().correlations.push(it));
+    comparison
+        .selections
+        .iter()
+        .for_each(|it| parts.entry(&it.group).or_default().selections.push(it));
     for part in parts.values_mut() {
         part.choose_columns(&comparison.metrics);
         part.titles = Title::all(&part.runs);
@@ -88,7 +94,9 @@ impl<'a> Part<'a> {
         let is_score =
             |name: &str| SCORES.iter().any(|end| name.ends_with(end)) && !name.contains("train");
         let others = self.columns.iter().copied().filter(|it| it.name != headline.name);
-        let others = others.filter(|it| !has_scores || is_score(it.name));
+        let mut others = Vec::from_iter(others.filter(|it| !has_scores || is_score(it.name)));
+        // Each held-out set has its accuracy shown before any has more.
+        others.sort_by_key(|it| has_scores && !is_accuracy(it.name));
         [headline].into_iter().chain(others).take(MOST_MAIN).collect()
     }
 
@@ -99,6 +107,12 @@ impl<'a> Part<'a> {
             |run: &&Run| run.settings.contains_key("init") || run.group.contains_key("logits");
         let is_ratio = column.name.contains("normalized");
         (is_loss && !is_ratio && self.runs.iter().all(is_own)).then_some("nats")
+    }
+
+    /// Whether `arm` lost to another of its method's on the validation images, and is in no test.
+    pub(crate) fn passes_over(&self, arm: &Arm) -> bool {
+        self.selections.iter().any(|it| it.passes_over(&arm.method))
+            && !self.differences.iter().any(|it| it.baseline == arm.method)
     }
 
     /// That of its arm of this name.

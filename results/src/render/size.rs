@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::part::Part;
-use super::words::{counted, thousands};
-use crate::runs::{Run, Seed, Status, group_by};
+use super::words::{counted, listed, thousands};
+use crate::runs::{Run, Seed, Status, VALIDATION, group_by};
 use crate::spelling::{is_among, plain_name};
 use crate::titles;
 
@@ -41,7 +41,9 @@ fn images(run: &Run, split: usize) -> Option<String> {
     let limit = run.settings.get(["train-limit", "test-limit"][split]);
     let stated = limit.and_then(|limit| {
         let known = IMAGES.iter().find(|it| Some(it.0) == setting(run, "data"));
-        limit.parse().ok().or(known.map(|it| it.1[split]))
+        let held_out =
+            run.settings.get(VALIDATION).and_then(|it| it.parse().ok()).filter(|_| split == 0);
+        limit.parse().ok().or(known.map(|it| it.1[split].saturating_sub(held_out.unwrap_or(0))))
     });
     stated.or(run.images[split]).map(thousands)
 }
@@ -75,7 +77,12 @@ impl Part<'_> {
         let splits = [(0, "training"), (1, "test")].into_iter().filter_map(|(split, name)| {
             Some(format!("{} {name}", each(&|run| images(run, split), "numbers of")?))
         });
-        let splits = Vec::from_iter(splits).join(" and ");
+        let mut splits = Vec::from_iter(splits);
+        let held_out = |run: &Run| {
+            run.settings.get(VALIDATION)?.parse().ok().filter(|&it| it > 0).map(thousands)
+        };
+        splits.extend(each(&held_out, "numbers of").map(|count| count + " validation"));
+        let splits = listed(&splits);
         let side = each(&|run| run.settings.get("image-size").cloned(), "sizes of");
         let side = side.map(|it| format!(" at {it} pixels")).unwrap_or_default();
         let width = each(&|run| setting(run, "width").map(String::from), "kinds");

@@ -80,12 +80,16 @@ impl<'a> Means<'a> {
     }
 
     /// The row of `arm`, and then that of the paper's figures for it. A column that is `None` is empty.
+    /// An arm that was passed over has no row.
     pub(super) fn rows(
         &self,
         arm: &'a Arm,
         columns: &[Option<Column<'a>>],
         has_counts: bool,
     ) -> Vec<Vec<String>> {
+        if self.part.passes_over(arm) {
+            return Vec::new();
+        }
         let title = self.part.title(&arm.method);
         let row = |name: String, count: String, cell: &dyn Fn(Column<'a>) -> Option<String>| {
             let cells = columns.iter().map(|&it| it.and_then(cell).unwrap_or(or_none(None) + " "));

@@ -7,7 +7,6 @@ use anyhow::Result;
 use flatlab_shared::data::Normalisation;
 use flatlab_shared::network::Structure;
 use flatlab_shared::recipe::Recipe;
-use flatlab_shared::setting::Declared;
 use flatlab_shared::tracking::Tracking;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +14,7 @@ use super::layout::{CONFIG, FORMAT, LOGGED};
 use crate::input::parse_if_present;
 use crate::page::Origin;
 use crate::refusal::{OrRefuse, refuse};
+use crate::runs::VALIDATION;
 
 /// The name of the recipe's `leave_out`, as a flag and as a setting.
 pub const LEAVE_OUT: &str = "leave-out";
@@ -61,6 +61,8 @@ pub struct Config {
     pub train_limit: Option<usize>,
     /// The most test images that are used.
     pub test_limit: Option<usize>,
+    /// How many of the training images are held out, if any are.
+    pub validation: Option<usize>,
     /// SHA-256 of those images and their labels.
     pub data_digest: String,
     /// How many classes the data has.
@@ -193,8 +195,8 @@ impl Config {
 
     /// Takes on `recipe`, of whose keys its method `ignores` some.
     pub fn set_recipe(&mut self, recipe: Recipe, ignores: impl Fn(&str) -> bool) {
-        let is_listed = |key: &String| !is_of_format_1(&recipe.method) && ignores(key);
-        self.unread = Recipe::keys().into_iter().filter(is_listed).collect();
+        let is_listed = |key: &&str| !is_of_format_1(&recipe.method) && ignores(key);
+        self.unread = METHOD_SETTINGS.into_iter().filter(is_listed).map(String::from).collect();
         self.recipe = recipe;
     }
 
@@ -256,8 +258,10 @@ impl Config {
             ("width", self.width.to_string()),
             ("init", short(self.init_digest.as_deref().unwrap_or("none"))),
         ];
-        let size = self.image_size.map(|side| ("image-size", side.to_string()));
-        let others = others.into_iter().chain(size).map(|(key, value)| (key.to_owned(), value));
+        let unusual = [("image-size", self.image_size), (VALIDATION, self.validation)];
+        let unusual =
+            unusual.into_iter().filter_map(|(key, count)| Some((key, count?.to_string())));
+        let others = others.into_iter().chain(unusual).map(|(key, value)| (key.to_owned(), value));
         let others = others.chain(self.structure.texts());
         Ok(recipe.map(|(key, value)| (key, text(value))).chain(others).collect())
     }

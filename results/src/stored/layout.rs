@@ -17,6 +17,8 @@ pub const PREDICTIONS: &str = "predictions.json";
 pub const DIVERGED: &str = "diverged.json";
 /// The folder of its saved measures.
 pub const MEASURES: &str = "measures";
+/// The folder of its scores on other data.
+pub const EVALUATIONS: &str = "evaluations";
 /// Its place in a study.
 pub(crate) const ARM: &str = "arm.json";
 

@@ -16,6 +16,10 @@ use crate::atomic;
 use crate::render::words::counted;
 
 const FORMAT: u32 = 1;
+/// Among a path's settings: the last name of the model at which it ends.
+pub const END: &str = "to";
+/// And the start of that model's digest.
+pub const END_DIGEST: &str = "to_digest";
 
 /// One of a data set's two parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::digits::percent;
+use crate::runs::VALIDATION_SCORES;
 
 /// The key of the number of examples behind an epoch's eigenvalue.
 pub const CURVATURE_EXAMPLES: &str = "curvature_examples";
@@ -30,7 +31,7 @@ pub struct EpochMetrics {
     pub test_ece: Option<f64>,
     /// Spent on the training steps, without evaluating or saving.
     pub seconds: f64,
-    /// The method's diagnostics, and those of mixed precision and the device.
+    /// The method's diagnostics, those of mixed precision and the device, and any validation scores.
     #[serde(flatten)]
     pub diagnostics: BTreeMap<String, serde_json::Number>,
 }
@@ -42,6 +43,9 @@ impl fmt::Display for EpochMetrics {
             (self.test_accuracy, self.test_nll, self.test_ece)
         {
             write!(f, " | test accuracy {}, NLL {nll:.4}, ECE {ece:.4}", percent(accuracy))?;
+        }
+        if let [(_, accuracy), (_, nll), _] = Vec::from_iter(self.validation_scores())[..] {
+            write!(f, " | validation accuracy {}, NLL {nll:.4}", percent(accuracy))?;
         }
         write!(f, " | {:.1} s", self.seconds)
     }
@@ -59,13 +63,21 @@ impl EpochMetrics {
         .filter_map(|(name, value)| Some((name, value?)))
     }
 
-    /// The diagnostics as one line, if there are any.
+    /// Those of the images that were held out, likewise.
+    pub fn validation_scores(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let score = |name| Some((name, self.diagnostics.get(name)?.as_f64()?));
+        VALIDATION_SCORES.into_iter().filter_map(score)
+    }
+
+    /// The other diagnostics as one line, if there are any.
     pub fn diagnostics_line(&self) -> Option<String> {
         let show = |(name, number): (&String, &serde_json::Number)| match number.as_u64() {
             Some(whole) => format!("{name} {whole}"),
             None => format!("{name} {}", (number.as_f64().unwrap_or(f64::NAN) * 1e5).round() / 1e5),
         };
-        let parts: Vec<String> = self.diagnostics.iter().map(show).collect();
+        let others =
+            self.diagnostics.iter().filter(|it| !VALIDATION_SCORES.contains(&it.0.as_str()));
+        let parts: Vec<String> = others.map(show).collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 }

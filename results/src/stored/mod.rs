@@ -3,6 +3,7 @@
 pub mod checkpoint;
 pub mod config;
 pub mod dynamics;
+pub mod evaluations;
 pub mod layout;
 pub mod logged;
 pub mod measures;

@@ -26,6 +26,9 @@ pub struct Manifest {
     /// The epochs that its stability does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_up: Option<usize>,
+    /// The score that chooses among each method's swept arms, if the study has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub select: Option<String>,
     /// Every run that is planned.
     pub runs: Vec<Entry>,
 }
@@ -78,7 +81,7 @@ fn write(path: &Path, value: &impl Serialize) -> Result<()> {
 impl Manifest {
     /// In the latest format.
     pub fn new(baseline: Option<String>, run_up: Option<usize>, runs: Vec<Entry>) -> Self {
-        Self { format: FORMAT, baseline, run_up, runs }
+        Self { format: FORMAT, baseline, run_up, select: None, runs }
     }
 
     /// `None` if `folder` holds no study.

@@ -107,18 +107,27 @@ impl Images {
         Ok(self.first_of_each_class(count))
     }
 
+    /// The places of the images that stay, and of a balanced `count` that are held out: the last of
+    /// each class. No seed is involved.
+    pub fn hold_out(&self, count: usize) -> Result<[Vec<usize>; 2]> {
+        let (sizes, total) = (self.class_counts(), self.labels.len());
+        let classes = sizes.iter().filter(|&&size| size > 0).count();
+        let smallest = sizes.iter().copied().filter(|&size| size > 0).min().unwrap_or(0);
+        let most = classes * (smallest - 1);
+        require!(
+            count <= most,
+            "the smallest class has {smallest} images and must keep one, so at most {most} can be held out"
+        );
+        let (mut is_held, labels) = (vec![false; total], self.labels.iter().rev().copied());
+        first_of_each_class(labels, self.classes, count)
+            .iter()
+            .for_each(|&at| is_held[total - 1 - at] = true);
+        Ok([false, true].map(|held| (0..total).filter(|&place| is_held[place] == held).collect()))
+    }
+
     /// The places of up to `count` images, which the classes give in turn while they last.
     pub fn first_of_each_class(&self, count: usize) -> Vec<usize> {
-        let mut seen = vec![0usize; self.classes];
-        let rank = |(index, &label): (usize, &u32)| {
-            seen[label as usize] += 1;
-            (seen[label as usize], label, index)
-        };
-        let mut ranked: Vec<_> = self.labels.iter().enumerate().map(rank).collect();
-        ranked.sort_unstable();
-        let mut kept: Vec<usize> = ranked.iter().take(count).map(|&(.., index)| index).collect();
-        kept.sort_unstable();
-        kept
+        first_of_each_class(self.labels.iter().copied(), self.classes, count)
     }
 
     /// The places of up to `count` images, drawn at random but always alike. Every stretch of them
@@ -162,6 +171,23 @@ impl Images {
     }
 }
 
+fn first_of_each_class(
+    labels: impl Iterator<Item = u32>,
+    classes: usize,
+    count: usize,
+) -> Vec<usize> {
+    let mut seen = vec![0usize; classes];
+    let rank = |(index, label): (usize, u32)| {
+        seen[label as usize] += 1;
+        (seen[label as usize], label, index)
+    };
+    let mut ranked: Vec<_> = labels.enumerate().map(rank).collect();
+    ranked.sort_unstable();
+    let mut kept: Vec<usize> = ranked.iter().take(count).map(|&(.., index)| index).collect();
+    kept.sort_unstable();
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use flatlab_kernels::image::IMAGE_BYTES;
@@ -180,6 +206,13 @@ mod tests {
         let kept: Vec<u8> = subset.pixels().iter().step_by(IMAGE_BYTES).copied().collect();
         assert_eq!(kept, [0, 4, 5, 6, 7]);
         assert_eq!(subset.labels(), [2, 0, 1, 0, 1]);
+    }
+
+    #[test]
+    fn the_last_images_of_each_class_are_held_out_and_every_class_keeps_one() {
+        let images = numbered(&[2, 2, 2, 2, 0, 1, 0, 1, 0]);
+        assert_eq!(images.hold_out(3).unwrap(), [vec![0, 1, 2, 4, 5, 6], vec![3, 7, 8]]);
+        assert!(images.hold_out(4).unwrap_err().to_string().contains("at most 3"));
     }
 
     #[test]

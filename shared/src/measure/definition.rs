@@ -10,6 +10,7 @@ use crate::Result;
 pub struct Measure {
     pub(super) name: &'static str,
     pub(super) settings: &'static [&'static str],
+    pub(super) is_drawn: bool,
     pub(super) how: fn(&Settings) -> String,
     pub(super) cost: fn(&Settings) -> usize,
     pub(super) take: for<'a> fn(&'a dyn Objective, &'a Settings) -> Pending<'a, Outcome>,
@@ -26,9 +27,19 @@ impl Measure {
         self.settings
     }
 
-    /// Whether it scans the loss along directions, and so gives a picture and no single figure.
+    /// Whether it scans the loss along directions, and so gives a picture and no figure for a table.
     pub fn is_picture(self) -> bool {
-        self.settings.contains(&"span")
+        self.settings.contains(&"points")
+    }
+
+    /// Whether its outcome has a chart of its own.
+    pub fn is_drawn(self) -> bool {
+        self.is_drawn
+    }
+
+    /// Whether it needs a second model.
+    pub fn needs_end(self) -> bool {
+        self.name == "path"
     }
 
     /// How its figures are found, as a phrase to stand beside them in a table.

@@ -20,6 +20,8 @@ pub(super) struct Extremes {
     pub(super) least: RitzValue,
     pub(super) top: RitzValue,
     pub(super) iterations: usize,
+    /// Gauss's quadrature of the whole spectrum as the start sees it: each node, and its weight.
+    pub(super) quadrature: Vec<[f64; 2]>,
 }
 
 /// Iterates from `start` until `should_stop`, or until there is nothing more to find.
@@ -61,7 +63,10 @@ impl Extremes {
             let residual = off_diagonal[size - 1] * eigen.eigenvectors[(size - 1, index)].abs();
             RitzValue { value: eigen.eigenvalues[index], residual }
         };
-        Self { least: end(-1.0), top: end(1.0), iterations: size }
+        let node =
+            |index: usize| [eigen.eigenvalues[index], eigen.eigenvectors[(0, index)].powi(2)];
+        let quadrature = (0..size).map(node).collect();
+        Self { least: end(-1.0), top: end(1.0), iterations: size, quadrature }
     }
 }
 

@@ -30,6 +30,8 @@ const TRIAL_IMAGES: usize = 16;
 /// A model's mean cross-entropy over some images, around its weights.
 pub struct Landscape<'a> {
     pub(super) model: &'a Model,
+    /// Where a path from it ends.
+    end: Option<&'a Model>,
     graph: Graph,
     pub(super) images: &'a DeviceImages,
     statistics: Statistics,
@@ -55,6 +57,7 @@ impl<'a> Landscape<'a> {
             "the model has {classes} classes, but the data has {}",
             images.classes()
         );
+        model.architecture.check_side(images.side())?;
         let logits = evaluate(Evaluation::new(model, images), progress).await?;
         require!(
             is_finite(&logits),
@@ -63,6 +66,7 @@ impl<'a> Landscape<'a> {
         let labels = images.labels().iter().map(|&label| label as i32).collect();
         Ok(Self {
             model,
+            end: None,
             graph: model.architecture.graph_at(images.side()),
             images,
             statistics: Statistics::of(model, &images.device()),
@@ -73,6 +77,18 @@ impl<'a> Landscape<'a> {
             scores: score(&logits, images.labels())?,
             logits,
         })
+    }
+
+    /// With a path to the model `end`, which must be the same network.
+    pub fn towards(self, end: &'a Model) -> Result<Self> {
+        let [own, other] = [self.model, end].map(Model::architecture);
+        require!(
+            own == other,
+            "a path joins two models of one network, but these are a {own} with {} classes and a {other} with {}",
+            own.classes,
+            other.classes
+        );
+        Ok(Self { end: Some(end), ..self })
     }
 
     /// The landscape whose gradients and Hessian are those of training on batches of this size.
@@ -227,6 +243,13 @@ impl Objective for Landscape<'_> {
 
     fn loss_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, Option<f64>> {
         Box::pin(async { self.loss_of(&self.logits_at(weights).await?) })
+    }
+
+    fn loss_on_path(&self, share: f64) -> Option<Pending<'_, Option<f64>>> {
+        let between = self.model.towards(self.end?, share);
+        Some(Box::pin(async move {
+            self.loss_of(&evaluate(Evaluation::new(&between, self.images), self.progress).await?)
+        }))
     }
 
     fn gradient_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, (Option<f64>, Vec<f32>)> {

@@ -14,6 +14,8 @@ mod builtin;
 #[cfg(feature = "tensor")]
 mod definition;
 #[cfg(feature = "tensor")]
+mod eigenvalues;
+#[cfg(feature = "tensor")]
 mod lanczos;
 #[cfg(feature = "tensor")]
 mod landscape;
@@ -31,7 +33,10 @@ mod quadratic_tests;
 #[cfg(all(test, feature = "tensor"))]
 mod tests;
 
-pub use outcome::{Curvature, EDGE, Outcome, RESIDUAL, Sharpness, Slice, TOP_EIGENVALUE};
+pub use outcome::{
+    Curvature, Density, EDGE, LayerTrace, Outcome, Path, RESIDUAL, Sharpness, Slice, Spectrum,
+    TOP_EIGENVALUE,
+};
 pub use settings::{FigureSettings, Settings};
 #[cfg(feature = "tensor")]
 pub use {

@@ -32,6 +32,11 @@ pub trait Objective {
     /// The loss at any `weights`.
     fn loss_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, Option<f64>>;
 
+    /// The loss at a `share` of the way to a second model, if there is one.
+    fn loss_on_path(&self, _share: f64) -> Option<Pending<'_, Option<f64>>> {
+        None
+    }
+
     /// The loss and its gradient.
     fn gradient_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, (Option<f64>, Vec<f32>)>;
 

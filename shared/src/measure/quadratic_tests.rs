@@ -8,6 +8,7 @@ use pollster::block_on;
 use super::*;
 use crate::metrics::Logits;
 use crate::network::Slot;
+use crate::random::{Purpose, Stream};
 
 const BASE: f64 = 2.0;
 /// A matrix's and a bias's number of values, squared norm and curvature.
@@ -80,6 +81,13 @@ impl Objective for Quadratic {
         Box::pin(ready(Ok(Some(BASE + rise))))
     }
 
+    /// To the origin.
+    fn loss_on_path(&self, share: f64) -> Option<Pending<'_, Option<f64>>> {
+        let weights = WEIGHTS.map(|weight| weight * (1.0 - share as f32));
+        // Turned over, so that it has a barrier.
+        Some(Box::pin(async move { Ok(self.loss_at(&weights).await?.map(|loss| 100.0 - loss)) }))
+    }
+
     fn gradient_at<'a>(&'a self, weights: &'a [f32]) -> Pending<'a, (Option<f64>, Vec<f32>)> {
         let gradient = terms(weights).map(|(d, h)| (self.tilt + h * d) as f32).collect();
         Box::pin(async { Ok((self.loss_at(weights).await?, gradient)) })
@@ -127,6 +135,57 @@ fn the_hessian_has_the_curvatures_for_eigenvalues_and_their_sum_for_a_trace() {
     assert_abs_diff_eq!(found.least_eigenvalue, BIAS.2, epsilon = 1e-5);
     // Random signs read a diagonal matrix's trace exactly.
     assert_abs_diff_eq!(found.trace, TRACE, epsilon = 1e-9);
+}
+
+#[test]
+fn the_worst_case_is_the_highest_point_on_its_sphere() {
+    for tilt in [0.0, 0.01, -0.7] {
+        // By symmetry, the matrix's six weights move alike, and so do the two biases.
+        let rise = |step: i32| {
+            let (sin, cos) = (f64::from(step) * 1e-4).sin_cos();
+            let parts = [(MATRIX, 0.5 * cos), (BIAS, 0.5 * sin)];
+            parts
+                .map(|((count, _, h), d)| tilt * count.sqrt() * d + h * d * d / 2.0)
+                .iter()
+                .sum::<f64>()
+        };
+        let found = Quadratic::new(tilt).sharpness("worst-case", 0.5, 1);
+        let expected = (0..62_832).map(rise).fold(0.0, f64::max);
+        assert_relative_eq!(found.value.unwrap(), expected, max_relative = 1e-4);
+        if tilt != 0.0 {
+            let sams_step = tilt.abs() * 8f64.sqrt() * 0.5 + 0.25 * TRACE / 8.0 / 2.0;
+            assert_relative_eq!(found.losses[0].unwrap() - BASE, sams_step, max_relative = 1e-4);
+        }
+    }
+}
+
+#[test]
+fn the_spectrum_has_each_curvature_as_often_as_it_occurs_and_each_tensors_trace() {
+    let Outcome::Spectrum(found) = Quadratic::new(1.0).take("spectrum", Settings::default()) else {
+        panic!("another kind of outcome")
+    };
+    assert!(found.converged);
+    assert_abs_diff_eq!(found.eigenvalues[..], Vec::from_iter(curvatures())[..], epsilon = 1e-5);
+    let traces = Vec::from_iter(found.layers.iter().map(|it| (it.name.as_str(), it.trace)));
+    assert_eq!((traces, found.trace), (vec![("weight", 18.0), ("bias", -1.0)], TRACE));
+    // Each start weighs the two curvatures by the squares of its own parts.
+    let share = |number: u64| {
+        let start = Stream::new(0, Purpose::LanczosStart, number).normals(8);
+        (vector::l2_norm(&start[6..]) / vector::l2_norm(&start)).powi(2)
+    };
+    let Density { eigenvalues, weights } = found.density;
+    assert_abs_diff_eq!(eigenvalues[..], [BIAS.2, BIAS.2, MATRIX.2, MATRIX.2][..], epsilon = 1e-5);
+    assert_abs_diff_eq!(weights[0] + weights[1], (share(0) + share(1)) / 2.0, epsilon = 1e-5);
+    assert_abs_diff_eq!(weights.iter().sum::<f64>(), 1.0, epsilon = 1e-9);
+}
+
+#[test]
+fn a_parabolas_barrier_is_an_eighth_of_its_curvature_whatever_its_tilt() {
+    let Outcome::Path(found) = Quadratic::new(3.0).take("path", Settings::default()) else {
+        panic!("another kind of outcome")
+    };
+    assert_eq!((found.offsets.len(), found.offsets[0], found.offsets[20]), (21, 0.0, 1.0));
+    assert_relative_eq!(found.barrier.unwrap(), ALONG_WEIGHTS / 8.0, max_relative = 1e-5);
 }
 
 #[test]

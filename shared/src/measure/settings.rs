@@ -14,9 +14,9 @@ settings! {
         samples: usize = 50, count(1, 100_000);
         /// The size of a perturbation
         radius: f64 = 0.01, limit(RADIUS);
-        /// Hessian: the most Lanczos iterations
+        /// Hessian: the most Lanczos iterations; the spectrum's top ten may take four times as many
         iterations: usize = 50, count(1, 500);
-        /// Slices: points along each axis, an odd number
+        /// Slices and paths: points along each axis, an odd number
         points: usize = 21, placeholder("N"), limit(POINTS);
         /// Slices: how far each way, in units of each filter's norm
         span: f64 = 1.0, limit(SPAN);

@@ -114,7 +114,8 @@ fn far_points_overflow_and_the_rest_are_kept() {
 fn no_measure_reports_more_work_than_its_cost() {
     let (model, images, done) = (model(), images(), std::cell::Cell::new(0));
     let progress = |work: usize| done.set(done.get() + work);
-    let landscape = block_on(Landscape::new(&model, &images, &progress)).unwrap();
+    let landscape =
+        block_on(Landscape::new(&model, &images, &progress)).unwrap().towards(&model).unwrap();
     let settings = Settings { samples: 2, iterations: 2, points: 3, ..Settings::default() };
     for measure in Measure::all() {
         done.set(0);

@@ -78,7 +78,7 @@ impl Tracker {
         let product =
             async |vector: &[f32]| landscape.hessian_product_at(&model.weights, vector).await;
         let top = lanczos(start, product, should_stop).await?.top;
-        let edge = 2.0 * (1.0 + self.recipe.momentum) / self.recipe.lr_at(epoch);
+        let edge = self.recipe.edge_of_stability(epoch);
         Ok([(TOP_EIGENVALUE, top.value), (RESIDUAL, top.residual), (EDGE, edge)])
     }
 }

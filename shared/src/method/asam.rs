@@ -3,13 +3,14 @@
 use burn::tensor::Tensor;
 
 use super::definition::Method;
-use super::sam::with_length;
+use super::sam::{SETTINGS, with_length};
 use crate::step::Step;
 
-pub(super) const ASAM: Method = Method::new("asam", &["rho"], gradient)
-    .with_passes(2)
-    // The authors' radii for CIFAR-10 and for CIFAR-100.
-    .with_defaults(|recipe, classes| recipe.rho = if classes <= 10 { 0.5 } else { 1.0 });
+pub(super) const ASAM: Method =
+    Method::new("asam", SETTINGS, |step| step.mean_over_parts(step.recipe.sam_batch, gradient))
+        .with_passes(2)
+        // The authors' radii for CIFAR-10 and for CIFAR-100.
+        .with_defaults(|recipe, classes| recipe.rho = if classes <= 10 { 0.5 } else { 1.0 });
 
 /// The gradient at w + ρ T²g/‖Tg‖, where T is |w| + 0.01 on weights and 1 on biases.
 fn gradient(step: &mut Step<'_>) -> Tensor<1> {

@@ -6,7 +6,11 @@ use flatlab_kernels::vector::norm;
 use super::definition::Method;
 use crate::step::Step;
 
-pub(super) const SAM: Method = Method::new("sam", &["rho"], gradient).with_passes(2);
+pub(super) const SETTINGS: &[&str] = &["rho", "sam-batch"];
+
+pub(super) const SAM: Method =
+    Method::new("sam", SETTINGS, |step| step.mean_over_parts(step.recipe.sam_batch, gradient))
+        .with_passes(2);
 
 /// The gradient at w + ρ g/‖g‖, with one norm over all parameters.
 fn gradient(step: &mut Step<'_>) -> Tensor<1> {

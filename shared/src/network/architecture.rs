@@ -46,6 +46,7 @@ impl Architecture {
         );
         let departures = Structure::default();
         let architecture = Self { family, width, classes, variations: &[], departures };
+        architecture.check()?;
         let parameters = architecture.parameters();
         require!(
             parameters <= MAX_PARAMETERS,
@@ -76,7 +77,19 @@ impl Architecture {
         for (key, _) in stated.texts() {
             require!(usual.texts().any(|it| it.0 == key), "--{key} does not apply to a {self}");
         }
-        Ok(Self { departures: stated.or(self.departures).unlike(usual), ..self })
+        let architecture = Self { departures: stated.or(self.departures).unlike(usual), ..self };
+        architecture.check().map(|()| architecture)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.family.network.check(&self.spec(self.structure()))
+    }
+
+    /// Refuses images of a `side` that its tensors do not fit.
+    pub fn check_side(&self, side: usize) -> Result<()> {
+        let (only, name) = (self.family.network.only_side().unwrap_or(side), self.family.name());
+        require!(side == only, "image-size must be {only} for {name}, not {side}");
+        Ok(())
     }
 
     /// Its name and what its tensors show, followed by the choices of `structure`.
@@ -119,7 +132,7 @@ impl Architecture {
 
     /// For its tensors, which are the same at every size of image.
     pub(crate) fn graph(&self) -> Graph {
-        self.graph_at(SIDE)
+        self.graph_at(self.family.network.only_side().unwrap_or(SIDE))
     }
 
     /// To be run on images of that `side`.
@@ -155,6 +168,13 @@ mod tests {
         assert_eq!(parameters("ResNet-50", 100), 23_705_252);
         assert_eq!(parameters("resnet20", 10), 272_474);
         assert_eq!(parameters("resnet8", 10), 78_042);
+        // Zagoruyko and Komodakis give 2.7 and 36.5 million. These are the common scripts' counts.
+        assert_eq!(parameters("wrn16-4", 100), 2_772_020);
+        assert_eq!(parameters("WRN-28-10", 10), 36_479_194);
+        assert_eq!(parameters("wrn40-2", 10), 2_243_546);
+        assert_eq!(parameters("preact-resnet18", 10), 11_172_170);
+        // DeiT-Ti's count, less what patches of 16 pixels and 132 more positions take.
+        assert_eq!(parameters("vit-tiny", 1000), 5_717_416 - 192 * (3 * (256 - 16) + 132));
         // The usual count, less the convolutions' 4,224 biases, which batch norm cancels.
         assert_eq!(parameters("VGG-16", 10), 14_728_266 - 4224);
         // torchvision's counts, less the 64 × 3 × 40 values that a 3 × 3 stem lacks.

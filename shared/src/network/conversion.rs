@@ -1,5 +1,7 @@
 //! Between a model and the named tensors of PyTorch's `state_dict()`.
 
+use flatlab_kernels::layer::{ConvBn, Stages};
+
 use super::architecture::Architecture;
 use super::definition::{Registered, Spec};
 use super::families::{Family, NETWORKS};
@@ -73,7 +75,9 @@ impl Model {
         };
         // A convolution's bias only shifts the mean that the batch norm after it takes away.
         for node in &graph.nodes {
-            let Op::ConvBn(layer) = node.op else { continue };
+            let Op::ConvBn(layer @ ConvBn { stages: Stages::ConvNorm, .. }) = node.op else {
+                continue;
+            };
             let kernel = graph.parameters.iter().find(|slot| slot.range.start == layer.kernel);
             let name = kernel.expect("each kernel has a slot").name.replace(".weight", ".bias");
             if tensors.contains_key(&name) {

@@ -41,6 +41,16 @@ pub trait Network: Sync + RefUnwindSafe {
         epochs
     }
 
+    /// Refuses a width or a structure that it cannot have.
+    fn check(&self, _spec: &Spec) -> Result<()> {
+        Ok(())
+    }
+
+    /// The side of its images, if its tensors depend on that.
+    fn only_side(&self) -> Option<usize> {
+        None
+    }
+
     /// The shape of one example, where images have that `side`.
     fn input(&self, side: usize) -> Shape {
         [side, side, CHANNELS]
@@ -65,7 +75,7 @@ pub(super) trait Registered: Network {
 
     /// The size that a lower-case `name` asks for, if sizes other than the published ones exist.
     /// It must bound the depth, since the layers are recorded before their parameters are counted.
-    fn parse(&self, _name: &str) -> Option<Size> {
+    fn parse(&self, _name: &str) -> Option<Result<Size>> {
         None
     }
 
@@ -75,9 +85,12 @@ pub(super) trait Registered: Network {
     /// The first convolution's weight and the classifier's, which give the width and the classes.
     fn end_tensors(&self) -> [&'static str; 2];
 
-    /// If `name` is that of the first tensor inside some wrapper, the wrapper's prefix.
+    /// If `name` is that of the first tensor inside some wrapper, the wrapper's prefix. The blocks
+    /// in a network's `layer`s may have a tensor of that name too.
     fn wrapper_prefix<'a>(&self, name: &'a str) -> Option<&'a str> {
-        name.strip_suffix(self.end_tensors()[0])
+        let first = self.end_tensors()[0];
+        name.strip_suffix(first)
+            .filter(|prefix| first != "conv1.weight" || !prefix.contains("layer"))
     }
 
     /// Whether `tensors` are meant as this kind of network, be they complete or not.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use flatlab_kernels::layer::ConvBn;
+use flatlab_kernels::layer::{ConvBn, Stages};
 
 use super::init::Init;
 use super::layout::Slot;
@@ -18,22 +18,26 @@ pub(super) const INPUT: usize = 0;
 /// A layer in burn's operations: from its input and its flattened parameters to its output.
 pub(super) type Function = Arc<dyn Fn(Tensor<4>, Vec<Tensor<1>>) -> Tensor<4> + Send + Sync>;
 
-/// An operation. Ranges are places in the flat weights, and `channels` in the flat statistics.
+/// An operation. Ranges are places in the flat weights.
 #[derive(Clone)]
 pub(crate) enum Op {
     Input,
     /// A second input is the shortcut.
     ConvBn(ConvBn),
-    BatchNorm {
+    LayerNorm {
         weight: Range<usize>,
         bias: Range<usize>,
-        channels: Range<usize>,
+        epsilon: f32,
     },
     Linear {
         weight: Range<usize>,
         bias: Range<usize>,
     },
     Relu,
+    Gelu,
+    Attention {
+        heads: usize,
+    },
     Add,
     /// Of stride 2.
     MaxPool {
@@ -86,10 +90,10 @@ impl Graph {
         Slot::end_of(&self.norms)
     }
 
-    /// The layers that have tuned kernels, in the order in which they run.
+    /// The layers that convolve, in the order in which they run.
     pub(super) fn convolutions(&self) -> impl Iterator<Item = ConvBn> {
         self.nodes.iter().filter_map(|node| match node.op {
-            Op::ConvBn(layer) => Some(layer),
+            Op::ConvBn(layer) if layer.stages.convolves() => Some(layer),
             _ => None,
         })
     }
@@ -108,7 +112,7 @@ impl Graph {
         self.schedule(output, &recorded, &mut vec![None; recorded.len()]);
     }
 
-    /// Lets a convolution's kernel do the sum and the ReLU that follow it.
+    /// Lets a convolution's kernel do the batch norm, the sum and the ReLU that follow it.
     fn fuse(&mut self) {
         let readers = self.readers();
         for index in 0..self.nodes.len() {
@@ -120,7 +124,13 @@ impl Graph {
                 continue;
             };
             match node.op {
-                Op::Relu => layer.relu = true,
+                Op::ConvBn(norm @ ConvBn { stages: Stages::Norm, .. })
+                    if layer.stages == Stages::Conv && inputs.len() == 1 =>
+                {
+                    let ConvBn { geometry, kernel, .. } = layer;
+                    layer = ConvBn { stages: Stages::ConvNorm, geometry, kernel, ..norm };
+                }
+                Op::Relu if layer.stages.normalises() => layer.relu = true,
                 Op::Add if !layer.relu && inputs.len() == 1 => inputs.push(node.inputs[1]),
                 _ => continue,
             }

@@ -27,6 +27,11 @@ impl Init {
         Self::Uniform((fan_in as f32).sqrt().recip())
     }
 
+    /// Glorot's uniform, which PyTorch gives attention and torchvision a transformer's MLPs.
+    pub fn xavier_uniform(fan_in: usize, fan_out: usize) -> Self {
+        Self::Uniform((6.0 / (fan_in + fan_out) as f32).sqrt())
+    }
+
     pub(super) fn draw(self, stream: Stream, count: usize) -> Vec<f32> {
         match self {
             Self::Constant(value) => vec![value; count],

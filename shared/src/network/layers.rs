@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{gelu, silu};
-use flatlab_kernels::layer::{ConvBn, Geometry};
+use flatlab_kernels::layer::{ConvBn, Geometry, Stages};
 
 use super::graph::{Function, Graph, INPUT, Node, Op};
 use super::init::Init;
@@ -51,7 +51,7 @@ impl Layers {
         Self { graph: self.graph.clone(), prefix: self.path(name.as_ref()) + "." }
     }
 
-    /// A `size` × `size` convolution without bias, padded by half its size, and a batch norm.
+    /// A [convolution](Self::conv) and a batch norm.
     ///
     /// One tuned kernel does both, with a shortcut that is added to the result and a ReLU after that.
     pub fn conv_bn(
@@ -63,29 +63,54 @@ impl Layers {
         size: usize,
         stride: usize,
     ) -> Features {
-        let [height, width, inputs] = x.shape;
-        let shape = [height.div_ceil(stride), width.div_ceil(stride), channels];
-        let init = Init::kaiming_normal(channels * size * size);
-        let kernel = self.scope(conv).parameter(("weight", &[channels, inputs, size, size], init));
-        let [weight, bias, statistics] = self.norm_tensors(norm, shape);
-        self.graph.borrow_mut().activations += shape.iter().product::<usize>();
-        let layer = ConvBn {
-            geometry: Geometry { height, width, inputs, outputs: channels, size, stride },
-            kernel: kernel.start,
-            weight: weight.start,
-            bias: bias.start,
-            channel: statistics.start,
-            training: false,
-            relu: false,
-            half: false,
-        };
-        x.then(Op::ConvBn(layer), shape)
+        self.batch_norm(norm, self.conv(conv, x, channels, size, stride))
     }
 
-    /// A batch norm that follows no convolution. It has no tuned kernel.
+    /// A `size` × `size` convolution without bias, padded by half its size.
+    pub fn conv(
+        &self,
+        name: &str,
+        x: Features,
+        channels: usize,
+        size: usize,
+        stride: usize,
+    ) -> Features {
+        let init = Init::kaiming_normal(channels * size * size);
+        let shape = [channels, x.channels(), size, size];
+        let kernel = self.scope(name).parameter(("weight", &shape, init)).start;
+        let layer = x.layer(Stages::Conv, channels, size, stride);
+        x.through(ConvBn { kernel, ..layer })
+    }
+
+    /// A batch norm.
     pub fn batch_norm(&self, name: &str, x: Features) -> Features {
-        let [weight, bias, channels] = self.norm_tensors(name, x.shape);
-        x.then(Op::BatchNorm { weight, bias, channels }, x.shape)
+        let ([height, width, channels], [weight, bias]) = (x.shape, self.affine(name, &x));
+        let channel = {
+            let mut graph = self.graph.borrow_mut();
+            graph.normalises_one_pixel |= height * width == 1;
+            Slot::append(&mut graph.norms, self.path(name), &[channels]).start
+        };
+        let layer = x.layer(Stages::Norm, channels, 1, 1);
+        x.through(ConvBn { weight: weight.start, bias: bias.start, channel, ..layer })
+    }
+
+    /// A layer norm over each pixel's channels.
+    pub fn layer_norm(&self, name: &str, x: Features, epsilon: f32) -> Features {
+        let [weight, bias] = self.affine(name, &x);
+        x.then(Op::LayerNorm { weight, bias, epsilon }, x.shape)
+    }
+
+    /// What [`Self::linear`] does, by the convolution's tuned kernel, which pays on many pixels or
+    /// tokens. The `weight`'s first axis counts the outputs.
+    pub fn pointwise(&self, x: Features, weight: Parameter<'_>, bias: Parameter<'_>) -> Features {
+        let layer = x.layer(Stages::ConvBias, weight.1[0], 1, 1);
+        let [kernel, bias] = [weight, bias].map(|parameter| self.parameter(parameter));
+        assert_eq!(
+            kernel.len(),
+            bias.len() * x.channels(),
+            "each output has a weight for each input"
+        );
+        x.through(ConvBn { kernel: kernel.start, bias: bias.start, ..layer })
     }
 
     /// A fully connected layer on each pixel's channels, initialised as PyTorch's is.
@@ -162,13 +187,11 @@ impl Layers {
         graph.rescalable.push(pair);
     }
 
-    /// The places of a batch norm's weight, bias and statistics.
-    fn norm_tensors(&self, name: &str, [height, width, channels]: Shape) -> [Range<usize>; 3] {
-        let weight = self.scope(name).parameter(("weight", &[channels], Init::Constant(1.0)));
-        let bias = self.scope(name).parameter(("bias", &[channels], Init::Constant(0.0)));
-        let mut graph = self.graph.borrow_mut();
-        graph.normalises_one_pixel |= height * width == 1;
-        [weight, bias, Slot::append(&mut graph.norms, self.path(name), &[channels])]
+    /// The places of the weight and the bias of a norm of `x`.
+    fn affine(&self, name: &str, x: &Features) -> [Range<usize>; 2] {
+        [("weight", 1.0), ("bias", 0.0)].map(|(part, value)| {
+            self.scope(name).parameter((part, &[x.channels()], Init::Constant(value)))
+        })
     }
 
     fn parameter(&self, (name, shape, init): Parameter<'_>) -> Range<usize> {
@@ -203,6 +226,18 @@ impl Features {
         self.then(Op::Relu, self.shape)
     }
 
+    /// x Φ(x), by a kernel that is tuned for a transformer's large maps.
+    pub fn gelu(self) -> Self {
+        self.then(Op::Gelu, self.shape)
+    }
+
+    /// Self-attention within a row of tokens, each of which holds its queries, keys and values in turn.
+    pub fn attention(self, heads: usize) -> Self {
+        let [rows, tokens, channels] = self.shape;
+        assert!(rows == 1 && channels.is_multiple_of(3 * heads), "the heads share a row of tokens");
+        self.then(Op::Attention { heads }, [1, tokens, channels / 3])
+    }
+
     /// An RGB image with its colours in that `order`.
     pub fn in_order(self, order: Option<Channels>) -> Self {
         let shape = self.shape;
@@ -233,6 +268,31 @@ impl Features {
     ) -> Self {
         let function: Function = Arc::new(move |x, _| function(x));
         self.then(Op::Custom { parameters: Vec::new(), function, only_rearranges: true }, shape)
+    }
+
+    /// A tuned layer that reads this, and whose tensors have no places yet.
+    fn layer(&self, stages: Stages, outputs: usize, size: usize, stride: usize) -> ConvBn {
+        let [height, width, inputs] = self.shape;
+        ConvBn {
+            stages,
+            geometry: Geometry { height, width, inputs, outputs, size, stride },
+            kernel: 0,
+            weight: 0,
+            bias: 0,
+            channel: 0,
+            training: false,
+            relu: false,
+            half: false,
+        }
+    }
+
+    fn through(&self, layer: ConvBn) -> Self {
+        let Geometry { height, width, outputs, stride, .. } = layer.geometry;
+        let shape = [height.div_ceil(stride), width.div_ceil(stride), outputs];
+        if layer.stages.convolves() {
+            self.graph.borrow_mut().activations += shape.iter().product::<usize>();
+        }
+        self.then(Op::ConvBn(layer), shape)
     }
 
     fn then(&self, op: Op, shape: Shape) -> Self {

@@ -142,12 +142,12 @@ pub async fn layer_by_layer(
 fn name(graph: &Graph, node: usize) -> String {
     let owner = |place: &Range<usize>| {
         let slot = graph.parameters.iter().find(|slot| slot.range == *place);
-        let name = &slot.expect("a layer's parameters have slots").name;
-        name.rsplit_once('.').map_or(&name[..], |(layer, _)| layer).to_owned()
+        slot.expect("a layer's parameters have slots").layer().to_owned()
     };
     match &graph.nodes[node].op {
-        Op::ConvBn(layer) => owner(&layer.kernel_range()),
-        Op::BatchNorm { weight, .. } | Op::Linear { weight, .. } => owner(weight),
+        Op::ConvBn(layer) if layer.stages.convolves() => owner(&layer.kernel_range()),
+        Op::ConvBn(layer) => owner(&layer.channels_from(layer.weight)),
+        Op::LayerNorm { weight, .. } | Op::Linear { weight, .. } => owner(weight),
         Op::Custom { parameters, .. } if !parameters.is_empty() => owner(&parameters[0]),
         Op::MaxPool { .. } | Op::GlobalAveragePool => format!("pooling {node}"),
         _ => format!("operation {node}"),

@@ -29,6 +29,12 @@ impl Slot {
         slots.last().map_or(0, |slot| slot.range.end)
     }
 
+    /// Its name without the `weight` or `bias` that tells it from the rest of its layer.
+    pub(crate) fn layer(&self) -> &str {
+        let stem = ["weight", "bias"].iter().find_map(|part| self.name.strip_suffix(part));
+        stem.and_then(|stem| stem.strip_suffix(['.', '_'])).unwrap_or(&self.name)
+    }
+
     pub(crate) fn is_bias(&self) -> bool {
         self.name.ends_with("bias")
     }

@@ -77,8 +77,9 @@ impl StoredStatistics {
     ) -> Result<Vec<LayerMisfit>> {
         let mut graph = architecture.graph_at(images.side());
         let norms = graph.nodes.iter().enumerate().filter_map(|(index, node)| match &node.op {
-            Op::ConvBn(layer) => Some((index, layer.channels_from(layer.channel))),
-            Op::BatchNorm { channels, .. } => Some((index, channels.clone())),
+            Op::ConvBn(layer) if layer.stages.normalises() => {
+                Some((index, layer.channels_from(layer.channel)))
+            }
             _ => None,
         });
         let norms: Vec<(usize, Range<usize>)> = norms.take(depth.max(1)).collect();

@@ -44,9 +44,28 @@ impl Model {
         Ok(Self { architecture: self.architecture.with(stated)?, ..self })
     }
 
+    /// Whether it has running statistics.
+    pub fn has_batch_norm(&self) -> bool {
+        !self.means.is_empty()
+    }
+
     /// All parameters, as [`Architecture::layout`] places them.
     pub fn weights(&self) -> &[f32] {
         &self.weights
+    }
+
+    /// The weights and running statistics that lie a `share` of the way to those of `end`.
+    pub(crate) fn towards(&self, end: &Self, share: f64) -> Self {
+        let blend = |start: &[f32], end: &[f32]| -> Vec<f32> {
+            let value = |(&a, &b)| ((1.0 - share) * f64::from(a) + share * f64::from(b)) as f32;
+            start.iter().zip(end).map(value).collect()
+        };
+        Self {
+            weights: blend(&self.weights, &end.weights),
+            means: blend(&self.means, &end.means),
+            variances: blend(&self.variances, &end.variances),
+            ..*self
+        }
     }
 
     /// The same network, with each weight moved by `distance` times its part of `direction`.

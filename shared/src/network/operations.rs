@@ -7,14 +7,13 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::module::{
-    batch_norm, batch_norm_train, max_pool2d_with_indices, max_pool2d_with_indices_backward,
-};
+use burn::tensor::module::{max_pool2d_with_indices, max_pool2d_with_indices_backward};
 use burn::tensor::ops::MaxPoolOptions;
-use flatlab_kernels::layer::{ConvBn, NORM_EPSILON, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
+use flatlab_kernels::layer::{ConvBn, TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 use flatlab_kernels::linear::Linear;
 use flatlab_kernels::passes::{Moments, NeedsGrad, Weights};
 use flatlab_kernels::transfer::widen;
+use flatlab_kernels::transformer;
 
 use super::graph::{INPUT, Op};
 use super::masks::Masking;
@@ -56,9 +55,11 @@ impl ForwardPass<'_, '_> {
         match op.clone() {
             Op::Input => input.tensor,
             Op::ConvBn(layer) => self.conv_bn(node, layer, input, shortcut),
-            Op::BatchNorm { weight, bias, channels } => {
-                self.batch_norm(node, [weight, bias], channels, input)
+            Op::LayerNorm { weight, bias, epsilon } => {
+                self.layer_norm(node, [weight, bias], epsilon, input)
             }
+            Op::Gelu => self.gelu(node, input),
+            Op::Attention { heads } => self.attention(node, heads, input),
             Op::Linear { weight, bias } => self.linear(node, Linear { weight, bias }, input),
             Op::Relu => self.relu(node, input),
             Op::Add => self.add(node, input, shortcut.expect("a sum has two inputs")),
@@ -107,37 +108,36 @@ impl ForwardPass<'_, '_> {
         result
     }
 
-    fn batch_norm(
+    fn layer_norm(
         &mut self,
         node: usize,
-        parameters: [Range<usize>; 2],
-        channels: Range<usize>,
+        places: [Range<usize>; 2],
+        epsilon: f32,
         input: Value,
     ) -> Tensor<4> {
-        let ([mut means, mut variances], training) = (self.take_moments(), self.training);
-        let ([batch, height, width, _], mut seen) = (input.tensor.dims(), None);
-        let output = self.autodiff(node, parameters.into(), input, |x, parameters| {
-            let (x, [weight, bias]) =
-                (x.permute(TO_CHANNELS_FIRST), [0, 1].map(|index| parameters[index].clone()));
-            let output = if training {
-                let batch = batch_norm_train(x, weight, bias, NORM_EPSILON);
-                seen = Some([batch.mean, batch.variance].map(Tensor::without_autodiff));
-                batch.output
-            } else {
-                let [mean, variance] = [&means, &variances].map(|all| {
-                    let own = all.clone().slice(channels.clone());
-                    if x.is_autodiff() { own.autodiff() } else { own }
-                });
-                batch_norm(x, weight, bias, mean, variance, NORM_EPSILON)
-            };
-            output.permute(TO_CHANNELS_LAST)
+        let [weight, bias] = places.clone().map(|place| self.weights.flat().clone().slice(place));
+        let output = transformer::layer_norm(input.tensor.clone(), [weight.clone(), bias], epsilon);
+        self.tape.record(node, move |pass, grad_output, grad_weights| {
+            let (grad_input, gradients) =
+                transformer::layer_norm_backward(input.tensor, weight, grad_output, epsilon);
+            pass.accumulate(input.node, grad_input);
+            let parts = places.into_iter().zip(gradients);
+            parts.fold(grad_weights, |all, (place, gradient)| all.slice_assign(place, gradient))
         });
-        if let Some([mean, biased]) = seen {
-            let count = (batch * height * width) as f64;
-            means = means.slice_assign(channels.clone(), mean);
-            variances = variances.slice_assign(channels, biased * (count / (count - 1.0)));
-        }
-        self.moments = Some([means, variances]);
+        output
+    }
+
+    fn gelu(&mut self, node: usize, input: Value) -> Tensor<4> {
+        let saved = input.tensor.clone();
+        self.tape.record_unary(node, input.node, |grad| transformer::gelu_backward(saved, grad));
+        transformer::gelu(input.tensor)
+    }
+
+    fn attention(&mut self, node: usize, heads: usize, input: Value) -> Tensor<4> {
+        let [output, weights] = transformer::attention(input.tensor.clone(), heads);
+        self.tape.record_unary(node, input.node, |grad_output| {
+            transformer::attention_backward(input.tensor, weights, grad_output)
+        });
         output
     }
 

@@ -20,6 +20,15 @@ impl Statistics {
         Self { means: upload(&model.means, device), variances: upload(&model.variances, device) }
     }
 
+    /// These times `factor`, plus any `earlier` ones.
+    pub(crate) fn scaled_onto(self, factor: f64, earlier: BatchStatistics) -> Self {
+        let (means, variances) = (self.means * factor, self.variances * factor);
+        match earlier {
+            Some(sum) => Self { means: sum.means + means, variances: sum.variances + variances },
+            None => Self { means, variances },
+        }
+    }
+
     /// These running statistics after one batch, unless the one value of `skip` is 1.
     pub(crate) fn moved_towards(self, batch: BatchStatistics, skip: Option<Tensor<1>>) -> Self {
         let Some(batch) = batch else { return self };

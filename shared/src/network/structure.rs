@@ -111,6 +111,8 @@ settings! {
         activation: Option<Activation> = None, placeholder("NAME");
         /// The order of the colours: rgb, or OpenCV's bgr
         channels: Option<Channels> = None, placeholder("ORDER");
+        /// A transformer's attention heads
+        heads: Option<usize> = None, count(1, 1024);
     }
 }
 
@@ -124,6 +126,7 @@ impl Structure {
             strided_conv: self.strided_conv.or(other.strided_conv),
             activation: self.activation.or(other.activation),
             channels: self.channels.or(other.channels),
+            heads: self.heads.or(other.heads),
         }
     }
 
@@ -152,12 +155,15 @@ impl Structure {
             self.strided_conv.map(|conv| format!("each bottleneck's stride in conv{conv}")),
             self.activation.map(Activation::phrase),
             self.channels.map(Channels::phrase),
+            self.heads.map(|heads| {
+                format!("{heads} attention head{}", if heads == 1 { "" } else { "s" })
+            }),
         ];
         phrases.into_iter().flatten().collect()
     }
 }
 
-/// The choices that every network of images has.
+/// The choices that every convolutional network has.
 pub(super) fn of_any_network() -> Vec<Structure> {
     let all = varied(vec![Structure::default()], Channels::ALL, |it| &mut it.channels);
     varied(all, Activation::ALL, |it| &mut it.activation)

@@ -129,9 +129,9 @@ fn a_new_network_gets_its_name_and_its_state_dict_from_its_layers() {
 }
 
 #[test]
-fn every_sum_and_relu_of_a_resnet_or_vgg_runs_in_a_convolutions_kernel() {
-    for family in ["resnet18", "resnet50", "vgg16"].map(|name| name.parse::<Family>().unwrap()) {
-        let nodes = Architecture::new(family, 2, 2).unwrap().graph().nodes;
+fn every_sum_and_relu_runs_in_a_tuned_kernel() {
+    for family in Family::all() {
+        let nodes = Architecture::new(family, 3, 2).unwrap().graph().nodes;
         assert!(!nodes.iter().any(|node| matches!(node.op, Op::Add | Op::Relu)), "{family:?}");
     }
 }

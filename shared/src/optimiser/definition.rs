@@ -10,10 +10,17 @@ use crate::step::{Hyperparameter, State};
 pub struct Optimiser {
     /// The settings that it declares for itself, beyond those of the [`Recipe`].
     pub hyperparameters: &'static [Hyperparameter],
-    /// The names of its buffers in [`Update::state`]. They are its cost: each is as large as the weights.
+    /// The names of its buffers in [`Update::state`]. They are its cost.
     pub state: &'static [&'static str],
     /// Returns the new weights.
     pub update: fn(Update<'_>) -> Tensor<1>,
+}
+
+impl Optimiser {
+    /// How many of its buffers are as large as the weights.
+    pub fn copies(&self) -> usize {
+        self.state.iter().filter(|name| !State::is_scalar(name)).count()
+    }
 }
 
 /// What an optimiser is given in one step.

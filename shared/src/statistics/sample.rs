@@ -27,7 +27,8 @@ impl Sample {
         Some(Self { count, mean: first + offset, sd })
     }
 
-    pub(crate) fn standard_error(&self) -> Option<f64> {
+    /// That of its mean, given two values or more.
+    pub fn standard_error(&self) -> Option<f64> {
         Some(self.sd? / (self.count as f64).sqrt())
     }
 }

@@ -1,5 +1,6 @@
 //! One training step, as a method and an optimiser see it.
 
+pub(crate) mod batch;
 mod hyperparameter;
 pub(crate) mod loss_scale;
 mod passes;

@@ -2,12 +2,14 @@
 
 use std::cell::OnceCell;
 
-use burn::tensor::{Bool, Int, Tensor};
+use burn::tensor::{Bool, Tensor};
 use flatlab_kernels::loss::CrossEntropy;
 
+use super::batch::Batch;
 use super::loss_scale::LossScale;
 use super::state::State;
 use super::tally::{TRAIN_LOSS, Tally};
+use crate::data::order;
 use crate::network::{BatchStatistics, Graph, Masking, Norm, Tracked};
 use crate::random::{Purpose, Stream};
 use crate::recipe::Recipe;
@@ -29,9 +31,7 @@ pub struct Step<'a> {
     pub number: u64,
     /// The steps in the whole run.
     pub total: u64,
-    pub(crate) images: Tensor<4>,
-    /// Batch × 1.
-    pub(crate) labels: Tensor<2, Int>,
+    pub(crate) batch: Batch,
     /// The batch's statistics at the step's own weights.
     pub(crate) batch_statistics: BatchStatistics,
 }
@@ -42,7 +42,7 @@ pub struct Pass {
     pub logits: Tensor<2>,
     /// Their softmax.
     pub probabilities: Tensor<2>,
-    /// The labels, one-hot.
+    /// The labels, one-hot but for mixup and label smoothing.
     pub targets: Tensor<2>,
     /// ∂loss/∂logits. It starts as the mean cross-entropy's, and a method may change it.
     pub grad_logits: Tensor<2>,
@@ -72,11 +72,11 @@ impl Step<'_> {
     }
 
     fn pass(&self, weights: &Tensor<1>, statistics: &mut BatchStatistics) -> Pass {
-        let (norm, images) = (Norm::Batch(statistics), self.images.clone());
+        let (norm, images) = (Norm::Batch(statistics), self.batch.images.clone());
         let tracked = self.graph.track(weights, norm, Masking::Free, self.recipe.precision, images);
         let logits = tracked.logits();
         let CrossEntropy { probabilities, targets, grad_logits, loss, hits } =
-            CrossEntropy::of(logits.clone(), self.labels.clone());
+            self.batch.loss(logits.clone(), self.recipe.label_smoothing);
         Pass { logits, probabilities, targets, grad_logits, loss, hits, tracked }
     }
 
@@ -88,6 +88,33 @@ impl Step<'_> {
             Some(loss_scale) => loss_scale.around(grad_logits, to_weights),
             None => to_weights(grad_logits),
         }
+    }
+
+    /// The mean of a `gradient` over parts of the batch of that `size`, each of which it meets as if
+    /// that were the whole. So batch norm sees one part at a time, and the running statistics move
+    /// once, towards the mean of the parts'.
+    pub fn mean_over_parts(
+        &mut self,
+        size: Option<usize>,
+        gradient: fn(&mut Step<'_>) -> Tensor<1>,
+    ) -> Tensor<1> {
+        let count = self.batch.size();
+        let parts = order::batches(count, size.unwrap_or(count));
+        if parts.len() == 1 {
+            return gradient(self);
+        }
+        let (whole, mut statistics) = (self.batch.clone(), None);
+        let term = |rows: std::ops::Range<usize>| {
+            let share = rows.len() as f64 / count as f64;
+            self.batch = whole.part(rows);
+            let term = gradient(self) * share;
+            let own = self.batch_statistics.take();
+            statistics = own.map(|own| own.scaled_onto(share, statistics.take()));
+            term
+        };
+        let mean = parts.into_iter().map(term).reduce(Tensor::add).expect("there are parts");
+        (self.batch, self.batch_statistics) = (whole, statistics);
+        mean
     }
 
     /// This step's own random numbers for `purpose`.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use burn::tensor::Tensor;
 
-/// Named buffers, each with one value for every weight. They start at zero, and checkpoints hold them.
+/// Named buffers, each with one value for every weight, or a single one if the name starts with
+/// `scalar.`. They start at zero, and checkpoints hold them.
 #[derive(Clone, Debug)]
 pub struct State {
     pub(crate) buffers: BTreeMap<&'static str, Tensor<1>>,
@@ -12,7 +13,15 @@ pub struct State {
 
 impl State {
     pub(crate) fn zeros(names: &[&'static str], weights: &Tensor<1>) -> Self {
-        Self { buffers: names.iter().map(|&name| (name, weights.zeros_like())).collect() }
+        let zeros = |name: &str| match Self::is_scalar(name) {
+            true => Tensor::zeros([1], &weights.device()),
+            false => weights.zeros_like(),
+        };
+        Self { buffers: names.iter().map(|&name| (name, zeros(name))).collect() }
+    }
+
+    pub(crate) fn is_scalar(name: &str) -> bool {
+        name.starts_with("scalar.")
     }
 
     /// Takes a buffer out, so that an operation on it need not copy it. [`Self::put`] must follow

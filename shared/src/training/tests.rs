@@ -16,7 +16,7 @@ use crate::network::{Architecture, Model};
 use crate::optimiser::{self, Optimiser};
 use crate::random::{Purpose, Stream};
 use crate::recipe::{Precision, Recipe};
-use crate::setting::Limit;
+use crate::setting::{Declared, Limit};
 use crate::step::Hyperparameter;
 
 fn images(count: usize) -> DeviceImages {
@@ -89,6 +89,73 @@ fn an_overflowing_step_is_skipped_and_counted() {
         for name in old.keys().filter(|name| unchanged(name) && !name.starts_with("tally")) {
             assert_eq!(old[name], new[name], "{name}");
         }
+    }
+}
+
+/// With every setting that draws, or keeps a state, or changes from step to step.
+fn everything(method: &str, precision: Precision) -> Recipe {
+    let settings = [
+        ("optimizer", "adamw"),
+        ("lr", "0.01"),
+        ("warmup", "1"),
+        ("clip-norm", "0.5"),
+        ("cutout", "8"),
+        ("mixup", "0.4"),
+        ("label-smoothing", "0.1"),
+    ];
+    let sam_batch = method.ends_with("sam").then_some(2);
+    Recipe { augment: true, sam_batch, precision, ..recipe(method) }.with(settings).unwrap()
+}
+
+#[test]
+fn every_network_resumes_exactly_under_every_setting() {
+    let cases = [
+        ("wrn10-2", "sam", Precision::Mixed),
+        ("preact-resnet18", "fsfp", Precision::F32),
+        ("vit-tiny", "asam", Precision::F32),
+    ];
+    for (model, method, precision) in cases {
+        let recipe = everything(method, precision);
+        let model = Model::initial(Architecture::new(model.parse().unwrap(), 3, 3).unwrap(), 0);
+        let start = || Trainer::new(&recipe, &model, images(12)).unwrap();
+        let unbroken = after(start(), 5);
+        assert!(!unbroken.has_diverged());
+        for stop in [1, 3, 4] {
+            let resumed = Trainer::resume(&recipe, after(start(), stop), images(12));
+            assert_eq!(after(resumed.unwrap(), 5 - stop), unbroken, "{method} at {stop}");
+        }
+    }
+}
+
+#[test]
+fn cutout_and_mixup_draw_alike_for_every_method() {
+    let loss = |method: &str, seed: u64| {
+        let recipe = Recipe {
+            lr: 1e-30,
+            sam_batch: None,
+            shuffle: false,
+            augment: false,
+            seed,
+            ..everything(method, Precision::F32)
+        };
+        after(start(&recipe, 12), 5).state["tally.train_loss"].clone()
+    };
+    assert_ne!(loss("sgd", 1), loss("sgd", 0));
+    for method in Method::all() {
+        assert_eq!(loss(method.name(), 0), loss("sgd", 0), "{}", method.name());
+    }
+}
+
+#[test]
+fn an_overflowing_step_leaves_adamws_moments_and_their_corrections() {
+    let recipe = everything("sgd", Precision::Mixed);
+    let mut before = after(start(&recipe, 12), 1);
+    before.state.get_mut(LOSS_SCALE).unwrap().values[0] = 2f32.powi(30);
+    let skipped = after(Trainer::resume(&recipe, before.clone(), images(12)).unwrap(), 1);
+    assert_eq!(skipped.figures()["skipped_steps"], 1.0);
+    assert_eq!(skipped.model["conv1.weight"], before.model["conv1.weight"]);
+    for name in ["conv1.weight.exp_avg", "fc.bias.exp_avg_sq", "scalar.correction2"] {
+        assert_eq!(skipped.state[name], before.state[name], "{name}");
     }
 }
 

@@ -2,28 +2,27 @@
 
 use std::cell::OnceCell;
 use std::mem::replace;
-use std::ops::Range;
 
-use burn::tensor::{Bool, Int, Tensor, TensorData};
+use burn::tensor::{Bool, Tensor};
 use flatlab_kernels::running::unless_skipped;
 use flatlab_kernels::transfer::{download, upload};
+use flatlab_kernels::vector::norm;
 
+use super::feed::Feed;
+use super::fit::check_fit;
 use super::snapshot::{LOSS_SCALE, Snapshot, TALLY_PREFIX};
-use crate::data::{DeviceImages, order};
+use crate::data::DeviceImages;
 use crate::method::Method;
 use crate::network::{
     Architecture, Array, BatchStatistics, Graph, Model, StateDict, Statistics, join, split, take,
 };
-use crate::optimiser::{self, Optimiser, Update};
+use crate::optimiser::{Optimiser, Update};
 use crate::recipe::{Precision, Recipe};
 use crate::require;
 use crate::step::loss_scale::LossScale;
 use crate::step::tally::EpochSums;
 use crate::step::{State, Step, Tally};
 use crate::{Error, Result};
-
-/// FSFP holds trials × batch × classes draws at once.
-const MAX_NOISE_DRAWS: u64 = 1 << 28;
 
 /// Trains one network on the device that holds its data.
 pub struct Trainer {
@@ -33,14 +32,7 @@ pub struct Trainer {
     architecture: Architecture,
     graph: Graph,
     biases: OnceCell<Tensor<1, Bool>>,
-    images: DeviceImages,
-    /// After label noise.
-    labels: Vec<u32>,
-    batches: Vec<Range<usize>>,
-    /// The current epoch's picks and labels, in the order in which it meets them.
-    queue: Option<(Tensor<2, Int>, Tensor<2, Int>)>,
-    /// Where in that order the example that is left out would stand.
-    gap: Option<usize>,
+    feed: Feed,
     steps: u64,
     batches_tracked: u64,
     weights: Tensor<1>,
@@ -52,9 +44,9 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    /// Starts training `model` on `images`, by the method of flatlab's that `recipe` names.
+    /// Starts training `model` on `images`, by the method and the optimiser that `recipe` names.
     pub fn new(recipe: &Recipe, model: &Model, images: DeviceImages) -> Result<Self> {
-        Self::with(recipe.method.parse()?, optimiser::SGD, recipe, model, images)
+        Self::with(recipe.method.parse()?, recipe.optimizer.into(), recipe, model, images)
     }
 
     /// The same, by any `method` and `optimiser`.
@@ -65,7 +57,7 @@ impl Trainer {
         model: &Model,
         images: DeviceImages,
     ) -> Result<Self> {
-        recipe.check()?;
+        check_fit(recipe, method, model.architecture, [images.labels().len(), images.side()])?;
         method
             .hyperparameters()
             .iter()
@@ -74,25 +66,14 @@ impl Trainer {
         if let Some(name) = method.state().iter().find(|it| optimiser.state.contains(it)) {
             return Err(Error::Invalid(format!("the method and the optimiser both keep `{name}`")));
         }
-        let (architecture, count) = (model.architecture, images.labels().len());
+        let architecture = model.architecture;
         require!(
             architecture.classes == images.classes(),
             "the model has {} classes, but the data has {}",
             architecture.classes,
             images.classes()
         );
-        order::check_leave_out(recipe, count)?;
-        let sizes = [recipe.trials, recipe.batch_size.min(count), architecture.classes];
-        let draws: u64 = sizes.iter().map(|&size| size as u64).product();
-        require!(
-            draws <= MAX_NOISE_DRAWS || !method.reads("trials"),
-            "trials × batch-size × classes is {draws}; the limit is {MAX_NOISE_DRAWS}"
-        );
         let graph = architecture.graph_at(images.side());
-        require!(
-            recipe.batch_size.min(count) > 1 || !graph.normalises_one_pixel,
-            "a {architecture} ends in one pixel, so its batch norm needs two images or more a batch"
-        );
         let device = images.device();
         let weights = upload(&model.weights, &device);
         let mixed = recipe.precision == Precision::Mixed;
@@ -103,11 +84,7 @@ impl Trainer {
             architecture,
             graph,
             biases: OnceCell::new(),
-            labels: order::noisy_labels(recipe, images.labels(), images.classes()),
-            images,
-            batches: order::batches(count, recipe.batch_size),
-            queue: None,
-            gap: None,
+            feed: Feed::new(recipe, images),
             steps: 0,
             batches_tracked: model.batches_tracked,
             method_state: State::zeros(method.state(), &weights),
@@ -121,7 +98,7 @@ impl Trainer {
 
     /// Carries on from `snapshot`, which must come from the same recipe and images.
     pub fn resume(recipe: &Recipe, snapshot: Snapshot, images: DeviceImages) -> Result<Self> {
-        Self::resume_with(recipe.method.parse()?, optimiser::SGD, recipe, snapshot, images)
+        Self::resume_with(recipe.method.parse()?, recipe.optimizer.into(), recipe, snapshot, images)
     }
 
     /// The same, for a trainer that began [with](Self::with) this `method` and `optimiser`.
@@ -153,7 +130,10 @@ impl Trainer {
         trainer.steps = steps;
         let buffers = [&mut trainer.optimiser_state, &mut trainer.method_state];
         for (name, buffer) in buffers.into_iter().flat_map(|state| &mut state.buffers) {
-            let values = join(&trainer.graph.parameters, &format!(".{name}"), &mut state)?;
+            let values = match State::is_scalar(name) {
+                true => take(&mut state, name, &[1])?,
+                false => join(&trainer.graph.parameters, &format!(".{name}"), &mut state)?,
+            };
             *buffer = upload(&values, &device);
         }
         if let Some(loss_scale) = &mut trainer.loss_scale {
@@ -179,7 +159,7 @@ impl Trainer {
 
     /// The steps in one pass over the images.
     pub fn steps_per_epoch(&self) -> u64 {
-        self.batches.len() as u64
+        self.feed.steps_per_epoch()
     }
 
     /// Trains on the next batch. Nothing is read back, so on a GPU this only queues the work.
@@ -189,7 +169,7 @@ impl Trainer {
         if batch == 0 {
             self.start_epoch();
         }
-        let (images, labels) = self.batch(epoch, batch);
+        let lr = self.recipe.lr_within(epoch, (batch + 1) as f64 / self.steps_per_epoch() as f64);
         let mut figures = Tally::default();
         // Only a step that may overflow can have to be undone.
         let earlier_state = self.loss_scale.is_some().then(|| self.method_state.clone());
@@ -202,37 +182,23 @@ impl Trainer {
             biases: &self.biases,
             loss_scale: self.loss_scale.as_mut(),
             number: self.steps,
-            total: (self.batches.len() as u64) * self.recipe.epochs as u64,
-            images,
-            labels,
+            total: self.feed.steps_per_epoch() * self.recipe.epochs as u64,
+            batch: self.feed.batch(&self.recipe, self.steps),
             batch_statistics: Default::default(),
         };
         let gradient = (self.method.gradient)(&mut step);
         let statistics = step.batch_statistics;
-        self.update(gradient, statistics, earlier_state, self.recipe.lr_at(epoch));
-        self.sums.absorb(figures, self.loss_scale.is_some(), &self.images.device());
+        self.update(clipped(gradient, self.recipe.clip_norm), statistics, earlier_state, lr);
+        self.sums.absorb(figures, self.loss_scale.is_some(), &self.weights.device());
         self.steps += 1;
         self.batches_tracked = self.batches_tracked.saturating_add(1);
     }
 
     fn start_epoch(&mut self) {
-        self.queue = None;
         self.sums = EpochSums::default();
         if let Some(loss_scale) = &mut self.loss_scale {
             loss_scale.start_epoch();
         }
-    }
-
-    fn batch(&mut self, epoch: usize, batch: usize) -> (Tensor<4>, Tensor<2, Int>) {
-        let (picks, labels) = self.queue.get_or_insert_with(|| {
-            let mut picks = order::epoch_picks(&self.recipe, epoch, self.labels.len());
-            self.gap = order::leave_out(&mut picks, self.recipe.leave_out);
-            let labels = picks.iter().map(|pick| self.labels[pick.index] as i32).collect();
-            let labels = TensorData::new(labels, [picks.len(), 1]);
-            (self.images.queue(&picks), Tensor::from_data(labels, &self.images.device()))
-        });
-        let range = order::around(&self.batches[batch], self.gap);
-        (self.images.batch(picks, range.clone()), labels.clone().slice_dim(0, range))
     }
 
     /// Commits a step, unless a flag on the device says that it overflowed.
@@ -275,12 +241,15 @@ impl Trainer {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let model = self.model().await?;
         let mut state = StateDict::new();
+        let vector = |values: Vec<f32>| Array { shape: vec![values.len()], values };
         for (name, buffer) in self.optimiser_state.buffers.iter().chain(&self.method_state.buffers)
         {
             let values = download(buffer.clone()).await?;
-            state.extend(split(&self.graph.parameters, &format!(".{name}"), &values));
+            match State::is_scalar(name) {
+                true => state.extend([((*name).into(), vector(values))]),
+                false => state.extend(split(&self.graph.parameters, &format!(".{name}"), &values)),
+            }
         }
-        let vector = |values: Vec<f32>| Array { shape: vec![values.len()], values };
         for (name, sums) in self.sums.read().await? {
             state.insert(format!("{TALLY_PREFIX}{name}"), vector(sums.into()));
         }
@@ -290,4 +259,13 @@ impl Trainer {
         let structure = self.architecture.departures();
         Ok(Snapshot { steps: self.steps, model: model.to_state_dict(), structure, state })
     }
+}
+
+/// What PyTorch's `clip_grad_norm_` makes of the `gradient`, unless the `limit` is 0.
+fn clipped(gradient: Tensor<1>, limit: f64) -> Tensor<1> {
+    if limit == 0.0 {
+        return gradient;
+    }
+    let factor = ((norm(gradient.clone()) + 1e-6).recip() * limit).clamp_max(1.0);
+    gradient * factor
 }

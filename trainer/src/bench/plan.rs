@@ -9,7 +9,6 @@ use flatlab_kernels::launches::{Watch, watch};
 use flatlab_shared::data::{DeviceImages, Images, Normalisation};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Model};
-use flatlab_shared::optimiser::SGD;
 use flatlab_shared::recipe::{Precision, Recipe};
 use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
@@ -156,7 +155,8 @@ impl Plan {
         let images = DeviceImages::new(images.at_size(self.side), &normalisation, &compute.device);
         let model = Model::initial(self.architecture, self.seed);
         let trainer = |&method: &Method| {
-            Ok(Trainer::with(method, SGD, &self.recipe(method)?, &model, images.clone())?)
+            let recipe = self.recipe(method)?;
+            Ok(Trainer::with(method, recipe.optimizer.into(), &recipe, &model, images.clone())?)
         };
         self.methods.iter().map(trainer).collect()
     }

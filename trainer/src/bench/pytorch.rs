@@ -19,14 +19,17 @@ macro_rules! script {
     };
 }
 
-const SCRIPTS: [(&str, &str); 7] = [
+const SCRIPTS: [(&str, &str); 10] = [
     script!("__init__.py"),
     script!("bench.py"),
     script!("fsfp.py"),
+    script!("networks.py"),
+    script!("preact.py"),
     script!("resnet.py"),
     script!("sam.py"),
     script!("state.py"),
     script!("vgg.py"),
+    script!("vit.py"),
 ];
 
 #[derive(Deserialize)]

@@ -76,7 +76,8 @@ fn fetch(name: &str) -> Result<Output> {
 
 fn info(data: &str) -> Result<Output> {
     let dataset = DataSettings { data: Some(data.into()), ..DataSettings::default() }.load()?;
-    let splits = [("train", dataset.train.class_counts()), ("test", dataset.test.class_counts())];
+    let train = dataset.has_train().then(|| ("train", dataset.train.class_counts()));
+    let splits = Vec::from_iter(train.into_iter().chain([("test", dataset.test.class_counts())]));
     let rows = splits.iter().map(|(split, counts)| {
         let [least, most] =
             [counts.iter().min(), counts.iter().max()].map(|it| it.copied().unwrap_or(0));

@@ -29,8 +29,8 @@ Examples:
   flatlab study mine.toml --out study --slurm --partition gpu --gpus 1 --time 4:00:00"
 )]
 pub struct Flags {
-    /// paper-resnet18, paper-resnet50, controls, laptop, demo, stability-resnet18, stability-vgg16 or
-    /// stability-laptop, or a TOML file
+    /// paper-resnet18, paper-resnet50, sam-paper, controls, laptop, demo, stability-resnet18,
+    /// stability-vgg16 or stability-laptop, or a TOML file
     #[arg(value_name = "PRESET|FILE")]
     study: PathBuf,
     /// Print the preset, to edit it

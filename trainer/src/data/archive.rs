@@ -22,7 +22,7 @@ pub(super) fn is_one(path: &Path) -> bool {
 pub(super) fn read(path: &Path) -> Result<Splits> {
     if !is_one(path) {
         refuse!(
-            "{} is neither a folder nor a .tar.gz\n  Give --data the folder that holds the data.",
+            "{} is neither a folder nor a .tar.gz, .npy or .npz\n  Give --data the folder that holds the data.",
             path.display()
         );
     }

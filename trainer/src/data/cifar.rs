@@ -108,6 +108,7 @@ impl Layout {
             test: split(&[self.test])?,
             class_names: classes::cifar(self.classes),
             files: None,
+            arrays: None,
         })
     }
 

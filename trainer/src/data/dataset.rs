@@ -15,10 +15,14 @@ use sha2::{Digest, Sha256};
 use super::files::ImageFiles;
 use super::inferred::Inferred;
 use super::photo::{Decoding, FULL_DEPTH};
-use super::splits::Splits;
-use super::{classes, download, fashion, locate};
+use super::splits::{Arrays, Splits};
+use super::{classes, download, fashion, locate, severity};
 
 const DEFAULT: &str = "cifar100";
+/// The places of the splits among [`ImageFiles::paths`].
+const TRAIN: usize = 0;
+const TEST: usize = 1;
+const VALIDATION: usize = 2;
 /// The name of the embedded images.
 pub const FASHION: &str = "fashion";
 
@@ -26,12 +30,16 @@ settings! {
     /// Which images to use.
     #[derive(Clone, Debug)]
     pub struct DataSettings under "Data" {
-        /// cifar100, cifar10, fashion, or a path: CIFAR's files, or train/ and test/ image folders [default: cifar100]
+        /// cifar100, cifar10, fashion, or a path: CIFAR's files, train/ and test/ image folders, or .npy or .npz arrays [default: cifar100]
         data: Option<String> = None, placeholder("NAME|PATH");
         /// Use a fixed, class-balanced subset of N training images
         train_limit: Option<usize> = None, placeholder("N");
         /// Use a fixed, class-balanced subset of N test images
         test_limit: Option<usize> = None, placeholder("N");
+        /// Hold out a fixed, class-balanced N of the training images, and score them too
+        validation: Option<usize> = None, placeholder("N");
+        /// Use only this severity of a file of CIFAR-C [default: all five]
+        severity: Option<usize> = None, count(1, severity::LEVELS as u64);
         /// The pixels along a side of the network's input [default: 32, or the model's own]
         image_size: Option<usize> = None, count(8, 1024), placeholder("PIXELS");
         /// The data's classes in the order of the logits, or `sorted` [default: matched to the model's by name, else sorted]
@@ -55,9 +63,11 @@ pub struct Dataset {
     pub train: Images,
     /// The test images.
     pub test: Images,
-    /// The training images before any limit.
+    /// The images that are held out of the training split, if any are.
+    pub validation: Option<Images>,
+    /// The training images before any limit, without those.
     pub train_total: usize,
-    /// Of the whole training split at 32 × 32, whatever the limits and the size.
+    /// Of those same images at 32 × 32, whatever the limits and the size.
     pub normalisation: Normalisation,
     /// In the order of their labels.
     pub class_names: Vec<String>,
@@ -68,6 +78,7 @@ pub struct Dataset {
     /// Whether its labels are other than the data's own.
     pub(crate) is_relabelled: bool,
     files: Option<ImageFiles>,
+    arrays: Option<Arrays>,
 }
 
 impl DataSettings {
@@ -75,12 +86,13 @@ impl DataSettings {
     pub fn load(&self) -> Result<Dataset> {
         self.check_limits()?;
         let decoding = Decoding { ignore_exif: self.ignore_exif, bit_depth: self.bit_depth };
-        let (source, Splits { train, test, class_names, files }) =
+        let (source, Splits { train, test, class_names, files, arrays }) =
             read(self.data.as_deref().unwrap_or(DEFAULT), decoding)?;
         let mut dataset = Dataset {
             source,
             train_limit: self.train_limit,
             test_limit: self.test_limit,
+            validation: None,
             train_total: train.labels().len(),
             normalisation: Normalisation::of(&train),
             train,
@@ -90,16 +102,23 @@ impl DataSettings {
             matched: BTreeMap::new(),
             is_relabelled: false,
             files,
+            arrays,
         };
-        let limits = [("train-limit", self.train_limit), ("test-limit", self.test_limit)];
-        for (split, images) in [&mut dataset.train, &mut dataset.test].into_iter().enumerate() {
-            let (flag, Some(count)) = limits[split] else { continue };
-            let kept = images.balanced_indices(count).or_refuse(|| format!("--{flag} {count}"))?;
-            *images = images.select(&kept);
-            if let Some(files) = &mut dataset.files {
-                files.paths[split] =
-                    kept.iter().map(|&it| files.paths[split][it].clone()).collect();
-            }
+        if let Some(count) = self.validation.filter(|&count| count > 0) {
+            dataset.hold_out(count)?;
+        }
+        let is_lone = !dataset.has_train();
+        if let Some(kept) =
+            severity::choose(&dataset.test, is_lone, self.severity, self.test_limit)?
+        {
+            dataset.keep(TEST, &kept);
+        }
+        for (split, flag, limit) in
+            [(TRAIN, "train-limit", self.train_limit), (TEST, "test-limit", self.test_limit)]
+        {
+            let Some(count) = limit else { continue };
+            let kept = [&dataset.train, &dataset.test][split].balanced_indices(count);
+            dataset.keep(split, &kept.or_refuse(|| format!("--{flag} {count}"))?);
         }
         if !self.classes.is_empty() && self.classes != ["sorted"] {
             let places = dataset.places_among(&self.classes).or_refuse(|| "--classes".into())?;
@@ -144,13 +163,65 @@ fn read(data: &str, decoding: Decoding) -> Result<(String, Splits)> {
 }
 
 impl Dataset {
+    /// Cuts a `split` down to the images at those `places`.
+    fn keep(&mut self, split: usize, places: &[usize]) {
+        let images = if split == TRAIN { &mut self.train } else { &mut self.test };
+        *images = images.select(places);
+        if let Some(files) = &mut self.files {
+            files.paths[split] = files.at(split, places);
+        }
+    }
+
+    /// Nothing that training meets depends on those images afterwards, not even the normalisation.
+    fn hold_out(&mut self, count: usize) -> Result<()> {
+        self.require_train()?;
+        let [kept, held] =
+            self.train.hold_out(count).or_refuse(|| format!("--validation {count}"))?;
+        self.validation = Some(self.train.select(&held));
+        if let Some(files) = &mut self.files {
+            files.paths[VALIDATION] = files.at(TRAIN, &held);
+        }
+        self.keep(TRAIN, &kept);
+        (self.train_total, self.normalisation) = (kept.len(), Normalisation::of(&self.train));
+        Ok(())
+    }
+
+    /// The size of its images in memory.
+    pub(crate) fn bytes(&self) -> u64 {
+        let splits = [&self.train, &self.test].into_iter().chain(&self.validation);
+        splits.map(|images| images.pixels().len() as u64).sum()
+    }
+
+    /// How many images are held out, if any are.
+    pub fn held_out(&self) -> Option<usize> {
+        self.validation.as_ref().map(|images| images.labels().len())
+    }
+
+    /// Whether it has a training split. If not, `train` holds some of the test images.
+    pub fn has_train(&self) -> bool {
+        self.arrays.as_ref().is_none_or(|arrays| arrays.has_train)
+    }
+
+    /// Refuses data that has no training split.
+    pub fn require_train(&self) -> Result<()> {
+        if !self.has_train() {
+            refuse!(
+                "{} is one set of images, which counts as a test split, and has no training split\n  \
+                 Measure it with --split test. To train, give a folder or an .npz with arrays named `train` and `test`.",
+                self.source
+            );
+        }
+        Ok(())
+    }
+
     /// The same images with another `side`.
     pub fn at_size(mut self, side: usize) -> Result<Self> {
         let resized = |split: usize, images: Images| match &self.files {
             Some(files) => files.at_size(images, &Vec::from_iter(&files.paths[split]), side),
             None => Ok(images.at_size(side)),
         };
-        (self.train, self.test) = (resized(0, self.train)?, resized(1, self.test)?);
+        (self.train, self.test) = (resized(TRAIN, self.train)?, resized(TEST, self.test)?);
+        self.validation = self.validation.map(|images| resized(VALIDATION, images)).transpose()?;
         Ok(self)
     }
 
@@ -159,7 +230,7 @@ impl Dataset {
         let kept = self.train.cross_section(count);
         let images = self.train.select(&kept);
         let Some(files) = &self.files else { return Ok(images.at_size(side)) };
-        let paths: Vec<&PathBuf> = kept.iter().map(|&it| &files.paths[0][it]).collect();
+        let paths: Vec<&PathBuf> = kept.iter().map(|&it| &files.paths[TRAIN][it]).collect();
         files.at_size(images, &paths, side)
     }
 
@@ -176,6 +247,7 @@ impl Dataset {
             images.relabelled(labels, outputs.len())
         };
         (self.train, self.test) = (moved(self.train)?, moved(self.test)?);
+        self.validation = self.validation.map(moved).transpose()?;
         Ok(Self { class_names: outputs.into(), ..self })
     }
 
@@ -201,6 +273,7 @@ impl Dataset {
             bit_depth: self.bit_depth(),
             exif_oriented: self.turned(),
             ignore_exif: self.ignores_exif(),
+            arrays: self.arrays.as_ref().map(|arrays| arrays.account.clone()),
         }
     }
 
@@ -217,7 +290,7 @@ impl Dataset {
     /// SHA-256 of the images and labels in use, in their order, whatever files they came from.
     pub fn digest(&self) -> String {
         let mut hash = Sha256::new();
-        for split in [&self.train, &self.test] {
+        for split in [&self.train, &self.test].into_iter().chain(&self.validation) {
             let sizes = [split.classes() as u32, split.labels().len() as u32];
             sizes.iter().chain(split.labels()).for_each(|number| hash.update(number.to_le_bytes()));
             hash.update(split.pixels());
@@ -231,10 +304,13 @@ impl Dataset {
         let [train, test] = [&self.train, &self.test].map(|split| split.labels().len());
         let classes = self.train.classes();
         let (source, inferred) = (&self.source, self.inferred());
+        let others = match self.held_out() {
+            _ if !self.has_train() => String::new(),
+            Some(held) => format!("{train} training, {held} validation and "),
+            None => format!("{train} training and "),
+        };
         let parts = [
-            Some(format!(
-                "data: {source}; {train} training and {test} test images, {classes} classes"
-            )),
+            Some(format!("data: {source}; {others}{test} test images, {classes} classes")),
             self.image_size().map(|side| format!("at {side} × {side} pixels")),
             (!inferred.is_empty()).then(|| inferred.to_string()),
         ];

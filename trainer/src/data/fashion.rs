@@ -18,6 +18,7 @@ pub(super) fn read() -> Result<Splits> {
         test: cut(SHEETS[1])?,
         class_names: classes::fashion(),
         files: None,
+        arrays: None,
     })
 }
 

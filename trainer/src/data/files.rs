@@ -17,8 +17,8 @@ const BIT_DEPTHS: [usize; 5] = [8, 10, 12, 14, FULL_DEPTH];
 
 #[derive(PartialEq)]
 pub struct ImageFiles {
-    /// Those of the training split, and those of the test split.
-    pub(super) paths: [Vec<PathBuf>; 2],
+    /// Those of the training split, of the test split, and of any images that are held out.
+    pub(super) paths: [Vec<PathBuf>; 3],
     pub(super) decoding: Decoding,
     /// Whether some have more than 8 bits.
     pub(super) has_deep: bool,
@@ -57,7 +57,7 @@ impl ImageFiles {
         ];
         let first = photos[0].side;
         let files = Self {
-            paths: [train, test],
+            paths: [train, test, Vec::new()],
             decoding,
             has_deep: photos.iter().any(|it| it.is_deep),
             bits_needed,
@@ -65,6 +65,11 @@ impl ImageFiles {
             common_side: photos.iter().all(|it| it.side == first).then_some(first),
         };
         Ok((files, images))
+    }
+
+    /// The paths at those `places` in a `split`.
+    pub(super) fn at(&self, split: usize, places: &[usize]) -> Vec<PathBuf> {
+        places.iter().map(|&place| self.paths[split][place].clone()).collect()
     }
 
     /// `images`, which came from `paths`, at another `side`. Small ones are held as small as they

@@ -37,7 +37,7 @@ pub(super) fn read(root: &Path, decoding: Decoding) -> Result<Splits> {
     let (files, [train, test]) = ImageFiles::read(listed, classes.len(), decoding)
         .or_refuse(|| root.display().to_string())?;
     let class_names = classes.iter().map(|it| name(it).to_string_lossy().into()).collect();
-    Ok(Splits { train, test, class_names, files: Some(files) })
+    Ok(Splits { train, test, class_names, files: Some(files), arrays: None })
 }
 
 fn class_folders(split: &Path) -> Result<Vec<PathBuf>> {

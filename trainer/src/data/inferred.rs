@@ -16,6 +16,9 @@ pub struct Inferred {
     pub exif_oriented: usize,
     /// Whether those are left as they are stored.
     pub ignore_exif: bool,
+    /// Which arrays hold the images and which the labels, if they came so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arrays: Option<String>,
 }
 
 impl Inferred {
@@ -29,6 +32,7 @@ impl fmt::Display for Inferred {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let exif = if self.ignore_exif { "left as stored despite" } else { "turned upright by" };
         let parts = [
+            self.arrays.clone(),
             self.bit_depth.map(|bits| format!("{bits} bits in use")),
             (self.exif_oriented > 0).then(|| format!("{} {exif} EXIF", self.exif_oriented)),
             (!self.matched_classes.is_empty())

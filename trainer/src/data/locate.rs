@@ -10,15 +10,15 @@ use super::cifar::Layout;
 use super::entries::visible;
 use super::photo::Decoding;
 use super::splits::Splits;
-use super::{archive, folders};
+use super::{archive, arrays, folders};
 
-const EXPECTED: &str = "Expected CIFAR's binary or Python files, or train/ and test/ folders with a \
-                        folder of images for each class.";
+const EXPECTED: &str = "Expected CIFAR's binary or Python files, .npy or .npz arrays, or train/ and \
+                        test/ folders with a folder of images for each class.";
 
 /// Reads an archive, a data folder, or the parent of either.
 pub(super) fn read(path: &Path, decoding: Decoding) -> Result<Splits> {
     if !path.is_dir() {
-        return archive::read(path);
+        return if arrays::is_one(path) { arrays::read(path) } else { archive::read(path) };
     }
     if let Some(splits) = read_cifar(path)? {
         return Ok(splits);
@@ -48,6 +48,7 @@ pub(super) fn read(path: &Path, decoding: Decoding) -> Result<Splits> {
                 match entries.iter().filter(|it| archive::is_one(it)).collect::<Vec<_>>()[..] {
                     [only] => archive::read(only),
                     [first, second, ..] => several(first, second),
+                    [] if entries.iter().any(|it| arrays::is_one(it)) => arrays::read(path),
                     [] => refuse!("{} holds no data set\n  {EXPECTED}", path.display()),
                 }
             }

@@ -1,6 +1,7 @@
 //! Data sets by name or path, read whole and checked before anything trains.
 
 mod archive;
+mod arrays;
 pub mod cifar;
 mod classes;
 mod dataset;
@@ -13,6 +14,8 @@ mod inferred;
 mod locate;
 mod photo;
 mod pickle;
+mod pixels;
+mod severity;
 mod splits;
 
 pub(crate) use classes::built_in_names;

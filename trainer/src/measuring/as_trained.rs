@@ -13,8 +13,9 @@ use crate::run::Source;
 fn own_data(source: &Source, dataset: &Dataset) -> Option<Dataset> {
     let (_, run) = source.run.as_ref()?;
     let data = Some(dataset.source.clone());
-    let (train_limit, test_limit) = (run.train_limit, run.test_limit);
-    let settings = DataSettings { data, train_limit, test_limit, ..DataSettings::default() };
+    let (train_limit, test_limit, validation) = (run.train_limit, run.test_limit, run.validation);
+    let settings =
+        DataSettings { data, train_limit, test_limit, validation, ..DataSettings::default() };
     source.load_data(&settings.decoding_as(run)).ok().filter(|it| it.digest() == run.data_digest)
 }
 
@@ -22,12 +23,13 @@ fn own_data(source: &Source, dataset: &Dataset) -> Option<Dataset> {
 /// those that the run had, unless `settings` have a limit of their own.
 pub(super) fn load(source: &Source, settings: &DataSettings) -> Result<Dataset> {
     let dataset = source.load_data(settings)?;
-    let train_limit = source.run.as_ref().and_then(|it| it.1.train_limit);
-    if dataset.train_limit.is_none()
-        && train_limit.is_some()
-        && own_data(source, &dataset).is_some()
-    {
-        return source.load_data(&DataSettings { train_limit, ..settings.clone() });
+    let Some((_, run)) = &source.run else { return Ok(dataset) };
+    let train_limit = dataset.train_limit.or(run.train_limit);
+    let validation = settings.validation.or(run.validation);
+    let is_other =
+        train_limit != dataset.train_limit || validation.filter(|&it| it > 0) != dataset.held_out();
+    if is_other && own_data(source, &dataset).is_some() {
+        return source.load_data(&DataSettings { train_limit, validation, ..settings.clone() });
     }
     Ok(dataset)
 }

@@ -40,6 +40,7 @@ pub fn bounds_of(
     prior: Option<Model>,
     chosen: &Inputs,
 ) -> Result<MeasuredBounds> {
+    subject.require(Split::Train)?;
     let (model, prior) = (&subject.source.model, prior.or_else(|| subject.source.initial_model()));
     // Only a prior's numbers count. One with other tensors is refused below.
     let structure = model.architecture().structure();

@@ -42,6 +42,9 @@ pub fn evaluate(
     let load = if needs_labels { Source::load_data } else { Source::load_images };
     let dataset = load(&source, &settings.data)?;
     console::note(dataset.summary());
+    if split == Split::Train {
+        dataset.require_train()?;
+    }
     let mismatch = source.class_mismatch(&dataset);
     let purpose = if mismatch.is_none() { Use::Scores } else { Use::Logits };
     let (source, dataset, normalisation) =
@@ -51,15 +54,21 @@ pub fn evaluate(
     let trained = if split == Split::Train { TrainedSplit::of(&source, &dataset)? } else { None };
     let images = if split == Split::Train { dataset.train } else { dataset.test };
     let images = DeviceImages::new(images, &normalisation, &compute.device);
-    let logits = predict::logits(&source.model, &images)?;
+    let logits = finite_logits(&source, &images, path)?;
+    mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
+    let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
+    let scores_as_trained = trained.map(|it| it.scores(&logits)).transpose()?;
+    Ok(Evaluated { logits, scores, scores_as_trained, reading: source.reading, inferred })
+}
+
+/// Those of the model from `path`, which is refused if they overflow.
+pub(super) fn finite_logits(source: &Source, images: &DeviceImages, path: &Path) -> Result<Logits> {
+    let logits = predict::logits(&source.model, images)?;
     if !logits.values().iter().all(|logit| logit.is_finite()) {
         refuse!(
             "the logits of {} overflow on these images: its weights have diverged",
             path.display()
         );
     }
-    mismatch.iter().for_each(|mismatch| console::note(format!("warning: {mismatch}")));
-    let scores = mismatch.is_none().then(|| score(&logits, images.labels())).transpose()?;
-    let scores_as_trained = trained.map(|it| it.scores(&logits)).transpose()?;
-    Ok(Evaluated { logits, scores, scores_as_trained, reading: source.reading, inferred })
+    Ok(logits)
 }

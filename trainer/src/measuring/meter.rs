@@ -23,14 +23,16 @@ impl<'a> Meter<'a> {
         Self { images, evaluations, progress: Progress::new("evaluating", 0, total).into() }
     }
 
-    /// Evaluates `model`, and hands its landscape to `work`.
+    /// Evaluates `model`, and hands its landscape, with any path to an `end`, to `work`.
     pub fn over<T>(
         &self,
         model: &Model,
+        end: Option<&Model>,
         work: impl FnOnce(&Landscape<'_>) -> Result<T>,
     ) -> Result<T> {
         let advance = |images: usize| self.progress.borrow_mut().advance(images as u64);
-        work(&block_on(Landscape::new(model, self.images, &advance))?)
+        let landscape = block_on(Landscape::new(model, self.images, &advance))?;
+        work(&end.into_iter().try_fold(landscape, Landscape::towards)?)
     }
 
     pub fn take(

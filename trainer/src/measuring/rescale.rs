@@ -81,6 +81,7 @@ impl<'a> RescalingTrial<'a> {
     /// Measures every version of `subject`, and keeps the result with its run.
     pub fn run(self, subject: &Subject, split: Split) -> Result<Rescaled> {
         let Self { alphas, measures, settings, rescalings } = self;
+        subject.require(split)?;
         let cost: usize = measures.iter().map(|measure| measure.cost(&settings)).sum();
         let meter = Meter::new(subject.images(split), rescalings.len() * (1 + cost));
         console::note(format!("{meter}; {}", subject.store.destination()));
@@ -94,7 +95,7 @@ impl<'a> RescalingTrial<'a> {
         let (mut versions, mut original) = (Vec::new(), None);
         for (name, alpha, rescaling) in rescalings {
             let model = rescaling.apply(&subject.source.model, settings.seed)?;
-            let (values, logits) = meter.over(&model, figures_of)?;
+            let (values, logits) = meter.over(&model, None, figures_of)?;
             let (before, own_logits) =
                 original.get_or_insert_with(|| (values.clone(), logits.clone()));
             let figures = values.into_iter().zip(before).map(|((name, value), (_, before))| {

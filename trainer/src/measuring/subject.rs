@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use flatlab_results::refusal::refuse;
 use flatlab_results::stored::measures::{Measurement, Request, Split};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::measure::{Measure, Settings};
@@ -10,6 +11,7 @@ use flatlab_shared::setting::Declared;
 use flatlab_shared::settings;
 
 use super::as_trained::{self, TrainedSplit};
+use super::end::{End, Interface};
 use super::meter::Meter;
 use super::store::Store;
 use crate::console;
@@ -42,6 +44,12 @@ pub struct Subject {
     /// What was inferred of the images.
     pub inferred: Inferred,
     splits: [DeviceImages; 2],
+    /// Why the training split cannot be measured, if there is none.
+    lacks_train: Option<String>,
+    /// The images as they were asked for, to be loaded again for a second model.
+    data: DataSettings,
+    interface: Interface,
+    end: Option<End>,
 }
 
 impl Subject {
@@ -70,7 +78,10 @@ impl Subject {
                 "warning: the run trained on only {seen} of these {loaded} training images"
             ));
         }
-        let inferred = dataset.inferred();
+        let (inferred, interface) = (dataset.inferred(), Interface::of(&dataset, normalisation));
+        let lacks_train = dataset.require_train().err().map(|refusal| refusal.to_string());
+        let data = Some(dataset.source.clone());
+        let data = DataSettings { data, test_limit: dataset.test_limit, ..settings.data.clone() };
         let train = trained.map(|it| it.images(&dataset.train)).transpose()?;
         let splits = [train.unwrap_or(dataset.train), dataset.test];
         Ok(Self {
@@ -78,8 +89,31 @@ impl Subject {
             store,
             trained_on,
             inferred,
+            lacks_train,
+            data,
+            interface,
+            end: None,
             splits: splits.map(|it| DeviceImages::new(it, &normalisation, &compute.device)),
         })
+    }
+
+    /// With the run folder or weights file at `path` for a path to end at. It is read by the same `settings`.
+    pub fn towards(self, path: &Path, settings: &ModelSettings) -> Result<Self> {
+        let other = Source::select(path, &settings.reading.selection)?;
+        let dataset = other.load_data(&self.data)?;
+        let (other, dataset, normalisation) =
+            other.meet(dataset, &self.data, &settings.reading, Use::Scores)?;
+        self.interface.check_same(&Interface::of(&dataset, normalisation), path)?;
+        other.reading.iter().for_each(|reading| console::note(format!("--to: {reading}")));
+        Ok(Self { end: Some(End::new(other.model, path)?), ..self })
+    }
+
+    /// Refuses a `split` that the data lacks.
+    pub fn require(&self, split: Split) -> Result<()> {
+        match &self.lacks_train {
+            Some(cause) if split == Split::Train => refuse!("{cause}"),
+            _ => Ok(()),
+        }
     }
 
     /// One split, on the device. A run's training split is the one that it trained on.
@@ -95,8 +129,14 @@ impl Subject {
         again: bool,
     ) -> Result<Vec<Measurement>> {
         wanted.iter().try_for_each(|(_, settings)| settings.check())?;
-        let requests =
-            wanted.iter().map(|(measure, settings)| self.store.request(split, *measure, settings));
+        self.require(split)?;
+        let requests = wanted.iter().map(|(measure, settings)| {
+            let mut request = self.store.request(split, *measure, settings)?;
+            request
+                .settings
+                .extend(self.end.iter().filter(|_| measure.needs_end()).flat_map(End::settings));
+            Ok(request)
+        });
         let requests: Vec<Request> = requests.collect::<Result<_>>()?;
         let saved: Vec<_> =
             requests.iter().map(|it| self.store.find(it).filter(|_| !again)).collect();
@@ -116,7 +156,7 @@ impl Subject {
         };
         let meter = Meter::new(self.images(split), 1 + cost);
         console::note(format!("{meter}; {}", self.store.destination()));
-        meter.over(&self.source.model, |landscape| {
+        meter.over(&self.source.model, self.end.as_ref().map(|end| &end.model), |landscape| {
             let take = |(((measure, settings), request), saved): (
                 (&(Measure, Settings), Request),
                 Option<Measurement>,

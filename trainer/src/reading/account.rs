@@ -47,8 +47,12 @@ pub enum Basis {
     Recorded,
     /// The user stated it, and asked for no check.
     Unchecked,
-    /// The statistics have hardly left their initial values, or there are none.
+    /// The statistics have hardly left their initial values.
     Untrained,
+    /// The network has no batch norm, and no other common reading has a far lower loss.
+    Loss,
+    /// It has no batch norm, and the labels do not apply.
+    Assumed,
     /// Training starts from it, though the statistics are not those of these images.
     OtherData,
 }
@@ -99,6 +103,10 @@ impl fmt::Display for Reading {
             Basis::Untrained => {
                 "This reading cannot be checked: batch norm's statistics have hardly left their initial values"
             }
+            Basis::Loss => {
+                "No other common reading has a far lower loss on the training images. Without batch norm, nothing more can be checked"
+            }
+            Basis::Assumed => "This reading cannot be checked, without batch norm or labels",
             Basis::OtherData => {
                 "Batch norm's running statistics do not confirm this reading, as is usual for a model of other data"
             }

@@ -10,7 +10,7 @@ use flatlab_shared::network::Model;
 use super::account::{Basis, Misfit, Reading, triple};
 use super::scorer::{Candidate, SAMPLE, Scorer};
 use super::search::{Found, Stated};
-use super::{constants, ties};
+use super::{by_loss, constants, ties};
 use crate::console;
 use crate::data::{DataSettings, Dataset};
 use crate::weights::Contents;
@@ -83,9 +83,28 @@ impl Question<'_> {
             ..self.data.clone()
         };
         let whole = is_short.then(|| whole.load()).transpose()?;
-        match Scorer::new(self.model, whole.as_ref().unwrap_or(self.dataset)) {
+        let dataset = whole.as_ref().unwrap_or(self.dataset);
+        match Scorer::new(self.model, dataset) {
             Some(scorer) => self.check(scorer, usual),
-            None => Ok(self.reading(usual, Basis::Untrained)),
+            None if self.model.has_batch_norm() => Ok(self.reading(usual, Basis::Untrained)),
+            None if self.purpose == Use::Logits => Ok(self.reading(usual, Basis::Assumed)),
+            None => self.check_by_loss(dataset, usual),
+        }
+    }
+
+    fn check_by_loss(&self, dataset: &Dataset, usual: Candidate) -> Result<Reading> {
+        let path = self.path.display();
+        console::note(format!(
+            "holding readings of {path} against its loss on the training images"
+        ));
+        match by_loss::better_reading(self.model, dataset, usual, self.stated)? {
+            None => Ok(self.reading(usual, Basis::Loss)),
+            Some((better, [own, other])) => refuse!(
+                "{path} has a loss of {own:.3} on the training images with {}, but of {other:.3} with {}\n  \
+                 Its tensors do not show which it was trained with. State the right one with such flags.",
+                flags(usual, &[better]),
+                flags(better, &[usual])
+            ),
         }
     }
 

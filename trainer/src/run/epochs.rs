@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flatlab_results::runs::VALIDATION_SCORES;
 use flatlab_results::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::metrics::{Logits, score};
@@ -32,6 +33,7 @@ pub(super) struct Run<'a> {
     pub(super) compute: &'a Compute,
     pub(super) trainer: Trainer,
     pub(super) test: DeviceImages,
+    pub(super) validation: Option<DeviceImages>,
     pub(super) curvature: Option<Curvature>,
     pub(super) history: History,
 }
@@ -49,7 +51,8 @@ impl Run<'_> {
         }
         let work = |steps: u64, finished: usize| {
             let evaluations = self.tracking.tests_in(0..finished, epochs);
-            steps * self.step_work() + (evaluations * self.test.labels().len()) as u64
+            let images: usize = self.scored().map(|images| images.labels().len()).sum();
+            steps * self.step_work() + (evaluations * images) as u64
         };
         let mut progress = Progress::new(
             "",
@@ -61,8 +64,11 @@ impl Run<'_> {
             progress.set_label(&label);
             let snapshot = self.train_epoch(epoch, &deferral, &mut progress)?;
             let is_tested = self.tracking.tests_after(epoch, epochs);
-            let logits = is_tested.then(|| self.evaluate(&snapshot, &deferral, &mut progress));
-            let metrics = self.record(epoch, &snapshot, logits.transpose()?.as_ref(), &deferral)?;
+            let due = self.scored().filter(|_| is_tested);
+            let logits =
+                due.map(|images| self.evaluate(&snapshot, images, &deferral, &mut progress));
+            let logits = logits.collect::<Result<Vec<_>>>()?;
+            let metrics = self.record(epoch, &snapshot, &logits, &deferral)?;
             let time_left = progress.time_left().map(|left| format!(" | {left}"));
             progress.line(format!("{label}: {metrics}{}", time_left.unwrap_or_default()));
             if let Some(diagnostics) = metrics.diagnostics_line() {
@@ -71,6 +77,11 @@ impl Run<'_> {
         }
         self.folder.drop_spare();
         Ok(self.history.epochs.pop().expect("a recipe has at least one epoch"))
+    }
+
+    /// The test images, and then any that are held out.
+    fn scored(&self) -> impl Iterator<Item = &DeviceImages> {
+        [&self.test].into_iter().chain(&self.validation)
     }
 
     fn steps_before(&self, epoch: usize) -> u64 {
@@ -132,33 +143,39 @@ impl Run<'_> {
         })
     }
 
-    /// The test logits of the weights as they will be saved, exactly as `eval` would find them.
+    /// The logits of the weights as they will be saved, exactly as `eval` would find them.
     fn evaluate(
         &self,
         snapshot: &Snapshot,
+        images: &DeviceImages,
         deferral: &Deferral,
         progress: &mut Progress,
     ) -> Result<Logits> {
         let model = snapshot.to_model()?;
-        predict::logits_with(&model, &self.test, |size| {
+        predict::logits_with(&model, images, |size| {
             progress.advance(size);
             if deferral.requested() { Err(self.save_and_stop(snapshot)) } else { Ok(()) }
         })
     }
 
-    /// Commits a finished epoch.
+    /// Commits a finished epoch. It has `logits` for all the [scored](Self::scored) images, or for none.
     fn record(
         &mut self,
         epoch: usize,
         snapshot: &Snapshot,
-        logits: Option<&Logits>,
+        logits: &[Logits],
         deferral: &Deferral,
     ) -> Result<EpochMetrics> {
-        let scores = logits.map(|it| score(it, self.test.labels())).transpose()?;
-        if scores.is_some_and(|it| !it.nll.is_finite()) {
+        let scores =
+            logits.iter().zip(self.scored()).map(|(logits, images)| score(logits, images.labels()));
+        let scores = scores.collect::<Result<Vec<_>, _>>()?;
+        if scores.iter().any(|it| !it.nll.is_finite()) {
             return Err(self.folder.diverged(epoch));
         }
         let mut figures = snapshot.figures();
+        let held_out = scores.get(1).into_iter().flat_map(|it| [it.accuracy, it.nll, it.ece]);
+        figures.extend(VALIDATION_SCORES.map(String::from).into_iter().zip(held_out));
+        let (scores, logits) = (scores.first(), logits.first());
         let is_due = self.tracking.finds_curvature_after(epoch, self.recipe.epochs);
         if let Some(curvature) = self.curvature.as_ref().filter(|_| is_due) {
             figures.extend(curvature.figures(snapshot, epoch, deferral)?);

@@ -58,7 +58,9 @@ mod tests {
     #[test]
     fn format_1_knows_which_settings_each_of_its_methods_reads() {
         for (name, settings) in FORMAT_1_METHODS {
-            assert_eq!(name.parse::<Method>().unwrap().settings(), settings, "{name}");
+            // Only a run that reads `sam-batch` stores it.
+            let read = name.parse::<Method>().unwrap().settings().iter();
+            assert!(read.filter(|&&key| key != "sam-batch").eq(settings), "{name}");
         }
     }
 }

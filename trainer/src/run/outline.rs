@@ -31,7 +31,7 @@ impl Outline {
     pub(crate) fn of(settings: &RunSettings) -> Result<Self> {
         let (config, model, dataset) = start::resolve(settings, 0, &Compute::cpu())?;
         let is_by_class = dataset.train.is_by_class();
-        let data_bytes = (dataset.train.pixels().len() + dataset.test.pixels().len()) as u64;
+        let data_bytes = dataset.bytes();
         let [train_images, test_images] = [dataset.train, dataset.test].map(|it| it.labels().len());
         Ok(Self {
             config,
@@ -54,6 +54,11 @@ impl Outline {
             self.is_by_class,
         )?;
         Ok(outline)
+    }
+
+    /// The images that it scores after an epoch.
+    pub(crate) fn scored_images(&self) -> usize {
+        self.test_images + self.config.validation.unwrap_or(0)
     }
 
     /// The pixels along a side of its inputs.

@@ -96,11 +96,12 @@ fn load_again(run: &Config, settings: &DataSettings) -> Result<Dataset> {
         data: Some(run.data.clone()),
         train_limit: settings.train_limit.or(run.train_limit),
         test_limit: settings.test_limit.or(run.test_limit),
+        validation: settings.validation.or(run.validation),
         ..settings.clone().decoding_as(run)
     };
     let mut dataset = own.load()?;
-    let is_whole = [own.train_limit, own.test_limit, dataset.image_size()]
-        == [run.train_limit, run.test_limit, run.image_size];
+    let is_whole = [own.train_limit, own.test_limit, dataset.image_size(), dataset.held_out()]
+        == [run.train_limit, run.test_limit, run.image_size, run.validation];
     if is_whole && dataset.digest() == run.data_digest {
         return Ok(dataset);
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flatlab_results::refusal::refuse;
 use flatlab_results::stored::config::Config;
-use flatlab_shared::data::{Normalisation, order};
+use flatlab_shared::data::{Normalisation, SIDE};
 use flatlab_shared::method::Method;
 use flatlab_shared::network::{Architecture, Family};
 use flatlab_shared::recipe::{Precision, Recipe};
@@ -13,6 +13,7 @@ use flatlab_shared::setting::{Declared, Overrides};
 use flatlab_shared::settings;
 use flatlab_shared::step::Hyperparameter;
 use flatlab_shared::tracking::Tracking;
+use flatlab_shared::training::check_fit;
 
 use super::method::MethodSettings;
 use super::source::{NormalisationSettings, ReadingSettings};
@@ -24,7 +25,7 @@ settings! {
     pub struct NetworkSettings under "Network" {
         /// Its depth and kind
         model: Option<Family> = None, help(&format!("{} [default: {}]", Family::help(), Family::default().name()));
-        /// The first stage's channels [default: 64, or 16 for the narrow models]
+        /// The first stage's channels [default: 64; 16 for the narrow models and a wrn's stem; 192 for vit-tiny]
         width: Option<usize> = None, placeholder("N");
     }
 }
@@ -44,7 +45,7 @@ settings! {
     pub struct RunSettings {}
     with {
         /// Its images.
-        data: DataSettings;
+        data: DataSettings, except ["severity"];
         /// Its network.
         network: NetworkSettings;
         /// Its first weights.
@@ -89,7 +90,12 @@ impl RunSettings {
     /// Refuses what makes no sense on any data, and returns the recipe for two classes.
     pub(crate) fn trial_recipe(&self) -> Result<Recipe> {
         self.check()?;
-        self.recipe(self.network.architecture(2)?, 0)
+        let architecture = self.network.architecture(2)?;
+        architecture.check_side(self.data.image_size.unwrap_or(SIDE))?;
+        let recipe = self.recipe(architecture, 0)?;
+        // The weights of --init may be another network's, which trains for another number of epochs.
+        Recipe { warmup: 0, ..recipe.clone() }.check()?;
+        Ok(recipe)
     }
 
     /// The precision, if one was chosen. Otherwise the device decides.
@@ -114,7 +120,7 @@ impl RunSettings {
     ) -> Result<()> {
         let mut recipe = self.recipe(architecture, seed)?;
         recipe.settle_order(is_by_class);
-        order::check_leave_out(&recipe, images)?;
+        check_fit(&recipe, self.method.method, architecture, [images, config.side()])?;
         if recipe.leave_out.is_some() && self.tracking.skips_tests() {
             refuse!(
                 "a run that leaves an example out needs every epoch's test loss\n  Take test-every out."
@@ -168,6 +174,10 @@ impl RunSettings {
         usual.epochs = architecture.family.usual_epochs(usual.epochs);
         let own = hyperparameters.clone().into_iter().filter(|(key, _)| method.reads(key));
         usual.hyperparameters.extend(own);
+        let optimizer = usual.clone().with(self.recipe.texts())?.optimizer;
+        // A method may have defaults of its own for its own optimiser.
+        let usual =
+            if optimizer == usual.optimizer { usual } else { usual.with_optimizer(optimizer) };
         Ok(usual.with(self.recipe.texts())?)
     }
 

@@ -93,6 +93,7 @@ impl Source {
     /// The same, for training on. The classes may be new ones, if they are as many.
     pub(super) fn load_for_training(&self, settings: &DataSettings) -> Result<Dataset> {
         let mut dataset = self.load(settings, true)?;
+        dataset.require_train()?;
         dataset.unmatched = None;
         match self.class_mismatch(&dataset) {
             Some(mismatch) => refuse!("{mismatch}"),
@@ -116,7 +117,8 @@ impl Source {
     /// How many of `dataset`'s images the model was trained on, if it is a run and that is its data.
     pub fn trained_on(&self, dataset: &Dataset) -> Option<usize> {
         let (_, run) = self.run.as_ref().filter(|(_, run)| run.data == dataset.source)?;
-        Some(run.train_limit.unwrap_or(dataset.train_total))
+        let all = dataset.train_total + dataset.held_out().unwrap_or(0);
+        Some(run.train_limit.unwrap_or(all.saturating_sub(run.validation.unwrap_or(0))))
     }
 
     /// The weights that a run began from, if they can still be had.
@@ -142,6 +144,7 @@ impl Source {
         settings: &ReadingSettings,
         purpose: Use,
     ) -> Result<(Self, Dataset, Normalisation)> {
+        self.model.architecture().check_side(dataset.train.side())?;
         let (given, structure) = (settings.normalisation.given(), settings.structure);
         if let Some((_, run)) = &self.run {
             let (architecture, normalisation) = (self.model.architecture(), run.normalisation);

@@ -10,7 +10,7 @@ use flatlab_results::stored::metrics::EpochMetrics;
 use flatlab_results::stored::weights;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::network::Model;
-use flatlab_shared::optimiser::SGD;
+use flatlab_shared::recipe::Recipe;
 use flatlab_shared::training::{Snapshot, Trainer};
 
 use super::checkpoint::History;
@@ -42,7 +42,7 @@ pub fn train(
         side: dataset.train.side(),
         batch_size,
         precision: compute.precision(settings.precision().or(earlier_precision))?,
-        data_bytes: (dataset.train.pixels().len() + dataset.test.pixels().len()) as u64,
+        data_bytes: dataset.bytes(),
     })?;
 
     let folder = Folder::lock(out)?;
@@ -59,15 +59,18 @@ pub fn train(
     }
 
     let curvature = Curvature::of(&config, &dataset.train, compute)?;
-    let [train, test] = [dataset.train, dataset.test]
-        .map(|images| DeviceImages::new(images, &config.normalisation, &compute.device));
-    let method = settings.method.method;
+    let place = |images| DeviceImages::new(images, &config.normalisation, &compute.device);
+    let ([train, test], validation) =
+        ([dataset.train, dataset.test].map(place), dataset.validation.map(place));
+    let (method, optimiser) = (settings.method.method, config.recipe.optimizer.into());
     let (trainer, history) = match folder.checkpoint()? {
         Some((snapshot, history)) => {
             let snapshot = Snapshot { structure: config.structure, ..snapshot };
-            (Trainer::resume_with(method, SGD, &config.recipe, snapshot, train)?, history)
+            (Trainer::resume_with(method, optimiser, &config.recipe, snapshot, train)?, history)
         }
-        None => (Trainer::with(method, SGD, &config.recipe, &model, train)?, History::default()),
+        None => {
+            (Trainer::with(method, optimiser, &config.recipe, &model, train)?, History::default())
+        }
     };
     let finished = history.epochs.len();
     let is_within_epoch = trainer
@@ -108,7 +111,8 @@ pub fn train(
         None => config.clone(),
     })?;
     let Config { recipe, tracking, .. } = config;
-    Run { folder, recipe, tracking, compute, trainer, test, curvature, history }.finish()
+    Run { folder, recipe, tracking, compute, trainer, test, validation, curvature, history }
+        .finish()
 }
 
 /// The settings, the initial weights and the data.
@@ -130,6 +134,7 @@ pub(crate) fn resolve(
         }
         None => {
             let dataset = data.load()?;
+            dataset.require_train()?;
             let normalisation = stated.normalisation.given().unwrap_or(dataset.normalisation);
             normalisation.check()?;
             let architecture = settings.network.architecture(dataset.train.classes())?;
@@ -148,6 +153,7 @@ pub(crate) fn resolve(
         data: dataset.source.clone(),
         train_limit: dataset.train_limit,
         test_limit: dataset.test_limit,
+        validation: dataset.held_out(),
         data_digest: dataset.digest(),
         classes: architecture.classes,
         class_names: dataset.class_names.clone(),
@@ -195,11 +201,12 @@ fn announce(
     console::note(dataset.summary());
     console::note(format!("model: {architecture}; {} parameters", architecture.parameters()));
     let values = toml::Table::try_from(recipe)?;
+    let names = settings.method.method.settings().iter().copied();
     let names =
-        settings.method.method.settings().iter().chain(&["epochs", "batch-size", "lr", "seed"]);
+        names.chain(["epochs", "batch-size", "lr"]).chain(Recipe::OMITTED.map(|[key, _]| key));
     let own = recipe.hyperparameters.iter().map(|(name, value)| format!("{name} {value:?}"));
-    let told: Vec<String> =
-        own.chain(names.map(|&name| format!("{name} {}", values[name]))).collect();
+    let tell = |name: &str| Some(format!("{name} {}", values.get(name)?).replace('"', ""));
+    let told: Vec<String> = own.chain(names.chain(["seed"]).filter_map(tell)).collect();
     console::note(format!(
         "method: {}; {}, precision {}",
         recipe.method,

@@ -8,7 +8,7 @@ use flatlab_kernels::device::{Kind, Listing};
 use flatlab_results::page::Predictions;
 use flatlab_shared::data::DeviceImages;
 use flatlab_shared::evaluation::Evaluation;
-use flatlab_shared::optimiser::SGD;
+use flatlab_shared::optimiser::Optimiser;
 use flatlab_shared::statistics::median;
 use flatlab_shared::training::Trainer;
 use serde::Serialize;
@@ -83,7 +83,8 @@ impl Pace {
         let (train, test) = (run.outline.train_images, run.outline.test_images);
         let (tracking, epochs) = (run.outline.config.tracking, run.outline.config.recipe.epochs);
         let tests = tracking.tests_in(epochs - run.epochs_left()..epochs, epochs);
-        let tracked = tests * test + tracking.curvature_cost(run.epochs_left(), train);
+        let tracked =
+            tests * run.outline.scored_images() + tracking.curvature_cost(run.epochs_left(), train);
         let measured = plan.settings.measuring.evaluations(train) + tracked + train + test;
         2.0 * self.loading
             + self.training * (train * run.epochs_left()) as f64
@@ -114,7 +115,9 @@ fn timed(compute: &Compute, mut work: impl FnMut() -> Result<usize>) -> Result<f
 fn disk_bytes(run: &Planned) -> u64 {
     let (outline, config) = (&run.outline, &run.outline.config);
     let predictions = Predictions::bytes(outline.test_images, config.classes);
-    let copies = 2 + SGD.state.len() + run.settings.method.method.state().len();
+    let copies = 2
+        + Optimiser::from(config.recipe.optimizer).copies()
+        + run.settings.method.method.state().len();
     (4 * copies * outline.architecture.parameters()
         + 1000 * config.recipe.epochs
         + predictions
@@ -125,7 +128,14 @@ fn disk_bytes(run: &Planned) -> u64 {
 fn kind(run: &Planned) -> String {
     let (config, recipe) = (&run.outline.config, &run.outline.config.recipe);
     let network = (&config.data_digest, &config.model, config.width);
-    let step = (&recipe.method, recipe.batch_size, recipe.trials, recipe.augment);
+    let step = (
+        &recipe.method,
+        recipe.batch_size,
+        recipe.trials,
+        recipe.augment,
+        recipe.optimizer,
+        recipe.sam_batch,
+    );
     format!("{:?}", (network, step, run.settings.precision()))
 }
 

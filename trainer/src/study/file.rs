@@ -149,6 +149,10 @@ impl Design {
         }
         for (key, choice) in &common {
             let is_unread = used.iter().all(|&method| method.ignores(key));
+            ensure!(
+                !is_unread || narrowed || key != "sam-batch",
+                "`sam-batch` does not apply to any of this study's methods"
+            );
             if is_unread && (typed.contains_key(key) || matches!(choice, Choice::Sweep(_))) {
                 console::note(format!("warning: `{key}` has no effect on this study's methods"));
             }
@@ -188,6 +192,7 @@ fn with_known_keys(table: Table, known: &[String]) -> Result<Table> {
                 ("epsilon", "noise"),
                 ("eps", "noise"),
                 ("dataset", "data"),
+                ("optimiser", "optimizer"),
             ];
             let synonym = synonyms.iter().find(|it| it.0 == key).map(|it| it.1);
             match synonym.or(closest(&key, known.iter().map(String::as_str))) {

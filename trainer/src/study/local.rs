@@ -6,6 +6,7 @@ use std::slice;
 use anyhow::Result;
 use flatlab_results::comparison::Comparison;
 use flatlab_results::render::{Block, dynamics};
+use flatlab_results::stored::layout::PAGE;
 use flatlab_results::{gather, publish};
 
 use super::plan::{Plan, Shard};
@@ -56,6 +57,13 @@ pub fn carry_out(
     page.iter().for_each(|page| console::note(format!("saved {}", page.display())));
     let is_settled = remaining.iter().all(|run| plan.is_settled(run));
     Ok(Findings { comparison, stability, page, is_settled })
+}
+
+/// Writes the tables and the page in a study's `folder` again, from its runs as they are now.
+pub fn refresh(folder: &Path) -> Result<()> {
+    let _turn = lock::take_turn(folder)?;
+    publish::save_tables(&gather::compare(&[folder.into()], None)?, folder)?;
+    save_page(folder, &folder.join(PAGE))
 }
 
 /// What follows from the runs can be made again, so its failure must not cost the result.

@@ -16,7 +16,7 @@ pub mod task;
 
 pub use estimate::{Estimate, RunEstimate, estimate};
 pub use file::Design;
-pub use local::{Findings, carry_out};
+pub use local::{Findings, carry_out, refresh};
 pub use plan::{Plan, Planned, Shard, Stage};
 pub use presets::text_of;
 pub use settings::{Measuring, StudyKeys, StudyOverrides, StudySettings};

@@ -147,6 +147,11 @@ impl Plan {
                     refuse!("two arms are called `{arm}`, letter case aside");
                 }
                 let each = each_left_out(family, &settings).or_refuse(|| format!("arm `{arm}`"))?;
+                if whole.select.is_some() && each[0].data.validation.unwrap_or(0) == 0 {
+                    refuse!(
+                        "select needs images to choose on, and arm `{arm}` holds none out\n  Set `validation` too."
+                    );
+                }
                 all.extend(each.into_iter().map(|it| (&family.name, arm.clone(), it)));
             }
         }

@@ -9,6 +9,7 @@ use flatlab_results::refusal::refuse;
 const PRESETS: &[(&str, &str)] = &[
     ("paper-resnet18", include_str!("../../presets/paper-resnet18.toml")),
     ("paper-resnet50", include_str!("../../presets/paper-resnet50.toml")),
+    ("sam-paper", include_str!("../../presets/sam-paper.toml")),
     ("controls", include_str!("../../presets/controls.toml")),
     ("laptop", include_str!("../../presets/laptop.toml")),
     ("stability-resnet18", include_str!("../../presets/stability-resnet18.toml")),

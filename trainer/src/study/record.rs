@@ -90,5 +90,7 @@ fn manifest(plan: &Plan, earlier: Option<Manifest>) -> Result<Manifest> {
         runs.extend(earlier.runs.into_iter().filter(|it| !planned.contains(&it.run)));
         runs.sort_by_key(|it| places.get(&it.run).copied().unwrap_or(usize::MAX));
     }
-    Ok(Manifest::new(plan.settings.baseline.clone(), plan.settings.run_up, runs))
+    let mut manifest = Manifest::new(plan.settings.baseline.clone(), plan.settings.run_up, runs);
+    manifest.select = plan.settings.selecting().map(String::from);
+    Ok(manifest)
 }

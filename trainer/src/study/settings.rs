@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use flatlab_results::runs::VALIDATION_SCORES;
 use flatlab_shared::measure::{FigureSettings, Measure, Settings};
 use flatlab_shared::method::Method;
 use flatlab_shared::setting::{Declared, Limit, Overrides};
-use flatlab_shared::settings;
+use flatlab_shared::{require, settings};
 
 use crate::device::{DeviceSettings, KernelSettings};
 use crate::run::RunSettings;
@@ -22,6 +23,8 @@ settings! {
         methods: Vec<Method> = Vec::new();
         /// The method or arm that the others are held against [default: sgd]
         baseline: Option<String> = None, placeholder("METHOD");
+        /// Test only each method's best swept arm, by validation_accuracy, validation_nll or validation_ece
+        select: Option<String> = None, placeholder("METRIC");
         /// Make N runs of each arm and seed, without example 0, without 1, and so on. It changes two
         /// defaults: to one seed, and to --no-shuffle
         leave_one_out: Option<usize> = None, count(1, 1000);
@@ -35,6 +38,31 @@ settings! {
         device: DeviceSettings;
         /// With which kernel.
         kernel: KernelSettings;
+    }
+    checked by StudySettings::check_choices;
+}
+
+impl StudySettings {
+    fn check_choices(&self) -> flatlab_shared::Result<()> {
+        let [accuracy, nll, ece] = VALIDATION_SCORES;
+        require!(
+            self.selecting().is_some() == self.select.is_some(),
+            "select must be {accuracy}, {nll} or {ece}, not {}\n  \
+             A setting that is chosen on the test images looks better than it is.",
+            self.select.as_deref().unwrap_or_default()
+        );
+        require!(
+            !self.measuring.measures.iter().any(|measure| measure.needs_end()),
+            "measures cannot have path, which needs a second model\n  \
+             Take it afterwards, with `flatlab sharpness RUN --measure path --to OTHER`."
+        );
+        Ok(())
+    }
+
+    /// The score that `select` names, however it is spelt.
+    pub(super) fn selecting(&self) -> Option<&'static str> {
+        let name = self.select.as_ref()?.trim().to_lowercase().replace(['-', ' '], "_");
+        VALIDATION_SCORES.into_iter().find(|score| *score == name)
     }
 }
 

@@ -61,7 +61,8 @@ impl Convolution<'_> {
         let result = empty_of(input.dtype, input, layer.geometry.output_shape(input.shape()[0]));
         let height =
             if tiling.product.is_split() { Bands::of(&result).height } else { tiling.rows };
-        let moments = layer.training.then(|| BandSums::new(&result, height));
+        let is_measured = layer.training && layer.stages.normalises();
+        let moments = is_measured.then(|| BandSums::new(&result, height));
         self.fill_map(
             tiling,
             input,

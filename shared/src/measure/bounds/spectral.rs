@@ -41,7 +41,7 @@ impl Product {
 
 /// A convolution counts with its batch norm folded in, as a matrix with one filter to a row. A
 /// residual block counts as the norm of its shortcut plus the product along its branch. `None` if the
-/// network has a custom layer, whose norm is unknown.
+/// network has a custom layer or a transformer's, whose norm is unknown.
 pub(super) async fn norm_product(model: &Model) -> Result<Option<f64>> {
     let graph = model.architecture.graph();
     let gains = |weight: Range<usize>, channels: Range<usize>| {
@@ -56,15 +56,21 @@ pub(super) async fn norm_product(model: &Model) -> Result<Option<f64>> {
         let product = match node.op.clone() {
             Op::Input => Product { earlier_blocks: 1.0, this_block: 1.0 },
             Op::ConvBn(layer) => {
-                let mut kernel = model.weights[layer.kernel_range()].to_vec();
-                let size = kernel.len() / layer.geometry.outputs;
-                let gains =
-                    gains(layer.channels_from(layer.weight), layer.channels_from(layer.channel));
-                kernel.chunks_mut(size).zip(gains).for_each(|(filter, gain)| scale(filter, gain));
-                input().times(spectral_norm(&kernel, size).await?)
-            }
-            Op::BatchNorm { weight, channels, .. } => {
-                input().times(gains(weight, channels).map(f64::abs).fold(0.0, f64::max))
+                let gains = layer.stages.normalises().then(|| {
+                    gains(layer.channels_from(layer.weight), layer.channels_from(layer.channel))
+                });
+                let gains = gains.into_iter().flatten();
+                input().times(if layer.stages.convolves() {
+                    let mut kernel = model.weights[layer.kernel_range()].to_vec();
+                    let size = kernel.len() / layer.geometry.outputs;
+                    kernel
+                        .chunks_mut(size)
+                        .zip(gains)
+                        .for_each(|(filter, gain)| scale(filter, gain));
+                    spectral_norm(&kernel, size).await?
+                } else {
+                    gains.map(f64::abs).fold(0.0, f64::max)
+                })
             }
             Op::Linear { weight, bias } => {
                 let columns = weight.len() / bias.len();
@@ -72,7 +78,9 @@ pub(super) async fn norm_product(model: &Model) -> Result<Option<f64>> {
             }
             Op::MaxPool { .. } | Op::GlobalAveragePool => input().next_block(),
             Op::Relu | Op::Add | Op::Custom { only_rearranges: true, .. } => input(),
-            Op::Custom { .. } => return Ok(None),
+            Op::Custom { .. } | Op::LayerNorm { .. } | Op::Gelu | Op::Attention { .. } => {
+                return Ok(None);
+            }
         };
         let shortcut = node.inputs.get(1).map(|&shortcut| products[shortcut]);
         let product = shortcut.into_iter().fold(product, Product::plus);

@@ -12,6 +12,7 @@ const STEPS: usize = 20;
 pub(super) const ADAPTIVE: Measure = Measure {
     name: "adaptive",
     settings: &["radius"],
+    is_drawn: false,
     how: |settings| format!("the worst of {STEPS} at radius {}", settings.radius),
     cost: |_| STEPS * GRADIENT_COST + 1,
     take: |objective, settings| Box::pin(ascend(objective, settings)),

@@ -10,6 +10,7 @@ use crate::{Error, Result, probe};
 pub(super) const FLIPS: Measure = Measure {
     name: "flips",
     settings: &["seed"],
+    is_drawn: false,
     how: |_| "of the logits, as `probe` finds it".into(),
     cost: |_| 0,
     take: |objective, settings| Box::pin(async { flips(objective, settings) }),

@@ -13,6 +13,7 @@ use crate::statistics::Sample;
 pub(super) const HESSIAN: Measure = Measure {
     name: "hessian",
     settings: &["samples", "iterations", "seed"],
+    is_drawn: false,
     how: |_| "by Lanczos's and Hutchinson's methods".into(),
     cost: |settings| (settings.iterations + settings.samples) * PRODUCT_COST,
     take: |objective, settings| Box::pin(curvature(objective, settings)),
@@ -25,22 +26,35 @@ fn has_converged(extremes: &Extremes) -> bool {
     is_known(extremes.top) && is_known(extremes.least)
 }
 
+/// Where Lanczos's method starts, for each `number`.
+pub(super) fn start(objective: &dyn Objective, seed: u64, number: usize) -> Vec<f32> {
+    Stream::new(seed, Purpose::LanczosStart, number as u64).normals(objective.weights().len())
+}
+
+/// Hutchinson's probe of that `number`: a vector of random signs, and its product with the Hessian.
+pub(super) async fn probe(
+    objective: &dyn Objective,
+    seed: u64,
+    number: usize,
+) -> Result<[Vec<f32>; 2]> {
+    let draws =
+        Stream::new(seed, Purpose::TraceProbe, number as u64).normals(objective.weights().len());
+    let signs: Vec<f32> = draws.into_iter().map(f32::signum).collect();
+    let product = objective.hessian_product_at(objective.weights(), &signs).await?;
+    Ok([signs, product])
+}
+
 async fn curvature(objective: &dyn Objective, settings: &Settings) -> Result<Outcome> {
-    let draw = |purpose: Purpose, number: usize| {
-        Stream::new(settings.seed, purpose, number as u64).normals(objective.weights().len())
-    };
     let extremes = lanczos(
-        draw(Purpose::LanczosStart, 0),
+        start(objective, settings.seed, 0),
         async |vector: &[f32]| objective.hessian_product_at(objective.weights(), vector).await,
         |extremes| has_converged(extremes) || extremes.iterations == settings.iterations,
     )
     .await?;
     let mut trace_samples = Vec::with_capacity(settings.samples);
     for number in 0..settings.samples {
-        let signs: Vec<f32> =
-            draw(Purpose::TraceProbe, number).iter().map(|it| it.signum()).collect();
-        trace_samples
-            .push(dot(&signs, &objective.hessian_product_at(objective.weights(), &signs).await?));
+        let [signs, product] = probe(objective, settings.seed, number).await?;
+        trace_samples.push(dot(&signs, &product));
     }
     let trace = Sample::of(&trace_samples).expect("there is at least one sample");
     Ok(Outcome::Curvature(Curvature {

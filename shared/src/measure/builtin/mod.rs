@@ -3,8 +3,11 @@
 mod adaptive;
 mod flips;
 mod hessian;
+mod path;
 mod random;
 pub mod slice;
+mod spectrum;
+mod worst_case;
 
 use std::str::FromStr;
 
@@ -17,9 +20,12 @@ const MEASURES: &[Measure] = &[
     random::ABSOLUTE,
     random::NORMALIZED,
     adaptive::ADAPTIVE,
+    worst_case::WORST_CASE,
     hessian::HESSIAN,
+    spectrum::SPECTRUM,
     slice::SLICE,
     slice::SURFACE,
+    path::PATH,
     flips::FLIPS,
 ];
 

@@ -11,6 +11,7 @@ use crate::measure::vector::{add_scaled, l2_norm, set_norm, weight_noise};
 pub(super) const ABSOLUTE: Measure = Measure {
     name: "absolute",
     settings: &["samples", "radius", "seed"],
+    is_drawn: false,
     how: |settings| format!("the worst of {} at radius {}", settings.samples, settings.radius),
     cost: |settings| settings.samples,
     take: |objective, settings| Box::pin(worst_rise(objective, settings, false)),

@@ -12,6 +12,7 @@ use crate::random::{Purpose, Stream};
 pub(super) const SLICE: Measure = Measure {
     name: "slice",
     settings: &["points", "span", "seed"],
+    is_drawn: true,
     how: |_| "along filter-normalised directions".into(),
     cost: |settings| settings.points,
     take: |objective, settings| Box::pin(scan(objective, settings, false)),

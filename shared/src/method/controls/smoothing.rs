@@ -4,6 +4,7 @@ use burn::tensor::Tensor;
 
 use crate::method::definition::Method;
 use crate::step::Step;
+use crate::step::batch::smoothed;
 
 pub(in crate::method) const SMOOTHING: Method = Method::new("smoothing", &[], gradient);
 
@@ -17,6 +18,6 @@ fn gradient(step: &mut Step<'_>) -> Tensor<1> {
 }
 
 pub(super) fn grad_logits(probabilities: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    let [rows, classes] = targets.dims();
-    (probabilities - (targets * (1.0 - SHARE) + SHARE / classes as f64)) / rows as f64
+    let [rows, _] = targets.dims();
+    (probabilities - smoothed(targets, SHARE)) / rows as f64
 }

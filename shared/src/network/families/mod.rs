@@ -1,8 +1,11 @@
 //! Every network, by name.
 
 mod mlp;
+mod preact;
 mod resnet;
 mod vgg;
+mod vit;
+mod wrn;
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,7 +16,8 @@ use crate::setting::Value;
 use crate::{Error, Result, setting_values};
 
 /// Weights that several of these claim go to the last, so a special case follows the general one.
-pub(super) const NETWORKS: &[&dyn Registered] = &[&resnet::ResNet, &vgg::Vgg];
+pub(super) const NETWORKS: &[&dyn Registered] =
+    &[&resnet::ResNet, &wrn::WideResNet, &preact::PreActResNet, &vgg::Vgg, &vit::Vit];
 
 /// Two hidden layers, on points in the plane. Only the lessons use it, so it has no flag.
 pub const MLP: Family = Family::new(&mlp::Mlp, [0, 0]);
@@ -75,10 +79,10 @@ impl FromStr for Family {
 
     fn from_str(name: &str) -> Result<Self> {
         let parse = |&network: &&'static dyn Registered| {
-            Some(Self::new(network, network.parse(&name.to_lowercase())?))
+            Some(network.parse(&name.to_lowercase())?.map(|size| Self::new(network, size)))
         };
         match NETWORKS.iter().find_map(parse) {
-            Some(family) => Ok(family),
+            Some(family) => family,
             None => find_by_name("model", name, &Self::all(), Self::name),
         }
     }

@@ -7,7 +7,7 @@ use flatlab_kernels::layer::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST};
 
 use crate::network::definition::{Network, Registered, Size, Spec};
 use crate::network::layers::{Features, Layers};
-use crate::network::state_dict::StateDict;
+use crate::network::state_dict::{StateDict, blocks_in_stages, has_module};
 use crate::network::structure::{Activation, Pool, Shortcuts, Structure, of_any_network, varied};
 use crate::{Error, Result, require};
 
@@ -188,11 +188,6 @@ impl Registered for ResNet {
         ["conv1.weight", "fc.weight"]
     }
 
-    /// Every block has a `conv1` too.
-    fn wrapper_prefix<'a>(&self, name: &'a str) -> Option<&'a str> {
-        name.strip_suffix("conv1.weight").filter(|prefix| !prefix.contains("layer"))
-    }
-
     /// The common CIFAR scripts say `linear` and `shortcut` for `fc` and `downsample`.
     fn rename(&self, tensors: StateDict) -> Result<StateDict> {
         let rename = |name: String| match name.strip_prefix("linear.") {
@@ -210,14 +205,8 @@ impl Registered for ResNet {
     }
 
     fn recognise(&self, tensors: &StateDict, spec: Spec) -> Result<Spec> {
-        let has = |prefix: String| {
-            tensors.range(prefix.clone()..).next().is_some_and(|it| it.0.starts_with(&prefix))
-        };
-        let blocks_in = |stage: u32| {
-            (0..).take_while(|block: &u32| has(format!("layer{stage}.{block}."))).count()
-        };
-        let stages: Vec<usize> = (1..).map(blocks_in).take_while(|&blocks| blocks > 0).collect();
-        let (block, kind) = match has("layer1.0.conv3.".into()) {
+        let stages = blocks_in_stages(tensors, |stage, block| format!("layer{stage}.{block}."));
+        let (block, kind) = match has_module(tensors, "layer1.0.conv3.") {
             true => (Block::Bottleneck, "bottleneck"),
             false => (Block::Basic, "basic"),
         };

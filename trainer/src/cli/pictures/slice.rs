@@ -1,8 +1,8 @@
-//! Loss slices drawn in the terminal. Losses span decades, so both scales are logarithmic.
+//! Loss slices and spectra drawn in the terminal. Losses span decades, so their scales are logarithmic.
 
 use flatlab_results::digits::{bar, figure};
 use flatlab_results::render::terminal::table;
-use flatlab_shared::measure::Slice;
+use flatlab_shared::measure::{Slice, Spectrum};
 
 const SHADES: [&str; 5] = ["  ", "░░", "▒▒", "▓▓", "██"];
 
@@ -48,4 +48,29 @@ pub fn draw(slice: &Slice) -> String {
         "{lines}the model is at the centre, and each axis reaches ±{}; the loss runs from {least} (blank) to {most} (██){overflowed}",
         -slice.offsets[0]
     )
+}
+
+/// The top eigenvalues and the layers' traces, each with a bar.
+pub fn spectrum(spectrum: &Spectrum) -> [String; 2] {
+    let share = |value: f64, most: f64| bar((value / most).max(0.0));
+    let top = spectrum.eigenvalues.first().copied().unwrap_or(1.0).abs();
+    let eigenvalues = (1..).zip(spectrum.eigenvalues.iter().zip(&spectrum.residuals));
+    let eigenvalues = eigenvalues.map(|(rank, (&value, residual)): (u32, _)| {
+        vec![rank.to_string(), figure(value), format!("{residual:.1e}"), share(value, top)]
+    });
+    let most = spectrum.layers.iter().map(|layer| layer.trace).fold(0.0, f64::max);
+    let layers = spectrum.layers.iter().map(|layer| {
+        let error = layer.trace_error.map_or("unknown".into(), figure);
+        vec![
+            layer.name.clone(),
+            layer.parameters.to_string(),
+            figure(layer.trace),
+            error,
+            share(layer.trace, most),
+        ]
+    });
+    [
+        table(&["rank", "eigenvalue", "residual", ""], 0, eigenvalues),
+        table(&["layer", "parameters", "trace", "standard error", ""], 1, layers),
+    ]
 }

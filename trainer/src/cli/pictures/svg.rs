@@ -3,16 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flatlab_results::chart::{Figure, Grid, Kind, Mark, Pixels, standalone};
 use flatlab_results::colour::ORANGE;
-use flatlab_results::figures::landscape;
 use flatlab_results::figures::stability::{SeriesSet, averages, mixing};
 use flatlab_results::figures::{bifurcation, linear, orbit};
 use flatlab_shared::dynamics::{Diagram, Linear, Orbit, Series, Stability, running_averages};
-use flatlab_shared::measure::Slice;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
-
-/// A measure's name, and its value at each radius.
-pub type Curve = landscape::Curve<'static>;
 
 /// The cobweb plot, and the first steps with their time average.
 pub fn orbit(orbit: &Orbit) -> String {
@@ -51,12 +46,8 @@ pub fn linear(linear: &Linear) -> String {
     side_by_side(figures)
 }
 
-/// Slices and sweeps of the radius. `examples` says which images the losses cover.
-pub fn sharpness(slices: &[&Slice], curves: &[Curve], examples: &str) -> String {
-    side_by_side(landscape::of_one_model(slices, curves, examples))
-}
-
-fn side_by_side(mut figures: Vec<Figure>) -> String {
+/// In rows of up to three.
+pub fn side_by_side(mut figures: Vec<Figure>) -> String {
     figures.iter_mut().for_each(|figure| figure.height = 380);
     let columns = if figures.len() == 4 { 2 } else { 3 };
     standalone(&figures, Grid { columns, width: 520.0 }, png_address)

@@ -14,8 +14,8 @@ pub const SECTION: Section = Section {
     id: "curvature",
     title: "Curvature, and the edge of stability",
     lead: "The Hessian is that of the loss in training mode, on a sample of the examples. \
-           The edge is 2(1 + μ)/η, for momentum μ and learning rate η. Where the loss curves more than \
-           that, full-batch gradient descent cannot come to rest. Small batches and SAM may keep a \
+           The edge is 2(1 + μ)/η, for momentum μ and learning rate η; Nesterov's momentum divides it by \
+           1 + 2μ. Where the loss curves more than that, full-batch gradient descent cannot come to rest. Small batches and SAM may keep a \
            run well below it. Some true eigenvalue lies within the residual of each estimate.",
     needs: "",
     figures: |state| state.with_scene(figures),

@@ -16,10 +16,13 @@ use crate::state::State;
 /// Each curve's name, its title, and whether it is a fraction.
 type Curve = (&'static str, &'static str, bool);
 
-const SCORES: [Curve; 5] = [
+const SCORES: [Curve; 8] = [
     ("test_accuracy", "Test accuracy", true),
     ("test_nll", "Test NLL", false),
     ("test_ece", "Test ECE", false),
+    ("validation_accuracy", "Validation accuracy", true),
+    ("validation_nll", "Validation NLL", false),
+    ("validation_ece", "Validation ECE", false),
     ("train_accuracy", "Training accuracy", true),
     ("train_loss", "Training loss", false),
 ];

@@ -9,10 +9,13 @@ mod gap;
 mod linear;
 mod marks;
 mod orbits;
+mod paths;
 mod probe;
 mod seeds;
+mod selection;
 mod sharpness;
 mod slices;
+mod spectrum;
 mod stability;
 mod sweeps;
 
@@ -26,6 +29,7 @@ pub const SECTIONS: &[Section] = &[
     orbits::ORBITS,
     orbits::DIAGRAMS,
     linear::SECTION,
+    selection::SECTION,
     seeds::SECTION,
     differences::SECTION,
     curves::TRAINING,
@@ -35,7 +39,10 @@ pub const SECTIONS: &[Section] = &[
     curves::DIAGNOSTICS,
     sharpness::DRAWS,
     sharpness::RADII,
+    sharpness::ASCENT,
+    spectrum::SECTION,
     slices::SECTION,
+    paths::SECTION,
     gap::SECTION,
     cost::SECTION,
     sweeps::SECTION,

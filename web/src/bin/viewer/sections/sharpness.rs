@@ -32,6 +32,16 @@ pub const RADII: Section = Section {
     ..Section::USUAL
 };
 
+pub const ASCENT: Section = Section {
+    id: "ascent",
+    title: "The worst case",
+    lead: "Gradient ascent looks for the highest loss within a ball around the final weights. Its \
+           height is the sharpness that SAM minimises.",
+    needs: "",
+    figures: |state| state.with_scene(|scene| each(scene, ascent)),
+    ..Section::USUAL
+};
+
 /// A measure's name, and how it was taken.
 type Measurement<'a> = [&'a str; 2];
 
@@ -55,12 +65,27 @@ fn taken<'a>(run: &'a Record, measurement: Measurement<'a>) -> impl Iterator<Ite
     run.draws.iter().filter(move |it| [it.measure.as_str(), &it.taken_on] == measurement)
 }
 
-/// At the radius that most runs have; of several such, the middle one.
-fn draws(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Option<Figure> {
+/// The one of `radii` that most runs have; of several such, the middle one.
+fn commonest(radii: &[f64]) -> Option<f64> {
     let mut sets: Vec<&[f64]> = radii.chunk_by(|a, b| a == b).collect();
     let most = sets.iter().map(|it| it.len()).max()?;
     sets.retain(|it| it.len() == most);
-    let (radius, mut marks) = (sets[sets.len() / 2][0], Vec::new());
+    Some(sets[sets.len() / 2][0])
+}
+
+fn ascent(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Option<Figure> {
+    let radius = commonest(radii).filter(|_| measurement[0] == landscape::WORST_CASE)?;
+    let marks = method_lines(scene, |run| {
+        let own = taken(run, measurement).find(|it| it.radius == radius);
+        own.map(|it| landscape::ascent_line(it.rises.iter().map(|&rise| drawn(rise))))
+            .unwrap_or_default()
+    });
+    landscape::ascent(&format!("{}, radius {radius}", measurement[1]), marks)
+}
+
+fn draws(scene: &Scene<'_>, measurement: Measurement<'_>, radii: &[f64]) -> Option<Figure> {
+    let radius = commonest(radii).filter(|_| measurement[0] != landscape::WORST_CASE)?;
+    let mut marks = Vec::new();
     for (row, arm) in scene.arms.iter().enumerate() {
         let (mut points, mut remarks) = (Vec::new(), Vec::new());
         for (index, run) in arm.runs.iter().enumerate() {

@@ -16,8 +16,8 @@ pub const SECTION: Section = Section {
     id: "sweeps",
     title: "Sweeps",
     lead: "Each dot is a run, and each line or cell has the means. A dashed level is a baseline that has \
-           a line's other settings. The best of many settings looks better \
-           than it is, since it was chosen on these same test images.",
+           a line's other settings. A setting that is picked from these \
+           charts looks better than it is, since the same images would both choose it and judge it.",
     needs: "finished runs of one method at several values of a setting.",
     figures: |state| state.with_scene(figures),
     is_open: true,

@@ -1,0 +1,18 @@
+"""flatlab's `vit-tiny` at any width, which is torchvision's own transformer."""
+
+from torch import nn
+from torchvision.models import VisionTransformer
+
+
+def vit_tiny(width: int, classes: int, heads: int = 3) -> nn.Module:
+    """A network that loads a run's `model.safetensors`."""
+    model: nn.Module = VisionTransformer(
+        image_size=32,
+        patch_size=4,
+        num_layers=12,
+        num_heads=heads,
+        hidden_dim=width,
+        mlp_dim=4 * width,
+        num_classes=classes,
+    )
+    return model
