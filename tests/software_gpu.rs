@@ -159,6 +159,26 @@ fn refuses_a_step_that_cannot_fit(lab: &Lab) {
 
 #[test]
 #[ignore = "needs a software Vulkan adapter"]
+fn the_other_networks_and_recipes_train_as_on_the_cpu() {
+    let lab = Lab::with_data();
+    let size = "--data data --train-limit 16 --test-limit 8 --batch-size 8 --epochs 1";
+    for (model, recipe) in [
+        ("wrn10-1", "--width 4 --optimizer nesterov --cutout 8 --clip-norm 0.5 --method sam"),
+        ("preact-resnet18", "--width 2 --mixup 1 --label-smoothing 0.1"),
+        ("vit-tiny", "--width 6 --optimizer adamw --warmup 1 --method sam --sam-batch 4"),
+    ] {
+        let [gpu, cpu] = ["software", "cpu"].map(|device| {
+            let flags = format!("--device {device} --precision f32 --out {model}-{device}");
+            lab.json(&format!("train {size} --model {model} {recipe} {flags}"))
+        });
+        for figure in ["train_loss", "test_nll"] {
+            assert_abs_diff_eq!(number(&gpu[figure]), number(&cpu[figure]), epsilon = 1e-3);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a software Vulkan adapter"]
 fn auto_never_picks_the_software_adapter() {
     let lab = Lab::with_data();
     let listed = lab.json("devices");

@@ -79,8 +79,7 @@ jobs:
           # shellcheck disable=SC2016
           sed -n '/^```python/,/^```$/{/^```/!p;}' README.md >"$RUNNER_TEMP/example.py"
           cd "$RUNNER_TEMP"
-          python -X utf8 example.py
-          test -s results.html
+          python -X utf8 example.py | grep eigenvalue
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}

@@ -1,5 +1,7 @@
 """`sharpness`, against dense Hessians, closed forms and the trainer."""
 
+import copy
+
 import numpy as np
 import pytest
 import small_networks as nets
@@ -8,12 +10,15 @@ from pytest import approx
 from safetensors.torch import load_file
 from small_networks import batches, loss_function, make
 from torch import nn
+from torch.nn.functional import cross_entropy
+from torch.testing import assert_close
 
 import flatlab
 from flatlab import _core, sharpness
 from flatlab.twin.resnet import resnet
 
-EVERY = ["absolute", "normalized", "adaptive", "hessian", "slice", "surface", "flips"]
+WITH_RADIUS = ["absolute", "normalized", "adaptive", "worst-case"]
+EVERY = [*WITH_RADIUS, "hessian", "slice", "surface", "flips"]
 
 
 def normals(purpose, number, count):
@@ -64,6 +69,23 @@ def test_measures_equal_those_of_a_dense_hessian_whatever_the_batches(network):
         assert abs(hessian["trace"] - dense.trace()) < 4 * hessian["trace_error"]
 
 
+@pytest.mark.parametrize("network", [nets.mlp, nets.convolutional, nets.transformer])
+def test_a_spectrum_is_that_of_a_dense_hessian(network):
+    w, loss = loss_function(*make(network))
+    dense = dense_hessian(loss, w)
+    model, x, y = make(network)
+    found = sharpness(model, batches(x, y), "spectrum", samples=20)["spectrum"]
+    expected = torch.linalg.eigvalsh(dense)
+    assert found["converged"]
+    assert found["eigenvalues"] == approx(expected.flip(0)[:10].tolist(), rel=1e-2)
+    signs = [normals("TraceProbe", number, len(w)).sign() for number in range(20)]
+    assert found["trace"] == approx(np.mean([it @ dense @ it for it in signs]))
+    assert sum(it["trace"] for it in found["layers"]) == approx(found["trace"])
+    nodes, weights = (np.array(found["density"][key]) for key in ("eigenvalues", "weights"))
+    assert weights.sum() == approx(1)
+    assert expected[0] - 1e-6 <= nodes.min() and nodes.max() <= expected[-1] + 1e-6
+
+
 def of_function(function, weights, measures, **settings):
     model = nn.ParameterList([torch.tensor(weights, dtype=float)])
     return sharpness(
@@ -87,6 +109,36 @@ def test_a_linear_loss_has_no_curvature_and_is_worst_at_a_corner():
     found = of_function(lambda w: w.sum(), [3, -4], ["adaptive", "hessian"], radius=0.1)
     assert found["adaptive"]["value"] == approx(0.7)
     assert found["hessian"]["top_eigenvalue"] == found["hessian"]["trace"] == 0
+
+
+def test_the_worst_case_is_that_of_a_slope_and_of_a_bowl():
+    def worst(function, weights):
+        return of_function(function, weights, "worst-case", radius=0.1)["worst-case"]["value"]
+
+    assert worst(lambda w: 3 * w[0] - 4 * w[1], [1, 2]) == approx(0.5)
+    curvatures = torch.tensor([1, 2, 9]).double()
+    assert worst(lambda w: curvatures @ w**2 / 2, [0, 0, 0]) == approx(9 * 0.1**2 / 2, rel=1e-3)
+
+
+def test_a_path_between_two_wells_crosses_their_barrier():
+    end = nn.ParameterList([torch.tensor([1.0], dtype=float)])
+    for to in (end, end.state_dict()):
+        found = of_function(lambda w: (w**2 - 1) ** 2 + w / 4 + 1, [-1], "path", to=to, points=5)
+        assert found["path"]["losses"] == approx([0.75, 1.4375, 2, 1.6875, 1.25])
+        assert found["path"]["barrier"] == approx(1)
+    with pytest.raises(ValueError, match="`to`"):
+        of_function(torch.sum, [1], "path")
+
+
+def test_a_path_moves_the_running_statistics_and_gives_them_back():
+    model, x, y = make(nets.convolutional)
+    end = copy.deepcopy(model)
+    end.train()(3 * x + 1)
+    before = copy.deepcopy(model.state_dict())
+    found = sharpness(model, batches(x, y), "path", to=end, points=3)["path"]
+    expected = cross_entropy(end.eval()(x), y).item()
+    assert found["losses"][2] == approx(expected) != found["losses"][0]
+    assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 
 def test_a_normalized_draw_moves_a_tensor_by_the_radius_times_its_norm():
@@ -128,21 +180,21 @@ def test_every_measure_equals_the_trainers_on_the_same_resnet(command, tmp_path)
     for key in ("split", "examples", "base_loss"):
         assert ours[key] == approx(theirs[key], rel=1e-4)
     pairs = [(name, ours[name], theirs[name]) for name in EVERY]
-    pairs += [(name, ours["sweep"][1][name], theirs["sweep"][1][name]) for name in EVERY[:3]]
+    pairs += [(name, ours["sweep"][1][name], theirs["sweep"][1][name]) for name in WITH_RADIUS]
     for name, mine, other in pairs:
         assert mine.keys() == other.keys()
         # The trainer's products are differences of gradients, and an ascent magnifies rounding.
-        tolerance = 1e-2 if name in ("hessian", "adaptive") else 1e-3
+        tolerance = 1e-2 if name in ("hessian", "adaptive", "worst-case") else 1e-3
         for key in mine.keys() - {"top_residual", "least_residual", "iterations"}:
             assert mine[key] == approx(other[key], rel=tolerance), (name, key)
 
 
 def test_measures_go_from_a_run_to_a_comparison_and_a_page(tmp_path):
     model, x, y = make(nets.mlp)
-    found = {}
+    found, options = {}, {"samples": 3, "points": 3, "sweep": [0.1]}
     for seed, method in enumerate(["sgd", "sam"] * 2):
         model[0].weight.data *= 1.2
-        result = sharpness(model, batches(x, y), EVERY, samples=3, points=3, sweep=[0.1])
+        result = sharpness(model, batches(x, y), [*EVERY, "spectrum"], **options)
         found[method, seed // 2] = result["absolute"]["value"], result["hessian"]["top_eigenvalue"]
         with flatlab.Run(f"runs/{seed}", method=method, seed=seed // 2) as run:
             run.log(epoch=0, test_accuracy=0.5 + seed**2 / 100)
@@ -152,5 +204,6 @@ def test_measures_go_from_a_run_to_a_comparison_and_a_page(tmp_path):
     for run in runs:
         shown = run["metrics"]["absolute_sharpness"], run["metrics"]["top_eigenvalue"]
         assert shown == approx(found[run["method"], run["seed"]])
+        assert run["metrics"]["spectrum_top_eigenvalue"] == approx(shown[1], rel=1e-2)
     flatlab.report("runs", out="page.html")
     assert repr(result["slice"]["losses"][0])[:5] in (tmp_path / "page.html").read_text()

@@ -162,6 +162,22 @@ def test_every_section_is_there_fits_and_passes_axe(read, study, axe, options):
 
 
 @pytest.mark.parametrize("options", [{}, PHONE], ids=["wide", "phone"])
+def test_a_tuned_study_shows_its_choice_and_its_measures(report, flatlab, axe, options):
+    study = FIXTURES / "tuned-format-1"
+    page, found = report(study, **options), flatlab("compare", study)
+    assert {"selection", "ascent", "spectrum", "paths"} <= set(sections(page))
+    sweep = page.locator("#selection")
+    for summary in sweep.locator(".as-table summary").all():
+        summary.click()
+    shown = [cell for it in sweep.locator("table").all() for row in cells(it) for cell in row]
+    shown = [number(it) for it in shown if re.fullmatch(r"[\d.]+", it)]
+    for run in found["runs"]:
+        assert approx(run["metrics"]["validation_nll"], rel=1e-3) in shown
+    assert axe(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+@pytest.mark.parametrize("options", [{}, PHONE], ids=["wide", "phone"])
 def test_the_first_screen_has_the_verdict_the_size_and_the_chart(report, options):
     page = report(FINDINGS, is_folded=True, **options)
     for part, words in [

@@ -1,4 +1,4 @@
-"""Images and labels as NumPy saves them. Every spelling must give the same data as CIFAR's own files."""
+"""Images and labels as NumPy saves them must give the same data as CIFAR's own files."""
 
 from pathlib import Path
 

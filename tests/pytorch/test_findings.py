@@ -38,6 +38,10 @@ def shown(metric, value, sign=""):
     return f"{scale * value:{sign}.{decimals}f}".replace("-", "−")
 
 
+def spaced(text):
+    return " ".join(text.split())
+
+
 def row(*cells):
     return "| " + " | ".join(map(str, cells)) + " |"
 
@@ -153,8 +157,13 @@ def test_the_runs_are_those_of_the_plan(runs):
 
 def test_the_page_has_the_figures_of_the_runs_and_no_others(flatlab, found, runs):
     against_fsfp = flatlab(f"compare {STUDY} --baseline fsfp")
-    parts = [results(found), mechanism(against_fsfp, runs), scale(found, runs), pilots(flatlab)]
-    assert_only(PAGE, [" ".join(phrase.split()) for part in parts for phrase in part])
+    parts = [results(found), mechanism(against_fsfp, runs), scale(found, runs)]
+    assert_only(PAGE, [spaced(phrase) for part in parts for phrase in part])
+
+
+def test_the_record_has_every_pilot(flatlab):
+    record = (ROOT / "findings/README.md").read_text()
+    assert_only(record.partition("## Every other run")[2], [*map(spaced, pilots(flatlab))])
 
 
 def test_the_readme_has_them_too(found, runs):

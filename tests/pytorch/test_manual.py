@@ -20,7 +20,7 @@ LIMITS = {"--train-limit": "100", "--test-limit": "100"}
 SMALLER = {
     "train": NETWORK | LIMITS,
     "study": NETWORK | LIMITS | {"--seeds": "0,1", "--samples": "2", "--model": "resnet8"},
-    "sharpness": {"--train-limit": "10", "--samples": "2", "--points": "3"},
+    "sharpness": {"--train-limit": "10", "--samples": "2", "--points": "3", "--iterations": "10"},
     "rescale": {"--train-limit": "10", "--samples": "2"},
     "bench": {"--width": "2", "--batch-size": "4", "--steps": "1"},
 }
@@ -95,6 +95,9 @@ def desk(tmp_path_factory):
     }.items():
         shutil.copytree(folder / original, folder / name)
     shutil.copy(folder / "study/runs.csv", folder / "mine.csv")
+    (folder / "CIFAR-100-C").mkdir()
+    np.save(folder / "CIFAR-100-C/fog.npy", rng.integers(256, size=(500, 32, 32, 3), dtype="u1"))
+    np.save(folder / "CIFAR-100-C/labels.npy", np.tile(range(100), 5))
     for name in ("weights", "trained", "initial"):
         torch.save(resnet("resnet8", 2, 100).state_dict(), folder / f"{name}.pt")
     logits, labels = rng.normal(size=(30, 4)), rng.integers(4, size=30)
