@@ -64,6 +64,28 @@ fn the_last_images_of_each_class_are_scored_and_never_reach_training() {
 }
 
 #[test]
+fn a_model_that_trained_on_the_validation_images_is_no_start() {
+    let lab = Lab::with_data();
+    lab.json(&format!("{TINY} --epochs 1 --validation 10 --out base"));
+    lab.json(&format!("{TINY} --epochs 1 --init base --validation 10 --out same"));
+    for start in ["base", "base/model.safetensors"] {
+        let line = format!("{TINY} --epochs 1 --init {start} --validation 20 --out more");
+        lab.refuses(&line, &["was trained on images that --validation 20 holds out"]);
+    }
+}
+
+#[test]
+fn a_run_that_the_images_do_not_fit_stops_no_other_from_being_scored() {
+    let lab = Lab::with_data();
+    let transformer = "train --device cpu --data data --model vit-tiny --width 8 --heads 2";
+    lab.json(&format!("{transformer} --epochs 1 --out runs/a"));
+    lab.json(&format!("{TINY} --epochs 1 --out runs/b"));
+    let runs = &lab.json("eval runs --device cpu --data data --image-size 16")["runs"];
+    assert!(runs[0]["problem"].to_string().contains("must be 32") && runs[1]["nll"].is_f64());
+    lab.refuses("eval runs --device cpu --data data --heads 4", &["with 2 attention heads"]);
+}
+
+#[test]
 fn only_each_methods_best_arm_meets_the_baseline_and_the_test_split_has_no_say() {
     let (lab, found) = swept();
     let best = |family: &str| {
@@ -191,7 +213,7 @@ fn a_setting_that_cannot_be_used_is_refused_by_name_before_anything_is_written()
         ("--validation 31", "at most 30 can be held out"),
         ("--model wrn15-4", "the depth is 10, 16, 22"),
         ("--model wrn202-64", "parameters; the limit is"),
-        ("--model vit-tiny --width 64", "multiple of its 3 heads"),
+        ("--model vit-tiny --width 64 --heads 3", "multiple of its 3 heads"),
         ("--model vit-tiny --heads 5", "multiple of its 5 heads"),
         ("--model vit-tiny --image-size 64", "image-size must be 32 for vit-tiny"),
         ("--model vit-tiny --activation silu", "--activation does not apply to a vit-tiny"),

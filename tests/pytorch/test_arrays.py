@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.integers(256, size=(30, 32, 32, 3), dtype=np.uint8)
@@ -113,6 +115,17 @@ def test_cifar_c_and_cifar_10_1_are_test_splits_as_they_come(flatlab, digest):
         assert "no training split" in refusal["error"]
 
 
+def test_shifted_images_never_lend_a_weights_file_their_own_normalisation(flatlab, digest):
+    flatlab("train --device cpu --data cifar --model resnet8 --width 2 --epochs 1 --out run")
+    torch.save(load_file("run/model.safetensors"), "bare.pt")
+    np.savez("contrast.npz", IMAGES // 4, LABELS)
+    line = "--device cpu --data contrast.npz --unchecked"
+    assert "Give --mean and --std" in flatlab(f"eval bare.pt {line}", status=2)["error"]
+    own = flatlab("data info cifar")
+    stated = " ".join(f"--{it} {','.join(map(str, own[it]))}" for it in ("mean", "std"))
+    assert flatlab(f"eval bare.pt {line} {stated}")["nll"] == flatlab(f"eval run {line}")["nll"]
+
+
 def test_a_limit_on_cifar_c_does_not_pick_the_mildest_images_unasked(flatlab, digest):
     flatlab("train --device cpu --data cifar --model resnet8 --width 2 --epochs 1 --out run")
     np.savez("fog.npz", np.zeros((50_000, 8, 8), np.uint8), np.arange(50_000) % 10)
@@ -137,6 +150,7 @@ def test_a_limit_on_cifar_c_does_not_pick_the_mildest_images_unasked(flatlab, di
         ({"x": IMAGES, "y": LABELS - 1}, "image 0 has label -1"),
         ({"x": IMAGES, "y": LABELS / 2}, "image 1 has label 0.5"),
         ({"x": IMAGES, "y": np.ones((30, 10))}, "not one-hot"),
+        ({"x": IMAGES, "y": np.zeros((30, 100_001), np.uint8)}, "the limit is 100000 classes"),
         ({"x": IMAGES, "y": LABELS * 0}, "at least 2 classes"),
         ({"x": IMAGES, "y": LABELS.astype(str)}, "has no labels"),
     ],

@@ -130,6 +130,20 @@ mod tests {
     }
 
     #[test]
+    fn an_arm_from_before_the_sweep_is_no_baseline_once_it_has_lost() {
+        let rename = |run: &mut Run| run.method = run.method.replace("sgd-4-0.3", "sgd");
+        let found = compared("validation_accuracy", |it| it, rename);
+        assert_eq!(pairs(&found)[0], ["sam-4-0.3", "sgd-4-0.1"]);
+    }
+
+    #[test]
+    fn arms_with_names_of_their_own_are_not_chosen_among_and_a_note_says_so() {
+        let name = |run: &mut Run| run.family = run.method.clone();
+        let found = compared("validation_accuracy", |it| it, name);
+        assert!(found.selections.is_empty() && found.notes[0].contains("chose nothing"));
+    }
+
+    #[test]
     fn an_arm_does_not_win_by_losing_its_worse_seed() {
         let diverge = |run: &mut Run| {
             if run.method == "sam-4-0.3" && run.seed == Some(Seed::Number(0)) {

@@ -122,9 +122,10 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         }));
         let name = other.map_or_else(|| own.unwrap_or(&wanted[0]).clone(), str::to_lowercase);
         let (selections, mut pairs) = (Selection::all(arms), Vec::new());
+        // An arm that is named as the baseline stays in, unless that is the name of its whole sweep.
         let is_out = |run: &Run| {
             selections.iter().any(|it| it.passes_over(&run.method))
-                && run.method.to_lowercase() != name
+                && (run.method.to_lowercase() != name || run.method == run.family)
         };
         let places = baselines_without(&firsts, &name, is_out);
         let serving: BTreeSet<usize> = places.iter().flatten().copied().collect();
@@ -144,6 +145,12 @@ pub fn compare(results: &Results, baseline: Option<&str>) -> Result<Comparison> 
         all.correlations.extend(Correlation::all(arms, &results.metrics));
         all.selections.extend(selections);
         all.baselines.push((firsts[0].group.clone(), name));
+    }
+    if all.selections.is_empty() && results.runs.iter().any(|run| run.select.is_some()) {
+        all.notes.push(
+            "`select` chose nothing. It chooses within a sweep, and not among arms with names of their own."
+                .into(),
+        );
     }
     if let (Some(first), 2..) = (alone.first(), arms) {
         let others =

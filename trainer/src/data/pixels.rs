@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 const SIDES: std::ops::RangeInclusive<u64> = 8..=1024;
 const MAX_CLASSES: f64 = 100_000.0;
+const ROWS_AT_ONCE: usize = 64;
 
 /// Where an image's values lie.
 #[derive(Clone, Copy)]
@@ -79,8 +80,12 @@ pub(super) fn bytes(array: &Numbers<'_>, frame: Frame) -> Result<(Vec<u8>, bool)
 
 /// A class for each image, from whole numbers or from one-hot rows.
 pub(super) fn classes(array: &Numbers<'_>) -> Result<Vec<u32>> {
-    let (values, columns) = (array.rows(0..array.row_count()), array.count() / array.shape()[0]);
-    let class = |(image, row): (usize, &[f64])| {
+    let columns = array.count() / array.shape()[0];
+    ensure!(
+        columns as f64 <= MAX_CLASSES,
+        "it has {columns} labels for each image; the limit is {MAX_CLASSES} classes"
+    );
+    let class = |image: usize, row: &[f64]| {
         let is_one_hot = row.iter().filter(|&&it| it != 0.0).eq([&1.0]);
         match *row {
             [label] if label.fract() == 0.0 && (0.0..MAX_CLASSES).contains(&label) => {
@@ -96,5 +101,11 @@ pub(super) fn classes(array: &Numbers<'_>) -> Result<Vec<u32>> {
             ),
         }
     };
-    values.chunks(columns).enumerate().map(class).collect()
+    let mut found = Vec::new();
+    for rows in array.stretches(ROWS_AT_ONCE) {
+        for row in array.rows(rows).chunks(columns) {
+            found.push(class(found.len(), row)?);
+        }
+    }
+    Ok(found)
 }

@@ -19,6 +19,7 @@ use super::evaluate::finite_logits;
 use super::subject::ModelSettings;
 use crate::console;
 use crate::data::{Dataset, Inferred};
+use crate::device::Compute;
 use crate::progress::Progress;
 use crate::run::Source;
 
@@ -55,11 +56,48 @@ pub fn holds_runs(path: &Path) -> bool {
     !path.join(CONFIG).is_file() && !folders(path).is_empty()
 }
 
-/// The images as the runs that were trained on one data set take them.
-struct Loaded {
-    /// That data set's digest.
-    own_digest: String,
-    images: Images,
+/// Scores runs one after another, and loads the images again only for a run of other data.
+struct Scorer<'a> {
+    settings: &'a ModelSettings,
+    split: Split,
+    compute: Compute,
+    /// The digest of the last run's own data, and the images as such a run takes them.
+    loaded: Option<(String, Images)>,
+    /// The images as the first run took them: their description, their digest and what was inferred.
+    first: Option<(String, String, Inferred)>,
+}
+
+impl Scorer<'_> {
+    fn images_for(&mut self, source: &Source) -> Result<Images> {
+        let own_digest = &source.run.as_ref().expect("it came from a run folder").1.data_digest;
+        if let Some((_, images)) = self.loaded.as_ref().filter(|it| it.0 == *own_digest) {
+            return Ok(images.clone());
+        }
+        let (dataset, split) = (source.load_data(&self.settings.data)?, self.split);
+        if split == Split::Train {
+            dataset.require_train()?;
+        }
+        self.first.get_or_insert_with(|| {
+            console::note(dataset.summary());
+            (describe(&dataset, self.settings, split), dataset.digest(), dataset.inferred())
+        });
+        let images = if split == Split::Train { dataset.train } else { dataset.test };
+        Ok(self.loaded.insert((own_digest.clone(), images)).1.clone())
+    }
+
+    /// The scores of the run in `folder`, and what they are of.
+    fn score(&mut self, folder: &Path) -> Result<(Scores, String, Digests)> {
+        let source = final_model(folder)?;
+        let normalisation = source.normalisation_of_run(&self.settings.reading)?;
+        let normalisation = normalisation.expect("it came from a run folder");
+        let images = self.images_for(&source)?;
+        source.model.architecture().check_side(images.side())?;
+        let images = DeviceImages::new(images, &normalisation, &self.compute.device);
+        let scores = score(&finite_logits(&source, &images, folder)?, images.labels())?;
+        let (data, data_digest, _) = self.first.clone().expect("the images are loaded");
+        let model_digest = weights::digest(&source.model.to_state_dict());
+        Ok((scores, data, Digests { model_digest, data_digest }))
+    }
 }
 
 /// Scores each finished run at `path`, and keeps the scores under any `name`.
@@ -77,51 +115,25 @@ pub fn score_runs(
             path.display()
         );
     }
-    let (mut loaded, mut described, mut inferred) = (None::<Loaded>, None, Inferred::default());
+    let mut scorer = Scorer { settings, split, compute, loaded: None, first: None };
     let (mut runs, mut progress) =
         (Vec::new(), Progress::new("scoring runs", 0, folders.len() as u64));
     for folder in &folders {
         let run =
             std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy().into();
-        let source = match final_model(folder) {
-            Ok(source) => source,
-            Err(cause) => {
-                runs.push(RunScores { run, scores: None, problem: Some(format!("{cause:#}")) });
-                progress.advance(1);
-                continue;
+        runs.push(match scorer.score(folder) {
+            Ok((scores, data, subject)) => {
+                if let Some(name) = name {
+                    Evaluation::new(name, data, subject, scores).save(folder)?;
+                }
+                RunScores { run, scores: Some(scores), problem: None }
             }
-        };
-        let (_, config) = source.run.as_ref().expect("it came from a run folder");
-        if loaded.as_ref().is_none_or(|it| it.own_digest != config.data_digest) {
-            let dataset = source.load_data(&settings.data)?;
-            if split == Split::Train {
-                dataset.require_train()?;
-            }
-            if described.is_none() {
-                console::note(dataset.summary());
-                (described, inferred) = (
-                    Some((describe(&dataset, settings, split), dataset.digest())),
-                    dataset.inferred(),
-                );
-            }
-            let images = if split == Split::Train { dataset.train } else { dataset.test };
-            loaded = Some(Loaded { own_digest: config.data_digest.clone(), images });
-        }
-        let images = loaded.as_ref().expect("they were just loaded").images.clone();
-        source.model.architecture().check_side(images.side())?;
-        let images = DeviceImages::new(images, &config.normalisation, &compute.device);
-        let scores = score(&finite_logits(&source, &images, folder)?, images.labels())?;
-        if let Some((name, (data, data_digest))) = name.zip(described.clone()) {
-            let subject = Digests {
-                model_digest: weights::digest(&source.model.to_state_dict()),
-                data_digest,
-            };
-            Evaluation::new(name, data, subject, scores).save(folder)?;
-        }
-        runs.push(RunScores { run, scores: Some(scores), problem: None });
+            Err(cause) => RunScores { run, scores: None, problem: Some(format!("{cause:#}")) },
+        });
         progress.advance(1);
     }
-    if described.is_none() {
+    let Some((.., inferred)) = scorer.first.filter(|_| runs.iter().any(|it| it.scores.is_some()))
+    else {
         let first = &runs[0];
         refuse!(
             "no run in {} can be scored; of {}: {}",
@@ -129,7 +141,7 @@ pub fn score_runs(
             first.run,
             first.problem.as_deref().unwrap_or_default()
         );
-    }
+    };
     Ok(ScoredRuns { runs, inferred })
 }
 

@@ -51,7 +51,7 @@ pub enum Basis {
     Untrained,
     /// The network has no batch norm, and no other common reading has a far lower loss.
     Loss,
-    /// It has no batch norm, and the labels do not apply.
+    /// It has no batch norm, and its training loss cannot be taken.
     Assumed,
     /// Training starts from it, though the statistics are not those of these images.
     OtherData,
@@ -106,7 +106,7 @@ impl fmt::Display for Reading {
             Basis::Loss => {
                 "No other common reading has a far lower loss on the training images. Without batch norm, nothing more can be checked"
             }
-            Basis::Assumed => "This reading cannot be checked, without batch norm or labels",
+            Basis::Assumed => "This reading cannot be checked: there is no batch norm, and no training loss to go by",
             Basis::OtherData => {
                 "Batch norm's running statistics do not confirm this reading, as is usual for a model of other data"
             }

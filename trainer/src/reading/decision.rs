@@ -62,6 +62,14 @@ impl Question<'_> {
             };
             is_recorded = self.stated == recorded;
         }
+        if self.stated.normalisation.is_none() && !self.dataset.has_train() {
+            refuse!(
+                "{} does not say how its images were normalised, and {} has no training images to tell that by\n  \
+                 Give --mean and --std. `flatlab eval` finds them, given the data that it was trained on.",
+                self.path.display(),
+                self.dataset.source
+            );
+        }
         let usual = Candidate {
             structure: architecture.with(self.stated.structure)?.structure(),
             side: self.stated.side.unwrap_or(SIDE),
@@ -87,9 +95,14 @@ impl Question<'_> {
         match Scorer::new(self.model, dataset) {
             Some(scorer) => self.check(scorer, usual),
             None if self.model.has_batch_norm() => Ok(self.reading(usual, Basis::Untrained)),
-            None if self.purpose == Use::Logits => Ok(self.reading(usual, Basis::Assumed)),
-            None => self.check_by_loss(dataset, usual),
+            None if self.has_training_loss() => self.check_by_loss(dataset, usual),
+            None => Ok(self.reading(usual, Basis::Assumed)),
         }
+    }
+
+    /// Whether a loss may judge readings. One on test images, or on new classes, may not.
+    fn has_training_loss(&self) -> bool {
+        self.purpose == Use::Scores && self.dataset.has_train()
     }
 
     fn check_by_loss(&self, dataset: &Dataset, usual: Candidate) -> Result<Reading> {
@@ -134,8 +147,7 @@ impl Question<'_> {
             return Ok(Reading { misfit, ..self.reading(chosen, Basis::OtherData) });
         }
 
-        let (tied, is_settled) =
-            ties::settle(&mut scorer, tied, usual, self.purpose == Use::Scores)?;
+        let (tied, is_settled) = ties::settle(&mut scorer, tied, usual, self.has_training_loss())?;
         if !is_settled && self.purpose != Use::Training {
             let each: Vec<String> = tied.iter().map(|&it| flags(it, &tied)).collect();
             refuse!(

@@ -95,6 +95,15 @@ impl Source {
         let mut dataset = self.load(settings, true)?;
         dataset.require_train()?;
         dataset.unmatched = None;
+        let run = self.run.as_ref().map(|(_, run)| run.clone()).or_else(|| run_beside(&self.path));
+        let seen = run.and_then(|run| images_seen(&run, &dataset));
+        if let Some(held) = dataset.held_out().filter(|_| seen > Some(dataset.train_total)) {
+            refuse!(
+                "{} was trained on images that --validation {held} holds out, so they cannot judge it\n  \
+                 Start from a run that held out at least as many.",
+                self.path.display()
+            );
+        }
         match self.class_mismatch(&dataset) {
             Some(mismatch) => refuse!("{mismatch}"),
             None => Ok(dataset),
@@ -116,9 +125,7 @@ impl Source {
 
     /// How many of `dataset`'s images the model was trained on, if it is a run and that is its data.
     pub fn trained_on(&self, dataset: &Dataset) -> Option<usize> {
-        let (_, run) = self.run.as_ref().filter(|(_, run)| run.data == dataset.source)?;
-        let all = dataset.train_total + dataset.held_out().unwrap_or(0);
-        Some(run.train_limit.unwrap_or(all.saturating_sub(run.validation.unwrap_or(0))))
+        images_seen(&self.run.as_ref()?.1, dataset)
     }
 
     /// The weights that a run began from, if they can still be had.
@@ -135,6 +142,27 @@ impl Source {
         (digest(&model.to_state_dict()) == *wanted).then_some(model)
     }
 
+    /// The constants of its run, if it has one. `settings` that contradict the run are refused.
+    pub(crate) fn normalisation_of_run(
+        &self,
+        settings: &ReadingSettings,
+    ) -> Result<Option<Normalisation>> {
+        let Some((_, run)) = &self.run else { return Ok(None) };
+        let (architecture, normalisation) = (self.model.architecture(), run.normalisation);
+        if architecture.with(settings.structure)? != architecture {
+            refuse!(
+                "{} was trained as a {}\n  Leave out the flags that say otherwise.",
+                self.path.display(),
+                architecture.described(architecture.structure())
+            );
+        }
+        if settings.normalisation.given().is_some_and(|given| given != normalisation) {
+            console::note("--mean and --std are ignored: a run folder brings its own");
+        }
+        normalisation.check()?;
+        Ok(Some(normalisation))
+    }
+
     /// Settles how the model meets `dataset`, which `data` loaded, and returns that at the right size
     /// with the constants for it. A run knows its own; a weights file gets its [`Reading`].
     pub(crate) fn meet(
@@ -145,22 +173,10 @@ impl Source {
         purpose: Use,
     ) -> Result<(Self, Dataset, Normalisation)> {
         self.model.architecture().check_side(dataset.train.side())?;
-        let (given, structure) = (settings.normalisation.given(), settings.structure);
-        if let Some((_, run)) = &self.run {
-            let (architecture, normalisation) = (self.model.architecture(), run.normalisation);
-            if architecture.with(structure)? != architecture {
-                refuse!(
-                    "{} was trained as a {}\n  Leave out the flags that say otherwise.",
-                    self.path.display(),
-                    architecture.described(architecture.structure())
-                );
-            }
-            if given.is_some_and(|given| given != normalisation) {
-                console::note("--mean and --std are ignored: a run folder brings its own");
-            }
-            normalisation.check()?;
+        if let Some(normalisation) = self.normalisation_of_run(settings)? {
             return Ok((self, dataset, normalisation));
         }
+        let (given, structure) = (settings.normalisation.given(), settings.structure);
         let question = Question {
             path: &self.path,
             model: &self.model,
@@ -177,6 +193,13 @@ impl Source {
         (self.model, self.reading) = (self.model.with(reading.structure)?, Some(reading));
         Ok((self, dataset, normalisation))
     }
+}
+
+/// How many of the first images of `dataset` that `run` trained on, if it is its data.
+fn images_seen(run: &Config, dataset: &Dataset) -> Option<usize> {
+    let all = dataset.train_total + dataset.held_out().unwrap_or(0);
+    let seen = run.train_limit.unwrap_or(all.saturating_sub(run.validation.unwrap_or(0)));
+    (run.data == dataset.source).then_some(seen)
 }
 
 /// The run whose model file is at `path`.

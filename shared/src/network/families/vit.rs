@@ -14,13 +14,20 @@ const PATCH: usize = 4;
 /// The patches along a side.
 const ACROSS: usize = SIDE / PATCH;
 const LAYERS: usize = 12;
-const HEADS: usize = 3;
-/// The others that a weights file is checked for.
-const OTHER_HEADS: [usize; 7] = [12, 6, 4, 8, 2, 1, 16];
+/// The usual number of heads is the first of these that divides the width.
+const HEADS: [usize; 8] = [3, 12, 6, 4, 8, 2, 1, 16];
 const EPSILON: f32 = 1e-6;
 const ZERO: Init = Init::Constant(0.0);
 
 pub(super) struct Vit;
+
+fn fitting_heads(width: usize) -> Vec<usize> {
+    HEADS.into_iter().filter(|&heads| width.is_multiple_of(heads)).collect()
+}
+
+fn heads(spec: &Spec) -> usize {
+    spec.structure.heads.unwrap_or_else(|| fitting_heads(spec.width)[0])
+}
 
 impl Network for Vit {
     fn name(&self, _: Size) -> String {
@@ -31,8 +38,8 @@ impl Network for Vit {
         192
     }
 
-    fn check(&self, Spec { width, structure, .. }: &Spec) -> Result<()> {
-        let heads = structure.heads.unwrap_or(HEADS);
+    fn check(&self, spec: &Spec) -> Result<()> {
+        let (width, heads) = (spec.width, heads(spec));
         require!(
             width.is_multiple_of(heads),
             "the width of vit-tiny must be a multiple of its {heads} heads, not {width}"
@@ -45,17 +52,15 @@ impl Network for Vit {
     }
 
     fn structures(&self, spec: &Spec) -> Vec<Structure> {
-        let others = OTHER_HEADS.into_iter().filter(|&heads| spec.width.is_multiple_of(heads));
-        let heads: Vec<usize> = [HEADS].into_iter().chain(others).collect();
         let all = varied(vec![Structure::default()], Channels::ALL, |it| &mut it.channels);
-        varied(all, &heads, |it| &mut it.heads)
+        varied(all, &fitting_heads(spec.width), |it| &mut it.heads)
     }
 
     fn forward(&self, layers: &Layers, x: Features, spec: &Spec) -> Features {
         let mut x = tokens(layers, x.in_order(spec.structure.channels), spec.width);
         for index in 0..LAYERS {
             let layers = &layers.scope(format!("encoder.layers.encoder_layer_{index}"));
-            x = block(layers, x, spec.structure.heads.unwrap_or(HEADS));
+            x = block(layers, x, heads(spec));
         }
         let class_token = x.rearrange([1, 1, spec.width], |x| x.narrow(2, 0, 1));
         let x = layers.layer_norm("encoder.ln", class_token, EPSILON);
