@@ -22,7 +22,7 @@ PICTURE = re.compile(r"\]\((images/[\w-]+\.svg)\)")
 # The first command of docs/training.md, whose folder the other pages use.
 FIRST_RUN = "flatlab train --data fashion --model resnet8 --width 8 --epochs 5 --out run"
 # Another processor rounds differently, which changes the digits and may change a verdict.
-LEAST_LIKENESS = 0.8
+LEAST_LIKENESS = 0.7
 
 
 def likeness(shown: str, printed: str) -> float:

@@ -82,7 +82,7 @@ fn a_run_that_the_images_do_not_fit_stops_no_other_from_being_scored() {
     lab.json(&format!("{TINY} --epochs 1 --out runs/b"));
     let runs = &lab.json("eval runs --device cpu --data data --image-size 16")["runs"];
     assert!(runs[0]["problem"].to_string().contains("must be 32") && runs[1]["nll"].is_f64());
-    lab.refuses("eval runs --device cpu --data data --heads 4", &["with 2 attention heads"]);
+    lab.refuses("eval runs --device cpu --data data --heads 4", &["2 attention heads"]);
 }
 
 #[test]
@@ -257,7 +257,7 @@ fn a_path_is_kept_for_each_end_and_needs_a_model_that_fits() {
         );
     }
     assert!(String::from_utf8(lab.read("path.svg")).unwrap().contains("Between two models"));
-    assert_eq!(lab.json("report a --out a.html --json")["runs"].as_u64(), Some(1));
+    assert_eq!(lab.json("report a --out a.html")["runs"].as_u64(), Some(1));
     assert_eq!(String::from_utf8(lab.read("a.html")).unwrap().matches(r#""to":""#).count(), 2);
     lab.refuses(&format!("{path} --to d"), &["another normalisation"]);
     lab.refuses(&format!("{path} --to wide"), &["of width 2", "of width 3"]);

@@ -126,7 +126,7 @@ def test_a_path_between_two_wells_crosses_their_barrier():
         found = of_function(lambda w: (w**2 - 1) ** 2 + w / 4 + 1, [-1], "path", to=to, points=5)
         assert found["path"]["losses"] == approx([0.75, 1.4375, 2, 1.6875, 1.25])
         assert found["path"]["barrier"] == approx(1)
-    with pytest.raises(ValueError, match="`to`"):
+    with pytest.raises(TypeError, match="`to`"):
         of_function(torch.sum, [1], "path")
 
 

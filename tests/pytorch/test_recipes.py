@@ -135,14 +135,18 @@ def trained(model, images, labels, recipe, fault):
     return model.state_dict(), np.mean(losses[-steps:])
 
 
+def update(state, start, key):
+    """Softmax ignores the keys' bias, so its gradient is rounding, which Adam would blow up."""
+    change = (state[key] - start[key]).flatten()
+    return change.view(3, -1)[::2].flatten() if key.endswith("in_proj_bias") else change
+
+
 def distance(ours, theirs, start):
     """The worse of the weights' and the statistics' relative errors, in their updates."""
     errors = []
     for is_statistic in {"running" in key for key in start}:
-        keys = [key for key in start if ("running" in key) == is_statistic]
-        a, b = (
-            torch.cat([(it[key] - start[key]).flatten() for key in keys]) for it in (ours, theirs)
-        )
+        keys = [key for key, it in start.items() if it.ndim and ("running" in key) == is_statistic]
+        a, b = (torch.cat([update(it, start, key) for key in keys]) for it in (ours, theirs))
         errors.append(((a - b).norm() / b.norm()).item())
     return max(errors)
 
@@ -165,7 +169,7 @@ CASES = [
     ("wrn16-2", EVERYTHING | FSFP, ["own labels", "no smoothing"]),
     ("vit-tiny", EVERYTHING | {"method": "sam", "sam-batch": 2}, ["whole batch", "one square"]),
 ]
-TOLERANCE = 3e-3
+TOLERANCE = 1e-3
 
 
 @pytest.mark.parametrize(("name", "settings", "faults"), CASES, ids=str)
@@ -192,7 +196,7 @@ def test_weights_cross_both_ways_with_their_logits(flatlab, inputs, name):
     fault = "tanh GELU" if name == "vit-tiny" else "raw shortcut"
     model = scrambled(name).eval()
     torch.save({"net": nn.DataParallel(model).state_dict()}, "theirs.pt")
-    flatlab(f"eval theirs.pt {GIVEN} --save-logits theirs.npy")
+    flatlab(f"eval theirs.pt {GIVEN} --unchecked --save-logits theirs.npy")
     right, wrong = (planted(model, it)(inputs.double()).detach() for it in ("", fault))
     np.testing.assert_allclose(np.load("theirs.npy"), right, atol=1e-5)
     assert (right - wrong).abs().max() > 5e-5, "the test should have power"
@@ -204,11 +208,22 @@ def test_weights_cross_both_ways_with_their_logits(flatlab, inputs, name):
     np.testing.assert_allclose(np.load("ours.npy"), model(inputs).detach(), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["wrn10-1", "preact-resnet18"])
+def test_the_reading_of_a_bare_state_dict_is_found_from_its_statistics(flatlab, name):
+    data = "--device cpu --data fashion"
+    stated = "--mean 0.5 --std 0.5 --activation gelu"
+    flatlab(f"train {data} --model {name} --width 4 --epochs 4 --lr 0.01 {stated} --out run")
+    torch.save(load_file("run/model.safetensors"), "bare.pt")
+    found = flatlab(f"eval bare.pt {data}")
+    assert found["reading"]["basis"] == "statistics"
+    assert found["nll"] == flatlab("eval run --device cpu")["nll"]
+
+
 def test_a_pre_activation_resnet_may_lack_its_last_batch_norm(flatlab, inputs):
     model = scrambled("preact-resnet18").eval()
     model.bn = model.relu = nn.Identity()
     torch.save(model.state_dict(), "model.pt")
-    found = flatlab(f"eval model.pt {GIVEN} --save-logits logits.npy")
+    found = flatlab(f"eval model.pt {GIVEN} --unchecked --save-logits logits.npy")
     assert "no last batch norm" in found["reading"]["model"]
     np.testing.assert_allclose(np.load("logits.npy"), model(inputs).detach(), atol=1e-5)
 

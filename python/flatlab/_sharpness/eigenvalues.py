@@ -43,7 +43,7 @@ def top_eigenvalues(
         # If one start's vectors run out, an eigenvalue is repeated, and other starts must meet it.
         is_exhausted = rest <= 1e-5 * largest
         has_repeats |= is_exhausted
-        are_known = all(it.residual <= max(3e-3 * abs(it.value), 1e-4 * largest) for it in top)
+        are_known = all(it.residual <= max(3e-3 * abs(it.value), 1e-5 * largest) for it in top)
         converged = size == dimension or (are_known and size >= (BASIS if has_repeats else count))
         if converged or iterations >= most:
             return Top(top, iterations, converged)

@@ -29,7 +29,11 @@ impl Column<'_> {
             GAP if self.name == GAP => "generalisation gap",
             word => word,
         });
-        words.collect::<Vec<_>>().join(" ").replace("r flat", "R_flat")
+        words
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace("r flat", "R_flat")
+            .replace("worst case", "worst-case")
     }
 
     /// The same, as it opens a heading.

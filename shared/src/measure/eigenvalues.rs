@@ -12,7 +12,7 @@ use crate::Result;
 const BASIS: usize = 30;
 const KEPT: usize = 16;
 /// A value is known once its residual is this share of it, or the second share of the largest in size.
-const TOLERANCES: [f64; 2] = [3e-3, 1e-4];
+const TOLERANCES: [f64; 2] = [3e-3, 1e-5];
 const CHUNK: usize = 4096;
 
 pub(super) struct Top {

@@ -130,7 +130,7 @@ mod tests {
     fn every_family_is_recognised_from_its_tensors() {
         for family in Family::all() {
             let mut model = Model::initial(Architecture::new(family, 3, 7).unwrap(), 1);
-            model.batches_tracked = 5;
+            model.batches_tracked = if model.has_batch_norm() { 5 } else { 0 };
             assert_eq!(Model::from_state_dict(model.to_state_dict()).unwrap(), model);
         }
     }
