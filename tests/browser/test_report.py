@@ -171,7 +171,9 @@ def test_a_tuned_study_shows_its_choice_and_its_measures(report, flatlab, axe, o
         summary.click()
     shown = [cell for it in sweep.locator("table").all() for row in cells(it) for cell in row]
     shown = [number(it) for it in shown if re.fullmatch(r"[\d.]+", it)]
-    for run in found["runs"]:
+    swept = [run for run in found["runs"] if run["method"] in found["selections"][0]["arms"]]
+    assert len(swept) == 4
+    for run in swept:
         assert approx(run["metrics"]["validation_nll"], rel=1e-3) in shown
     assert axe(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
