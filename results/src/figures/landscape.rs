@@ -8,8 +8,7 @@ use crate::chart::{Axis, Figure, Kind, Mark};
 use crate::colour::{BLUE, Colour, GREY};
 use crate::digits::{figure, significant};
 use crate::figures::marks::{Line, log_if_wide};
-use crate::figures::spectrum;
-use crate::page::Hessian;
+use crate::figures::spectrum::{self, Hessian};
 
 const LEVELS: usize = 6;
 /// The lowest losses' colour, and the highest's.

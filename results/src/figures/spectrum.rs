@@ -2,16 +2,45 @@
 
 use std::f64::consts::TAU;
 
+use flatlab_shared::measure::Spectrum;
+use serde::{Deserialize, Serialize};
+
 use super::marks::{Line, log_if_wide, mean_lines};
 use crate::chart::{Axis, Figure, Kind};
 use crate::colour::Colour;
-use crate::page::Hessian;
 
 /// The places at which a density is drawn, and its bumps' standard deviation, in steps between them.
 const PLACES: u32 = 240;
 const BLUR: f64 = 1.5;
 /// Less of the spectrum than this, within a bump, is drawn as this much. One weight in a billion shows.
 const LEAST_SHARE: f64 = 1e-10;
+
+/// What `spectrum` found, as it is drawn and as a page holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hessian {
+    /// The images and settings that it is of.
+    pub taken_on: String,
+    /// The top ones, in falling order.
+    pub eigenvalues: Vec<f32>,
+    /// Each eigenvalue that stands for a part of the spectrum, and that part's share.
+    pub density: Vec<[f32; 2]>,
+    /// Each layer's name and trace.
+    pub layers: Vec<(String, f32)>,
+}
+
+impl Hessian {
+    /// All of `spectrum` that is drawn.
+    pub fn of(spectrum: &Spectrum, taken_on: String) -> Self {
+        let Spectrum { eigenvalues, density, layers, .. } = spectrum;
+        let nodes = density.eigenvalues.iter().zip(&density.weights);
+        Self {
+            taken_on,
+            eigenvalues: eigenvalues.iter().map(|&value| value as f32).collect(),
+            density: nodes.map(|(&node, &weight)| [node as f32, weight as f32]).collect(),
+            layers: layers.iter().map(|layer| (layer.name.clone(), layer.trace as f32)).collect(),
+        }
+    }
+}
 
 /// A legend's name, its colour, and the runs under it.
 pub type Set<'a> = (&'a str, Colour, Vec<&'a Hessian>);

@@ -1,7 +1,6 @@
 //! What a report holds of a run besides its figures. Values that are only drawn are in f32, and
 //! one that overflowed is `None`.
 
-use flatlab_shared::measure::Spectrum;
 use flatlab_shared::{Result, require};
 use serde::{Deserialize, Serialize};
 
@@ -56,33 +55,6 @@ pub struct Scan {
     pub offsets: Vec<f32>,
     /// The loss at each. With two directions, the first runs fastest.
     pub losses: Vec<Option<f32>>,
-}
-
-/// What `spectrum` found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hessian {
-    /// See [`Draws::taken_on`].
-    pub taken_on: String,
-    /// The top ones, in falling order.
-    pub eigenvalues: Vec<f32>,
-    /// Each eigenvalue that stands for a part of the spectrum, and that part's share.
-    pub density: Vec<[f32; 2]>,
-    /// Each layer's name and trace.
-    pub layers: Vec<(String, f32)>,
-}
-
-impl Hessian {
-    /// All of `spectrum` that is drawn.
-    pub fn of(spectrum: &Spectrum, taken_on: String) -> Self {
-        let Spectrum { eigenvalues, density, layers, .. } = spectrum;
-        let nodes = density.eigenvalues.iter().zip(&density.weights);
-        Self {
-            taken_on,
-            eigenvalues: eigenvalues.iter().map(|&value| value as f32).collect(),
-            density: nodes.map(|(&node, &weight)| [node as f32, weight as f32]).collect(),
-            layers: layers.iter().map(|layer| (layer.name.clone(), layer.trace as f32)).collect(),
-        }
-    }
 }
 
 /// The loss along the straight line to another model.

@@ -17,7 +17,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use evidence::{Draws, Hessian, Origin, Passage, Reproduction, Scan};
+pub use evidence::{Draws, Origin, Passage, Reproduction, Scan};
 pub use predictions::{LogitSample, Predictions};
 pub use progress::{PROGRESS, Progress};
 pub use record::Record;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Draws, Hessian, Origin, Passage, Scan};
+use super::evidence::{Draws, Origin, Passage, Scan};
 use super::predictions::Predictions;
+use crate::figures::spectrum::Hessian;
 use crate::runs::{Group, Log, Run, Seed, Status, which};
 
 /// A [`Run`], with the evidence behind its figures.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use flatlab_shared::measure::Outcome;
 
 use super::observer::Observer;
+use crate::figures::spectrum::Hessian;
 use crate::gather::discovered::DiscoveredRun;
 use crate::page::series::kept;
-use crate::page::{Draws, Hessian, Origin, Passage, Record, Scan};
+use crate::page::{Draws, Origin, Passage, Record, Scan};
 use crate::runs::Status;
 use crate::stored::measures::{END, END_DIGEST, Measurement, Split};
 use crate::stored::metrics::{CURVATURE_EXAMPLES, EpochMetrics};
