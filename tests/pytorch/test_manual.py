@@ -56,6 +56,8 @@ HELPS = helps()
 def printed():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("findings/*.md")]
     blocks = [it for page in pages for it in page.read_text().split("```")[1::2]]
+    # scripts/transcripts.py runs these, and a line of their output may start with the name.
+    blocks = [it for it in blocks if not it.startswith("console\n")]
     blocks += [it.partition("\nExample")[2] for it in HELPS.values()]
     lines = re.findall(r"^ *(flatlab .*)", "\n".join(blocks), re.MULTILINE)
     return sorted({re.sub(r" +[#>|].*", "", part) for it in lines for part in it.split(" && ")})
