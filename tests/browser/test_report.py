@@ -170,6 +170,7 @@ def test_a_tuned_study_shows_its_choice_and_its_measures(report, flatlab, axe, o
     for summary in sweep.locator(".as-table summary").all():
         summary.click()
     shown = [cell for it in sweep.locator("table").all() for row in cells(it) for cell in row]
+    shown = [it for cell in shown for it in cell.split(", ")]
     shown = [number(it) for it in shown if re.fullmatch(r"[\d.]+", it)]
     swept = [run for run in found["runs"] if run["method"] in found["selections"][0]["arms"]]
     assert len(swept) == 4

@@ -1,6 +1,7 @@
 //! A page's first screen: the verdict, the main chart and the study's size. It needs no scripts.
 
 use super::focus::Focus;
+use super::key;
 use super::markup::{block, element, list, text};
 use crate::chart::{Figure, Layout};
 use crate::comparison::Comparison;
@@ -54,6 +55,7 @@ fn glance(
     ];
     let fact = |name: &str, value: &str| element("div", &(text("dt", name) + &text("dd", value)));
     let size: String = part.size().iter().map(|it| fact(it.name, &it.text)).collect();
+    let reach = (!size.is_empty() && !part.differences.is_empty()).then(|| key::REACH.to_owned());
     let size = if size.is_empty() { size } else { element("dl class=\"size\"", &size) };
     let figures = column.map(|column| overview::figures(part, column, colours)).unwrap_or_default();
     let charts = element("div class=\"charts\"", &figures.iter().map(chart).collect::<String>());
@@ -63,7 +65,10 @@ fn glance(
     let cautions = list("ul class=\"cautions\"", lists.concat().into_iter().chain(readings));
     let asides = column.map(|column| part.asides(column)).unwrap_or_default();
     let beside = element("div class=\"glance\"", &[size, charts, cautions].concat());
-    opening.concat() + &beside + &list("ul class=\"asides\"", asides)
+    let asides = list("ul class=\"asides\"", reach.into_iter().chain(asides));
+    let terms = key::terms(part);
+    let terms = if terms.is_empty() { terms } else { text("p class=\"soft\"", &terms) };
+    opening.concat() + &beside + &asides + &terms
 }
 
 fn chart(figure: &Figure) -> String {

@@ -7,6 +7,7 @@ mod evidence;
 mod focus;
 mod glance;
 pub mod html;
+mod key;
 mod markup;
 mod predictions;
 mod progress;

@@ -43,6 +43,22 @@ fn a_difference_that_the_correction_removes_is_not_claimed_even_if_its_rival_is_
 }
 
 #[test]
+fn the_answer_spells_out_the_terms_that_it_uses_and_no_others() {
+    let answer = |table| html::answer(&report(table).compare(None).unwrap(), &Focus::default());
+    let text = answer("method,test_nll,piece\nsgd,1,1\nsgd,2,2\nfsfp-sign,3,3\nfsfp-sign,5,4");
+    for (words, is_there) in [
+        ("Function-Space Flatness Proxy", true),
+        ("negative log-likelihood", true),
+        ("Holm p is", true),
+        ("sharpness-aware", false),
+        ("calibration", false),
+    ] {
+        assert_eq!(text.contains(words), is_there, "{words}: {text}");
+    }
+    assert!(!answer("method,score\nmine,1").contains("Holm p is"));
+}
+
+#[test]
 fn a_note_on_how_a_file_was_read_stands_by_the_group_that_it_names() {
     let mut report = report("group,method,score\na.csv,sgd,1\nb.csv,sgd,2");
     report.inferred = vec!["a.csv: the first.".into(), "b.csv: the second.".into()];

@@ -141,9 +141,10 @@ impl Part<'_> {
         let [least, most] = [f64::min, f64::max].map(|end| sizes.clone().reduce(end));
         let power = least.zip(most).map(|(least, most)| {
             let [least, most] = [least, most].map(|it| column.rough(it));
-            let sizes = if least == most { most } else { format!("{least} to {most}") };
+            let (sizes, which) =
+                if least == most { (most, "") } else { (format!("{least} to {most}"), ", by method") };
             let sizes = amount(sizes, column);
-            format!("These runs could have detected {sizes}; a smaller effect may be real.")
+            format!("The least that these runs could detect is {sizes}{which}; a smaller effect may be real.")
         });
         let notes = BTreeSet::from_iter(all.iter().filter_map(|it| it.note));
         let notes = notes.into_iter().map(|note| {

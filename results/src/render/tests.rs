@@ -44,7 +44,7 @@ fn the_verdict_comes_first_and_tells_a_difference_from_none_and_from_no_test() {
         (
             &THREE[..],
             "SAM is significantly higher than SGD in test accuracy, by 11.00 points; FSFP shows no \
-             detectable difference. These runs could have detected",
+             detectable difference. The least that these runs could detect is",
         ),
         (&[("sgd", sam.1), ("sam", sgd.1)], "SAM is significantly lower than SGD"),
         (&[("sgd", &[0.5]), ("sam", &[0.9])], "SAM cannot be tested against SGD"),

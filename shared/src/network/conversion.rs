@@ -97,7 +97,9 @@ fn recognise(network: &'static dyn Registered, tensors: &StateDict) -> Result<Ar
         None => {
             let known: Vec<&str> = NETWORKS.iter().map(|it| it.weights_help()).collect();
             let known = known.join(", nor ");
-            Err(Error::Invalid(format!("there is no `{name}`, so this is not {known}")))
+            Err(Error::Invalid(format!(
+                "there is no `{name}`, so this is not {known}\n  In Python, `flatlab.sharpness` measures any model."
+            )))
         }
     };
     let [first, last] = network.end_tensors();

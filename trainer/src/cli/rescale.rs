@@ -44,6 +44,10 @@ pub fn run(flags: &Flags) -> Result<Output> {
         found.examples,
         split.name()
     );
+    let mut figures = found.versions.iter().flat_map(|it| &it.figures);
+    if figures.any(|it| it.name.ends_with("sharpness") && it.value == Some(0.0)) {
+        key += "\nA sharpness of 0 means that no perturbation raised the loss. Try more --samples.";
+    }
     key.extend(found.as_trained.map(|it| format!("\n{it}")));
     let text = format!("{}\n\n{key}", describe(&found.versions));
     Ok(Output::new(json!(found), text).about(&subject))

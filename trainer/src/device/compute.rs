@@ -54,8 +54,9 @@ impl Compute {
     pub(super) fn adapter(id: &str) -> Result<Self> {
         let api = graphics_api()?;
         let Some(listing) = device::adapters().into_iter().find(|it| it.id == id) else {
+            let lack = if id == "gpu:0" { "GPU".into() } else { format!("device `{id}`") };
             refuse!(
-                "there is no device `{id}`\n  `flatlab devices` lists those here. A GPU needs its {api} driver."
+                "there is no {lack}\n  `flatlab devices` lists those here. A GPU needs its {api} driver."
             );
         };
         Self::start(listing)
