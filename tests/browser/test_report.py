@@ -167,8 +167,9 @@ def test_a_tuned_study_shows_its_choice_and_its_measures(report, flatlab, axe, o
     page, found = report(study, **options), flatlab("compare", study)
     assert {"selection", "ascent", "spectrum", "paths"} <= set(sections(page))
     sweep = page.locator("#selection")
-    for summary in sweep.locator(".as-table summary").all():
-        summary.click()
+    for holder in sweep.locator(".as-table").all():
+        holder.locator("summary").click()
+        expect(holder.locator("table")).to_be_visible()
     shown = [cell for it in sweep.locator("table").all() for row in cells(it) for cell in row]
     shown = [it for cell in shown for it in cell.split(", ")]
     shown = [number(it) for it in shown if re.fullmatch(r"[\d.]+", it)]
