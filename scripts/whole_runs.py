@@ -17,11 +17,12 @@ from flatlab.twin.resnet import resnet
 from flatlab.twin.sam import SAM
 
 CLASSES = 100
+METHODS = ["sgd", "sam"]
 Split = tuple[Tensor, Tensor]
 
 
 def read(path: Path) -> Split:
-    """A record of CIFAR-100's binary version is two labels, coarse and fine, and then the pixels."""
+    """A record of CIFAR-100's binary version is a coarse label, a fine one and the pixels."""
     records = torch.from_numpy(np.fromfile(path, np.uint8).reshape(-1, 2 + 3 * 32 * 32))
     return records[:, 2:].reshape(-1, 3, 32, 32) / 255, records[:, 1].long()
 
@@ -84,12 +85,13 @@ def main() -> None:
     parser.add_argument("study", type=Path, help="the study file")
     parser.add_argument("data", type=Path, help="the folder cifar-100-binary")
     parser.add_argument("--seeds", type=int, nargs="+", help="by default, the study's")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     arguments = parser.parse_args()
     study = tomllib.loads(arguments.study.read_text())
     training, test = load(arguments.data, study["train-limit"])
     print("method,seed,test_accuracy,test_nll")
     for seed in arguments.seeds or study["seeds"]:
-        for method in ["sgd", "sam"]:
+        for method in arguments.methods:
             accuracy, nll = evaluate(train(study, method, seed, training), test)
             print(method, seed, accuracy, nll, sep=",", flush=True)
 
