@@ -1,6 +1,7 @@
 """Reads a page as a visitor would, and presses its buttons."""
 
 from browser import figure, settle
+from playwright.sync_api import expect
 from pytest import approx
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -19,11 +20,18 @@ def close(expected):
     return approx(expected, rel=2e-3, abs=6e-5)
 
 
+def open_tables(holder):
+    """Opens the tables behind its charts. Each is drawn a moment after its click."""
+    for details in holder.locator(".as-table").all():
+        if details.get_attribute("open") is None:
+            details.locator("summary").click()
+        expect(details.locator("table")).to_be_visible()
+
+
 def table(page, title):
     """The table behind a chart, as a column of cells for each heading."""
     holder = page.locator("figure").filter(has=page.locator(f"figcaption:text-is('{title}')"))
-    for summary in holder.locator("details:not([open]) summary").all():
-        summary.click()
+    open_tables(holder)
     rows = holder.locator("table").evaluate(
         "table => [...table.rows].map(row => [...row.cells].map(cell => cell.textContent))"
     )

@@ -19,7 +19,7 @@ from browser import serve, settle
 from conftest import BINARY
 from playwright.sync_api import expect
 from pytest import approx
-from reading import PHONE, column, download, number, sections, slide, table
+from reading import PHONE, column, download, number, open_tables, sections, slide, table
 from scipy import stats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -156,7 +156,7 @@ def test_every_section_is_there_fits_and_passes_axe(read, study, axe, options):
     expected = "seeds differences curves reliability probe diagnostics draws radii slices gap cost"
     assert sections(page) == [*expected.split(), "sweeps"]
     expect(page.locator("#slices figcaption")).to_contain_text(["Along a line", "Over a plane"])
-    page.locator(".as-table summary").first.click()
+    open_tables(page.locator(":has(> .as-table)").first)
     assert axe(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
@@ -167,9 +167,7 @@ def test_a_tuned_study_shows_its_choice_and_its_measures(report, flatlab, axe, o
     page, found = report(study, **options), flatlab("compare", study)
     assert {"selection", "ascent", "spectrum", "paths"} <= set(sections(page))
     sweep = page.locator("#selection")
-    for holder in sweep.locator(".as-table").all():
-        holder.locator("summary").click()
-        expect(holder.locator("table")).to_be_visible()
+    open_tables(sweep)
     shown = [cell for it in sweep.locator("table").all() for row in cells(it) for cell in row]
     shown = [it for cell in shown for it in cell.split(", ")]
     shown = [number(it) for it in shown if re.fullmatch(r"[\d.]+", it)]
