@@ -14,7 +14,8 @@ pub(crate) fn is_among(word: &str, list: &str) -> bool {
 /// Only a plain word gets a capital; a symbol, or a name that has capitals, keeps its case.
 pub(crate) fn capitalised(mut text: String) -> String {
     let word = text.split([' ', ':', ',']).next().unwrap_or_default();
-    if !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase()) {
+    let is_plain = !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase());
+    if is_plain || word == "worst-case" {
         text[..1].make_ascii_uppercase();
     }
     text
@@ -32,4 +33,15 @@ pub(crate) fn wrapped(text: &str, most: usize) -> Vec<String> {
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_measures_name_opens_a_heading_with_a_capital_and_a_users_name_stays() {
+        assert_eq!(capitalised("worst-case sharpness".into()), "Worst-case sharpness");
+        assert_eq!(capitalised("val-loss by epoch".into()), "val-loss by epoch");
+    }
 }
