@@ -12,7 +12,7 @@ from pytest import approx
 from reading import choose, close, column, number, press, shown, slide, table
 from scipy import stats
 
-STUDY = Path(__file__).parents[2] / "findings/cifar100"
+STUDY = Path(__file__).parents[2] / "findings/cifar100-full"
 
 
 def numbers(cell):
@@ -200,28 +200,35 @@ def test_evidence_shows_what_compare_finds_in_flatlabs_own_study(visit, flatlab)
         assert list(map(number, gains["Difference"])) == close(sizes)
         for cell, test in zip(gains["95% interval"][1:], tests, strict=True):
             assert numbers(cell) == close([scale * it for it in test["interval"]])
-        fsfp, text = tests[0], page.locator(".verdict").nth(place).inner_text().replace("−", "-")
-        figures = [fsfp["difference"], *fsfp["interval"], fsfp["detectable"]]
+        (fsfp, sam), text = (
+            tests,
+            page.locator(".verdict").nth(place).inner_text().replace("−", "-"),
+        )
+        figures = [fsfp["difference"], *fsfp["interval"], paper / scale]
+        figures += [sam["difference"], *sam["interval"], fsfp["detectable"]]
         assert re.findall(r"-?\d+\.\d+", text) == [f"{scale * it:.{decimals}f}" for it in figures]
         assert text.startswith("No detectable") == (fsfp["holm_p"] >= 0.05)
 
     for heading, metric in [
-        ("ECE", "test_ece"),
-        ("Absolute sharpness", "absolute_sharpness"),
-        ("Normalised sharpness", "normalized_sharpness"),
+        ("Absolute", "absolute_sharpness"),
+        ("Normalised", "normalized_sharpness"),
+        ("Worst-case", "worst_case_sharpness"),
+        ("Top eigenvalue", "top_eigenvalue"),
         ("Flip rate", "test_flip_rate"),
     ]:
         # Sharpness is shown to three digits.
-        rounded = [float(f"{it:.3g}") if "sharp" in metric else it for it in means[metric]]
-        assert column(page, "Other means in flatlab’s runs", heading) == close(rounded)
+        rounded = [it if "flip" in metric else float(f"{it:.3g}") for it in means[metric]]
+        title = "Mean sharpness and flip rate in flatlab’s runs"
+        assert column(page, title, heading) == close(rounded)
     title = "The two studies of ResNet-18, and their test accuracy"
     plan = tomllib.loads(STUDY.with_suffix(".toml").read_text())
     for heading, expected in {
         "Width": [64, plan["width"]],
-        "Images": [50_000, plan["train-limit"]],
         "Epochs": [200, plan["epochs"]],
+        "Weight decay": [0.0005, plan["weight-decay"]],
         "SGD": [0.6269, means["test_accuracy"][0]],
         "FSFP": [0.6446, means["test_accuracy"][1]],
+        "SAM": [0.6773, means["test_accuracy"][2]],
     }.items():
         assert column(page, title, heading) == close(expected)
 

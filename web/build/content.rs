@@ -9,7 +9,9 @@ use serde_json::Value;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const STUDY: &str = "../findings/cifar100";
+const STUDY: &str = "../findings/cifar100-full";
+const SHARPNESS: [&str; 4] =
+    ["absolute_sharpness", "normalized_sharpness", "worst_case_sharpness", "top_eigenvalue"];
 
 pub fn write() -> Result<()> {
     let out = env::var("OUT_DIR")?;
@@ -45,17 +47,21 @@ fn study() -> Result<String> {
     };
     let arm = |arm: &Value| {
         let [accuracy, nll] = ["test_accuracy", "test_nll"].map(|it| outcome(it, arm));
-        let others = ["test_ece", "absolute_sharpness", "normalized_sharpness", "test_flip_rate"];
-        let others = Value::from_iter(others.map(|it| arm["metrics"][it]["mean"].clone()));
-        format!("Arm {{ method: {}, main: [{accuracy}, {nll}], others: {others} }}", arm["method"])
+        let mean = |metric: &str| &arm["metrics"][metric]["mean"];
+        let sharpness = Value::from_iter(SHARPNESS.map(|it| mean(it).clone()));
+        format!(
+            "Arm {{ method: {}, main: [{accuracy}, {nll}], sharpness: {sharpness}, flip_rate: {} }}",
+            arm["method"],
+            mean("test_flip_rate")
+        )
     };
     let arms: Vec<String> = items(&results["arms"]).map(arm).collect();
     let settings = &plan["runs"][0]["settings"];
     Ok(format!(
-        "Study {{ width: {}, images: {}, epochs: {}, arms: &[{}] }}",
+        "Study {{ width: {}, epochs: {}, weight_decay: {}, arms: [{}] }}",
         settings["width"],
-        settings["train-limit"],
         settings["epochs"],
+        settings["weight-decay"],
         arms.join(", ")
     ))
 }

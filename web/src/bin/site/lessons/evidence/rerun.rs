@@ -2,31 +2,33 @@
 
 use flatlab_results::chart::{Axis, Kind, Mark, Plot, Rows};
 use flatlab_results::colour::{Colour, GREY, ORANGE};
-use flatlab_results::digits::{figure, percent, significant};
+use flatlab_results::digits::{percent, significant};
 use flatlab_web::chart::Chart;
 use flatlab_web::lessons::published::{PermutationTest, RESNET18_ACCURACY};
 use leptos::prelude::*;
 
 use crate::parts::{Takeaway, captioned};
 
-/// What `compare` found in `findings/cifar100`. The first two arms are SGD and FSFP.
+/// What `compare` found in `findings/cifar100-full`.
 const STUDY: Study = include!(concat!(env!("OUT_DIR"), "/study.rs"));
-/// FSFP's mean less SGD's in the paper's Table 6, which lists no single runs.
-const PAPER_NLL_GAIN: f64 = 1.5724 - 1.7395;
+/// The means of SGD, FSFP and SAM in the paper's Table 6, for each of [`MAIN`].
+const PAPER_MEANS: [[f64; 3]; 2] = [[0.6269, 0.6446, 0.6773], [1.7395, 1.5724, 1.3421]];
 
 struct Study {
     width: &'static str,
-    images: &'static str,
     epochs: &'static str,
-    arms: &'static [Arm],
+    weight_decay: &'static str,
+    /// SGD, FSFP and SAM.
+    arms: [Arm; 3],
 }
 
 struct Arm {
     method: &'static str,
     /// For each of [`MAIN`].
     main: [Outcome; 2],
-    /// The means of ECE, absolute and normalised sharpness, and the flip rate.
-    others: [f64; 4],
+    /// The means of absolute, normalised and worst-case sharpness, and of the top eigenvalue.
+    sharpness: [f64; 4],
+    flip_rate: f64,
 }
 
 struct Outcome {
@@ -60,31 +62,37 @@ const MAIN: [Metric; 2] = [
     Metric { place: 1, name: "Test NLL", scale: 1.0, units: ["nats"; 2], decimals: 3 },
 ];
 
-impl Arm {
-    /// The controls keep the names that commands know them by.
-    fn name(&self) -> String {
-        if self.method.contains('-') { self.method.into() } else { self.method.to_uppercase() }
+impl Metric {
+    fn paper_gain(self) -> f64 {
+        let [sgd, fsfp, _] = PAPER_MEANS[self.place];
+        fsfp - sgd
+    }
+
+    fn signed(self, value: f64) -> String {
+        format!("{:+.*}", self.decimals, self.scale * value).replace('-', "−")
     }
 }
 
-fn paper_accuracy() -> PermutationTest {
-    let [sgd, fsfp] = [0, 1].map(|it| RESNET18_ACCURACY.methods[it].1);
-    PermutationTest::of(&fsfp, &sgd, 0).expect("the paper's runs vary")
-}
-
 fn scales() -> Rows {
-    let paper = paper_accuracy().means.map(|it| percent(it / 100.0));
-    let own = [1, 0].map(|it| percent(STUDY.arms[it].main[0].mean));
-    let row = |[source, width, images, epochs]: [&str; 4], [fsfp, sgd]: [String; 2]| {
-        [source.into(), width.into(), images.into(), epochs.into(), sgd, fsfp]
+    let row = |[source, width, epochs, decay]: [&str; 4], means: [f64; 3]| {
+        let [sgd, fsfp, sam] = means.map(percent);
+        [source.into(), sgd, fsfp, sam, width.into(), epochs.into(), decay.into()]
     };
+    let own = STUDY.arms.map(|it| it.main[0].mean);
     Rows::new(
-        ["Source", "Width", "Images", "Epochs", "SGD", "FSFP"],
+        ["Source", "SGD", "FSFP", "SAM", "Width", "Epochs", "Weight decay"],
         [
-            row(["The paper", "64", "50000", "200"], paper),
-            row(["flatlab", STUDY.width, STUDY.images, STUDY.epochs], own),
+            row(["The paper", "64", "200", "0.0005"], PAPER_MEANS[0]),
+            row(["flatlab", STUDY.width, STUDY.epochs, STUDY.weight_decay], own),
         ],
     )
+}
+
+/// The paper lists single runs, and so allows an interval, for accuracy alone.
+fn paper_interval(metric: Metric) -> Vec<f64> {
+    let [sgd, fsfp] = [0, 1].map(|it| RESNET18_ACCURACY.methods[it].1);
+    let test = (metric.place == 0).then(|| PermutationTest::of(&fsfp, &sgd, 0)).flatten();
+    test.into_iter().flat_map(|it| it.welch.interval).collect()
 }
 
 fn runs(metric: Metric) -> Plot {
@@ -96,7 +104,7 @@ fn runs(metric: Metric) -> Plot {
         let points = points.map(|(step, run)| [metric.scale * run, row + 0.1 * f64::from(step)]);
         marks.push(Kind::Dots.of("Runs", colour, points));
         marks.push(Kind::Ticks.of("Mean", colour, [[metric.scale * outcome.mean, row]]));
-        names.push(arm.name());
+        names.push(arm.method.to_uppercase());
     }
     let x = Axis::new(format!("{} ({})", metric.name, metric.units[0]));
     Plot { x, y: Axis::names("Method", names), marks }
@@ -110,16 +118,13 @@ fn gains(metric: Metric) -> Plot {
         marks.push(kind.of("Difference", colour, [[size, row]]));
         names.push(name);
     };
-    let (name, paper) = ("Paper’s FSFP".into(), paper_accuracy().welch);
-    match metric.place {
-        0 => add(name, ORANGE, Kind::Rings, paper.difference, &paper.interval),
-        _ => add(name, ORANGE, Kind::Rings, PAPER_NLL_GAIN, &[]),
-    }
+    let paper = metric.scale * metric.paper_gain();
+    add("Paper’s FSFP".into(), ORANGE, Kind::Rings, paper, &paper_interval(metric));
     for arm in STUDY.arms {
         if let Some(gain) = &arm.main[metric.place].gain {
             let (colour, ends) =
                 (Colour::of_method(arm.method), gain.interval.map(|it| metric.scale * it));
-            add(arm.name(), colour, Kind::Dots, metric.scale * gain.size, &ends);
+            add(arm.method.to_uppercase(), colour, Kind::Dots, metric.scale * gain.size, &ends);
         }
     }
     let x = Axis::new(format!("Difference from SGD ({})", metric.units[1]));
@@ -127,26 +132,30 @@ fn gains(metric: Metric) -> Plot {
 }
 
 fn verdict(metric: Metric) -> Option<String> {
-    let gain = STUDY.arms[1].main[metric.place].gain.as_ref()?;
-    let [size, low, high, detectable] =
-        [gain.size, gain.interval[0], gain.interval[1], gain.detectable]
-            .map(|it| format!("{:.*}", metric.decimals, metric.scale * it).replace('-', "−"));
-    let found = if gain.holm_p < 0.05 { "A real difference" } else { "No detectable difference" };
+    let [_, fsfp, sam] = STUDY.arms.map(|it| it.main.into_iter().nth(metric.place)?.gain);
+    let (fsfp, sam) = (fsfp?, sam?);
+    let [own, control] = [&fsfp, &sam].map(|gain| {
+        let [size, low, high] =
+            [gain.size, gain.interval[0], gain.interval[1]].map(|it| metric.signed(it));
+        format!("{size} {} (95% interval {low} to {high})", metric.units[1])
+    });
+    let found = if fsfp.holm_p < 0.05 { "A real difference" } else { "No detectable difference" };
     Some(format!(
-        "{found}: in flatlab’s runs, FSFP less SGD is {size} {}, with a 95% interval from {low} to \
-         {high}. These runs would usually have found {detectable}.",
-        metric.units[1]
+        "{found}: in flatlab’s runs, FSFP less SGD is {own}, where the paper has {}. SAM less SGD \
+         is {control}. These runs would usually have found a difference of {:.*} for FSFP.",
+        metric.signed(metric.paper_gain()),
+        metric.decimals,
+        metric.scale * fsfp.detectable
     ))
 }
 
-fn others() -> Rows {
-    let row = |arm: &Arm| {
-        let [ece, absolute, normalised, flips] = arm.others;
-        let [absolute, normalised] = [absolute, normalised].map(|it| significant(it, 3));
-        [arm.name(), figure(ece), absolute, normalised, percent(flips)]
+fn flatness() -> Rows {
+    let row = |arm: Arm| {
+        let [absolute, normalised, worst, top] = arm.sharpness.map(|it| significant(it, 3));
+        [arm.method.to_uppercase(), absolute, normalised, worst, top, percent(arm.flip_rate)]
     };
-    let header = ["Method", "ECE", "Absolute sharpness", "Normalised sharpness", "Flip rate"];
-    Rows::new(header, STUDY.arms.iter().map(row))
+    let header = ["Method", "Absolute", "Normalised", "Worst-case", "Top eigenvalue", "Flip rate"];
+    Rows::new(header, STUDY.arms.map(row))
 }
 
 pub fn view() -> impl IntoView {
@@ -164,18 +173,21 @@ pub fn view() -> impl IntoView {
     view! {
         <h2>"Does the gain come back in a smaller study?"</h2>
         <p class="lead">
-            "flatlab ran the paper’s recipe on a narrower ResNet-18 and a part of CIFAR-100. SAM, whose \
-             benefit is well known, shows what so small a study can see. Two controls keep FSFP’s noise \
-             and drop its reasoning: fsfp-random takes any trial, and logit-noise pushes in any \
-             direction. NLL is the loss on the test images, so less is better."
+            "flatlab trained a narrower ResNet-18 on the same 50,000 images of CIFAR-100, for fewer \
+             epochs and with more weight decay. SAM, whose benefit is well known, shows what a study of \
+             this size can see. NLL is the loss on the test images, so less is better."
         </p>
         <div class="stack rerun">
             {captioned("The two studies of ResNet-18, and their test accuracy", scales())}
             {MAIN.into_iter().map(charts).collect_view()}
-            {captioned("Other means in flatlab’s runs", others())}
-            <Takeaway text="Even SAM gains no detectable accuracy here, so look at the NLL. There SAM stands \
-                         out, while FSFP lands where SGD and plain noise do. That does not refute the \
-                         paper: a larger network, trained for longer on more images, may behave otherwise." />
+            {captioned("Mean sharpness and flip rate in flatlab’s runs", flatness())}
+            <p class="soft">
+                "Lower means flatter, or steadier. FSFP’s figures differ from SGD’s by no more than \
+                 the seeds could explain."
+            </p>
+            <Takeaway text="SAM gains in accuracy and in NLL, so this study can see a benefit. FSFP \
+                         lands where SGD does. That does not refute the paper: a wider network, trained \
+                         for longer, may behave otherwise." />
         </div>
     }
 }
