@@ -200,37 +200,36 @@ def test_evidence_shows_what_compare_finds_in_flatlabs_own_study(visit, flatlab)
         assert list(map(number, gains["Difference"])) == close(sizes)
         for cell, test in zip(gains["95% interval"][1:], tests, strict=True):
             assert numbers(cell) == close([scale * it for it in test["interval"]])
-        (fsfp, sam), text = (
-            tests,
-            page.locator(".verdict").nth(place).inner_text().replace("−", "-"),
-        )
+        fsfp, sam = tests
+        text = page.locator(".verdict").nth(place).inner_text().replace("−", "-")
         figures = [fsfp["difference"], *fsfp["interval"], paper / scale]
         figures += [sam["difference"], *sam["interval"], fsfp["detectable"]]
         assert re.findall(r"-?\d+\.\d+", text) == [f"{scale * it:.{decimals}f}" for it in figures]
         assert text.startswith("No detectable") == (fsfp["holm_p"] >= 0.05)
 
-    for heading, metric in [
-        ("Absolute", "absolute_sharpness"),
-        ("Normalised", "normalized_sharpness"),
-        ("Worst-case", "worst_case_sharpness"),
-        ("Top eigenvalue", "top_eigenvalue"),
-        ("Flip rate", "test_flip_rate"),
-    ]:
-        # Sharpness is shown to three digits.
-        rounded = [it if "flip" in metric else float(f"{it:.3g}") for it in means[metric]]
-        title = "Mean sharpness and flip rate in flatlab’s runs"
-        assert column(page, title, heading) == close(rounded)
-    title = "The two studies of ResNet-18, and their test accuracy"
+    def rows(title):
+        cells = zip(*table(page, title).values(), strict=True)
+        return {name: [*map(number, figures)] for name, *figures in cells}
+
+    sharpness = {
+        "Absolute": "absolute_sharpness",
+        "Normalised": "normalized_sharpness",
+        "Worst-case": "worst_case_sharpness",
+        "Top eigenvalue": "top_eigenvalue",
+    }
+    # Sharpness is shown to three digits.
+    expected = {name: [float(f"{x:.3g}") for x in means[it]] for name, it in sharpness.items()}
+    expected["Flip rate"] = close(means["test_flip_rate"])
+    assert rows("Mean sharpness and flip rate in flatlab’s runs") == expected
     plan = tomllib.loads(STUDY.with_suffix(".toml").read_text())
-    for heading, expected in {
+    assert rows("The two studies of ResNet-18, and their test accuracy") == {
         "Width": [64, plan["width"]],
         "Epochs": [200, plan["epochs"]],
         "Weight decay": [0.0005, plan["weight-decay"]],
-        "SGD": [0.6269, means["test_accuracy"][0]],
-        "FSFP": [0.6446, means["test_accuracy"][1]],
-        "SAM": [0.6773, means["test_accuracy"][2]],
-    }.items():
-        assert column(page, title, heading) == close(expected)
+        "SGD’s accuracy": close([0.6269, means["test_accuracy"][0]]),
+        "FSFP’s accuracy": close([0.6446, means["test_accuracy"][1]]),
+        "SAM’s accuracy": close([0.6773, means["test_accuracy"][2]]),
+    }
 
 
 def test_evidence_probes_a_file_as_the_command_does(visit, flatlab, tmp_path):

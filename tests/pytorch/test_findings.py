@@ -229,6 +229,9 @@ def test_the_verdicts_in_words_are_those_of_the_runs(flatlab):
         }
 
     assert real(found, "fsfp") == {}
+    assert real(against_fsfp, "sgd") == {"normalized_sharpness": -1}
+    own, sgd = (summary(found, "normalized_sharpness", it)["values"] for it in ("fsfp", "sgd"))
+    assert np.greater(own, sgd).all()
     higher = [ACCURACY, "test_flip_rate"]
     lower = [NLL, "absolute_sharpness", "hessian_trace", "test_median_margin", "test_ece"]
     both = dict.fromkeys(higher, 1) | dict.fromkeys([*lower, "final_train_accuracy"], -1)

@@ -74,18 +74,17 @@ impl Metric {
 }
 
 fn scales() -> Rows {
-    let row = |[source, width, epochs, decay]: [&str; 4], means: [f64; 3]| {
-        let [sgd, fsfp, sam] = means.map(percent);
-        [source.into(), sgd, fsfp, sam, width.into(), epochs.into(), decay.into()]
-    };
-    let own = STUDY.arms.map(|it| it.main[0].mean);
-    Rows::new(
-        ["Source", "SGD", "FSFP", "SAM", "Width", "Epochs", "Weight decay"],
-        [
-            row(["The paper", "64", "200", "0.0005"], PAPER_MEANS[0]),
-            row(["flatlab", STUDY.width, STUDY.epochs, STUDY.weight_decay], own),
-        ],
-    )
+    let sizes = [
+        ["Width", "64", STUDY.width],
+        ["Epochs", "200", STUDY.epochs],
+        ["Weight decay", "0.0005", STUDY.weight_decay],
+    ];
+    let accuracies = STUDY.arms.iter().zip(PAPER_MEANS[0]).map(|(arm, paper)| {
+        let name = format!("{}’s accuracy", arm.method.to_uppercase());
+        [name, percent(paper), percent(arm.main[0].mean)]
+    });
+    let rows = sizes.map(|it| it.map(String::from)).into_iter().chain(accuracies);
+    Rows::new(["Study", "The paper", "flatlab"], rows)
 }
 
 /// The paper lists single runs, and so allows an interval, for accuracy alone.
@@ -142,20 +141,23 @@ fn verdict(metric: Metric) -> Option<String> {
     let found = if fsfp.holm_p < 0.05 { "A real difference" } else { "No detectable difference" };
     Some(format!(
         "{found}: in flatlab’s runs, FSFP less SGD is {own}, where the paper has {}. SAM less SGD \
-         is {control}. These runs would usually have found a difference of {:.*} for FSFP.",
+         is {control}. These runs would usually have found a difference of {:.*} {} for FSFP.",
         metric.signed(metric.paper_gain()),
         metric.decimals,
-        metric.scale * fsfp.detectable
+        metric.scale * fsfp.detectable,
+        metric.units[1]
     ))
 }
 
 fn flatness() -> Rows {
-    let row = |arm: Arm| {
-        let [absolute, normalised, worst, top] = arm.sharpness.map(|it| significant(it, 3));
-        [arm.method.to_uppercase(), absolute, normalised, worst, top, percent(arm.flip_rate)]
-    };
-    let header = ["Method", "Absolute", "Normalised", "Worst-case", "Top eigenvalue", "Flip rate"];
-    Rows::new(header, STUDY.arms.map(row))
+    let row = |name: &str, [sgd, fsfp, sam]: [String; 3]| [name.into(), sgd, fsfp, sam];
+    let names = ["Absolute", "Normalised", "Worst-case", "Top eigenvalue"];
+    let sharpness = names
+        .into_iter()
+        .enumerate()
+        .map(|(place, name)| row(name, STUDY.arms.map(|it| significant(it.sharpness[place], 3))));
+    let flips = row("Flip rate", STUDY.arms.map(|it| percent(it.flip_rate)));
+    Rows::new(["Measure", "SGD", "FSFP", "SAM"], sharpness.chain([flips]))
 }
 
 pub fn view() -> impl IntoView {
@@ -171,7 +173,7 @@ pub fn view() -> impl IntoView {
         }
     };
     view! {
-        <h2>"Does the gain come back in a smaller study?"</h2>
+        <h2>"Does the gain come back in flatlab’s study?"</h2>
         <p class="lead">
             "flatlab trained a narrower ResNet-18 on the same 50,000 images of CIFAR-100, for fewer \
              epochs and with more weight decay. SAM, whose benefit is well known, shows what a study of \
@@ -182,12 +184,12 @@ pub fn view() -> impl IntoView {
             {MAIN.into_iter().map(charts).collect_view()}
             {captioned("Mean sharpness and flip rate in flatlab’s runs", flatness())}
             <p class="soft">
-                "Lower means flatter, or steadier. FSFP’s figures differ from SGD’s by no more than \
-                 the seeds could explain."
+                "Lower means flatter, or steadier. FSFP’s models are not detectably flatter or \
+                 steadier than SGD’s."
             </p>
             <Takeaway text="SAM gains in accuracy and in NLL, so this study can see a benefit. FSFP \
-                         lands where SGD does. That does not refute the paper: a wider network, trained \
-                         for longer, may behave otherwise." />
+                         shows none, though its interval leaves room for a small one. That does not \
+                         refute the paper: a wider network, trained for longer, may behave otherwise." />
         </div>
     }
 }
