@@ -111,15 +111,16 @@ def test_r_flat_tends_to_grow_while_flips_vanish(follow, native):
 
 def test_the_papers_runs_are_as_the_guide_tells(follow):
     claims = ["Sharpness fell sixfold", "from 2.7 to 51, and two of them are as flat as FSFP’s"]
-    page = follow("sharpness", *claims, "even SAM gains no detectable accuracy", "lower NLL")
+    page = follow("sharpness", *claims, "It gains in accuracy and in NLL", "FSFP shows none")
     runs = table(page, "The runs in the paper’s Table 10")
     sgd, fsfp = (np.array("".join(runs[it]).split(", "), float) for it in ("SGD", "FSFP"))
     assert [round(sgd.min(), 1), round(sgd.max()), round(sgd.mean() / fsfp.mean())] == [2.7, 51, 6]
     assert sum(sgd <= fsfp.max()) == 2
-    for metric, is_clear in [("Test accuracy", False), ("Test NLL", True)]:
+    for metric, better in [("Test accuracy", 1), ("Test NLL", -1)]:
         gains = table(page, f"{metric}: the paper’s gain and flatlab’s")
-        low, high = map(float, gains["95% interval"][2].split(", "))
-        assert "SAM" in next(iter(gains.values()))[2] and (high < 0) == is_clear and low < 0
+        assert next(iter(gains.values()))[1:] == ["FSFP", "SAM"]
+        signs = [np.sign(np.array(it.split(", "), float)) for it in gains["95% interval"][1:]]
+        assert np.array_equal(signs, [[-1, 1], [better, better]])
 
 
 def test_the_rates_give_rest_cycles_and_chaos(follow):
