@@ -54,7 +54,7 @@ HELPS = helps()
 
 
 def printed():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("findings/*/README.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("findings/**/README.md")]
     blocks = [it for page in pages for it in page.read_text().split("```")[1::2]]
     # scripts/transcripts.py runs these, and a line of their output may start with the name.
     blocks = [it for it in blocks if not it.startswith("console\n")]
