@@ -104,6 +104,12 @@ pub struct Published {
 }
 
 impl Published {
+    /// Table 6's mean accuracy, NLL and ECE of ResNet-18, if it lists `method`.
+    pub fn resnet18_means(method: &str) -> Option<[f64; 3]> {
+        let row = ROWS.iter().find(|it| it.0 == ["resnet18", "200", method])?;
+        Some(row.2.map(|[mean, _]| mean))
+    }
+
     /// Table 9's epochs and values of `metric`, if `settings` are those of the paper's ResNet-18.
     pub(crate) fn progress(
         settings: &BTreeMap<String, String>,

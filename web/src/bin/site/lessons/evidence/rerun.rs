@@ -2,6 +2,7 @@
 
 use flatlab_results::chart::{Axis, Kind, Mark, Plot, Rows};
 use flatlab_results::colour::{Colour, GREY, ORANGE};
+use flatlab_results::comparison::Published;
 use flatlab_results::digits::{percent, significant};
 use flatlab_web::chart::Chart;
 use flatlab_web::lessons::published::{PermutationTest, RESNET18_ACCURACY};
@@ -11,8 +12,6 @@ use crate::parts::{Takeaway, captioned};
 
 /// What `compare` found in `findings/cifar100-full`.
 const STUDY: Study = include!(concat!(env!("OUT_DIR"), "/study.rs"));
-/// The means of SGD, FSFP and SAM in the paper's Table 6, for each of [`MAIN`].
-const PAPER_MEANS: [[f64; 3]; 2] = [[0.6269, 0.6446, 0.6773], [1.7395, 1.5724, 1.3421]];
 
 struct Study {
     width: &'static str,
@@ -63,9 +62,12 @@ const MAIN: [Metric; 2] = [
 ];
 
 impl Metric {
+    fn paper_mean(self, method: &str) -> f64 {
+        Published::resnet18_means(method).expect("the paper ran every arm")[self.place]
+    }
+
     fn paper_gain(self) -> f64 {
-        let [sgd, fsfp, _] = PAPER_MEANS[self.place];
-        fsfp - sgd
+        self.paper_mean("fsfp") - self.paper_mean("sgd")
     }
 
     fn signed(self, value: f64) -> String {
@@ -79,9 +81,9 @@ fn scales() -> Rows {
         ["Epochs", "200", STUDY.epochs],
         ["Weight decay", "0.0005", STUDY.weight_decay],
     ];
-    let accuracies = STUDY.arms.iter().zip(PAPER_MEANS[0]).map(|(arm, paper)| {
+    let accuracies = STUDY.arms.map(|arm| {
         let name = format!("{}’s accuracy", arm.method.to_uppercase());
-        [name, percent(paper), percent(arm.main[0].mean)]
+        [name, percent(MAIN[0].paper_mean(arm.method)), percent(arm.main[0].mean)]
     });
     let rows = sizes.map(|it| it.map(String::from)).into_iter().chain(accuracies);
     Rows::new(["Study", "The paper", "flatlab"], rows)
@@ -89,9 +91,11 @@ fn scales() -> Rows {
 
 /// The paper lists single runs, and so allows an interval, for accuracy alone.
 fn paper_interval(metric: Metric) -> Vec<f64> {
+    if metric.place != 0 {
+        return Vec::new();
+    }
     let [sgd, fsfp] = [0, 1].map(|it| RESNET18_ACCURACY.methods[it].1);
-    let test = (metric.place == 0).then(|| PermutationTest::of(&fsfp, &sgd, 0)).flatten();
-    test.into_iter().flat_map(|it| it.welch.interval).collect()
+    PermutationTest::of(&fsfp, &sgd, 0).expect("the paper's runs vary").welch.interval.into()
 }
 
 fn runs(metric: Metric) -> Plot {
